@@ -1,0 +1,1 @@
+"""The Starlette app: transport, authentication, limits, caching, GraphiQL and pages."""

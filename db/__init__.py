@@ -1,0 +1,1 @@
+"""All SQL: migrations, queries by subject, the pool and the private cluster."""

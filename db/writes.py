@@ -1,0 +1,49 @@
+"""The one way to change the catalog."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import datetime
+
+from .connections import Connection, Pool, explained_outages
+
+CHANGE_CHANNEL = "kernelrank_changes"
+OPERATOR = "(operator)"
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    connection: Connection
+    at: datetime
+    actor: str
+
+
+async def take_turn(connection: Connection, actor: str) -> Write:
+    """Become the only writer until the open transaction ends.
+
+    Writers take turns so that versions, event ids and recorded times all rise in the order of commit.
+    A reader who has seen one of them has therefore seen everything before it.
+    """
+    await connection.execute(f"SELECT FROM catalog_state FOR UPDATE; NOTIFY {CHANGE_CHANNEL}")
+    at = await connection.fetchval(
+        """
+        UPDATE catalog_state
+        SET version = version + 1,
+            changed_at = greatest(date_trunc('milliseconds', clock_timestamp()), changed_at) + interval '1 ms'
+        RETURNING changed_at
+        """
+    )
+    return Write(connection, at, actor)
+
+
+@asynccontextmanager
+async def transaction(pool: Pool) -> AsyncIterator[Connection]:
+    with explained_outages():
+        async with pool.acquire() as connection, connection.transaction():
+            yield connection
+
+
+@asynccontextmanager
+async def writing(pool: Pool, actor: str) -> AsyncIterator[Write]:
+    async with transaction(pool) as connection:
+        yield await take_turn(connection, actor)

@@ -1,0 +1,1 @@
+"""A reader for each format, and the one path that publishes what they yield."""

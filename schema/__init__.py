@@ -1,0 +1,1 @@
+"""The GraphQL types by subject, their batch loaders, and the execution of operations."""

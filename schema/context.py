@@ -1,0 +1,69 @@
+"""What resolvers work with: the state of the process, and that of one request."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from typing import Any, Concatenate, ParamSpec, TypeAlias
+
+import strawberry
+
+from ..catalog.roles import Account
+from ..db.database import Database
+from ..db.session import Session
+from ..db.writes import Write, writing
+from .batching import K, Loader, V
+from .fact_cache import FactCache
+
+P = ParamSpec("P")
+
+
+@dataclass(frozen=True, slots=True)
+class Catalog:
+    """One for each process."""
+
+    database: Database
+    public_url: str = "http://127.0.0.1:8000"
+    rerun_tolerance: float = 0.05
+    facts: FactCache = field(default_factory=FactCache)
+
+
+class Context:
+    """One for each request, and for each batch of a subscription's events."""
+
+    __slots__ = ("_loaders", "catalog", "session", "viewer")
+
+    def __init__(self, catalog: Catalog, session: Session, viewer: Account | None) -> None:
+        self.catalog = catalog
+        self.session = session
+        self.viewer = viewer
+        self._loaders: dict[Hashable, Loader[Any, Any]] = {}
+
+    def loader(
+        self,
+        fetch: Callable[Concatenate["Context", list[K], P], Awaitable[Mapping[K, V]]],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> Loader[K, V]:
+        """The loader that calls `fetch(context, keys, *args)`. Equal arguments share their batches."""
+        name = (fetch, args)
+        loader = self._loaders.get(name)
+        if loader is None:
+            loader = self._loaders[name] = Loader(lambda keys: fetch(self, keys, *args, **kwargs))
+        return loader
+
+    async def reset(self) -> None:
+        """Forget what was read and end the snapshot. Every request ends with this."""
+        for loader in self._loaders.values():
+            loader.cancel()
+        self._loaders.clear()
+        await self.session.close()
+
+    @asynccontextmanager
+    async def write(self, actor: str) -> AsyncIterator[Write]:
+        """Reads that follow see what was written."""
+        await self.reset()
+        async with writing(self.catalog.database.primary, actor) as write:
+            yield write
+
+
+Info: TypeAlias = strawberry.Info[Context, None]
