@@ -1,0 +1,66 @@
+"""What clients are told when something goes wrong. Every error leaves with a stable code."""
+
+import logging
+from collections.abc import Sequence
+from enum import StrEnum
+from typing import Any
+
+from graphql import GraphQLError
+
+from ...catalog.errors import KernelrankError, Unavailable
+
+logger = logging.getLogger(__name__)
+
+MAX_ERRORS = 100
+MAX_REQUEST_ERRORS = 20
+# Messages quote what the client sent, which can be as long as the request.
+MAX_MESSAGE_LENGTH = 2_000
+
+
+class Code(StrEnum):
+    """The codes of the execution layer. Those of the catalog's own errors are on their classes."""
+
+    GRAPHQL_PARSE_FAILED = "GRAPHQL_PARSE_FAILED"
+    GRAPHQL_VALIDATION_FAILED = "GRAPHQL_VALIDATION_FAILED"
+    OPERATION_RESOLUTION_FAILURE = "OPERATION_RESOLUTION_FAILURE"
+    BAD_USER_INPUT = "BAD_USER_INPUT"
+    QUERY_TOO_LARGE = "QUERY_TOO_LARGE"
+    QUERY_TOO_DEEP = "QUERY_TOO_DEEP"
+    TOO_MANY_ALIASES = "TOO_MANY_ALIASES"
+    QUERY_TOO_COSTLY = "QUERY_TOO_COSTLY"
+    INTERNAL_SERVER_ERROR = "INTERNAL_SERVER_ERROR"
+
+
+class RequestError(Exception):
+    """The request was refused before anything ran, so its response has no `data`."""
+
+    def __init__(self, code: Code, *problems: GraphQLError | str, **details: object) -> None:
+        errors = [GraphQLError(problem) if isinstance(problem, str) else problem for problem in problems]
+        self.errors = [_formatted(error, error.message, code.value, **details) for error in errors]
+        super().__init__(self.errors[0]["message"])
+
+
+def shown(errors: Sequence[GraphQLError]) -> list[dict[str, Any]]:
+    """Format the errors of an execution. Those not meant for users are logged, and masked."""
+    formatted = []
+    logged: set[tuple[type, str]] = set()
+    for error in errors[:MAX_ERRORS]:
+        cause = error.original_error or error
+        if isinstance(cause, KernelrankError):
+            details = {"retryable": True} if isinstance(cause, Unavailable) else {}
+            formatted.append(_formatted(error, str(cause), cause.code, **details))
+        elif isinstance(cause, GraphQLError) and cause.message.startswith("Argument '"):
+            # A nullable variable with a default may stand for a required argument, and then be sent as null.
+            formatted.append(_formatted(error, cause.message, Code.BAD_USER_INPUT.value))
+        else:
+            if (type(cause), error.message) not in logged:
+                logged.add((type(cause), error.message))
+                logger.error("Unexpected error at %s", error.path, exc_info=cause)
+            formatted.append(_formatted(error, "Internal server error.", Code.INTERNAL_SERVER_ERROR.value))
+    return formatted
+
+
+def _formatted(error: GraphQLError, message: str, code: str, **details: object) -> dict[str, Any]:
+    if len(message) > MAX_MESSAGE_LENGTH:
+        message = f"{message[: MAX_MESSAGE_LENGTH // 2]}…{message[-MAX_MESSAGE_LENGTH // 2 + 1 :]}"
+    return {**error.formatted, "message": message, "extensions": {"code": code, **details}}
