@@ -1,0 +1,30 @@
+"""Reading and writing instants."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from .errors import Invalid
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+# Nine digits or more, because 20260801 is a date.
+_EPOCH_MILLISECONDS = re.compile(r"[0-9]{9,15}")
+
+
+def parse_instant(value: object) -> datetime:
+    """An ISO 8601 instant or date, or epoch milliseconds. With no offset it is UTC."""
+    try:
+        if isinstance(value, str) and not _EPOCH_MILLISECONDS.fullmatch(value):
+            instant = datetime.fromisoformat(value)
+            return instant.astimezone(UTC) if instant.tzinfo else instant.replace(tzinfo=UTC)
+        if isinstance(value, str | int | float) and not isinstance(value, bool):
+            return _EPOCH + timedelta(milliseconds=int(value))
+    except (ValueError, OverflowError):
+        pass
+    raise Invalid(
+        f"{value!r:.60} is not an instant. Write 2026-08-14T05:38:44Z, 2026-08-14 or epoch milliseconds."
+    )
+
+
+def format_instant(instant: datetime) -> str:
+    """UTC, cut to milliseconds: 2026-08-14T05:38:44.902Z."""
+    return instant.astimezone(UTC).isoformat(timespec="milliseconds")[:-6] + "Z"

@@ -1,0 +1,144 @@
+"""Manifests: checked against their kind, normalised, and named by the digest of their content."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import orjson
+from pydantic import ValidationError, create_model
+
+from ..digests import Json, digest_of
+from .conditions import BenchmarkProtocol, ExecutionEnvironment
+from .faults import Fault, ManifestError, dotted, explain, unstorable
+from .fields import Metadata, Section, whole_nanoseconds
+from .results import BenchmarkRun, Latencies, RunStatus
+from .software import ImplementationRevision, SoftwareProject, Support
+from .work import OperationSpec, WorkloadCase, WorkloadSuite
+
+__all__ = [
+    "API_VERSION",
+    "Manifest",
+    "ManifestError",
+    "RunStatus",
+    "build_manifest",
+    "manifest_digest",
+    "parse_manifest",
+]
+
+API_VERSION = "kernelindex.dev/v1alpha1"
+
+
+class _Envelope(Section):
+    api_version: Literal["kernelindex.dev/v1alpha1"]
+    kind: str
+    metadata: Metadata
+
+
+_MODELS: dict[str, type[_Envelope]] = {
+    spec.__name__: create_model(spec.__name__, __base__=_Envelope, spec=spec)
+    for spec in (
+        OperationSpec,
+        WorkloadCase,
+        WorkloadSuite,
+        SoftwareProject,
+        ImplementationRevision,
+        BenchmarkProtocol,
+        ExecutionEnvironment,
+        BenchmarkRun,
+    )
+}
+_SUPPORT_LISTS = {field.alias for field in Support.model_fields.values()}
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    kind: str
+    digest: str
+    metadata: Json
+    spec: Json
+    text: str
+    unknown_fields: tuple[str, ...] = ()
+
+    @property
+    def name(self) -> str:
+        return str(self.metadata["name"])
+
+    @property
+    def title(self) -> str:
+        return str(self.metadata.get("title") or self.name)
+
+
+def manifest_digest(body: Json) -> str:
+    return digest_of({"apiVersion": body["apiVersion"], "kind": body["kind"], "spec": body["spec"]})
+
+
+def parse_manifest(body: Any, *kinds: str, keep_unknown: bool = False) -> Manifest:
+    """`kinds` are those acceptable here. Machine-written files `keep_unknown` fields, so digests hold."""
+    acceptable = kinds or tuple(_MODELS)
+    if not isinstance(body, dict):
+        raise ManifestError([Fault("", f"expected a manifest of kind {' or '.join(acceptable)}")])
+    if body.get("kind") not in acceptable:
+        raise ManifestError([Fault("kind", f"{body.get('kind')!r:.80} should be {' or '.join(acceptable)}")])
+    text = _storable_text(body)
+    unknown = _validate(body, keep_unknown)
+    if (spec := _normalised(body["kind"], body["spec"])) != body["spec"]:
+        body = {**body, "spec": spec}
+        text = _storable_text(body)
+    return Manifest(body["kind"], manifest_digest(body), body["metadata"], spec, text, unknown)
+
+
+def build_manifest(kind: str, spec: Json, **metadata: Any) -> Manifest:
+    """A manifest that a reader makes. Metadata given as None is left out."""
+    stated = {key: value for key, value in metadata.items() if value is not None}
+    return parse_manifest({"apiVersion": API_VERSION, "kind": kind, "metadata": stated, "spec": spec})
+
+
+def _storable_text(body: Json) -> str:
+    try:
+        text = orjson.dumps(body, option=orjson.OPT_PASSTHROUGH_DATETIME).decode()
+    except orjson.JSONEncodeError as error:
+        raise ManifestError(list(unstorable(body)) or [Fault("", str(error))]) from None
+    # orjson writes NaN and the infinities as null.
+    if ("\\u0000" in text or "null" in text) and (faults := list(unstorable(body))):
+        raise ManifestError(faults)
+    return text
+
+
+def _validate(body: Json, keep_unknown: bool) -> tuple[str, ...]:
+    model = _MODELS[body["kind"]]
+    try:
+        model.model_validate(body)
+    except ValidationError as failure:
+        errors = failure.errors()
+        refused = [error for error in errors if not keep_unknown or error["type"] != "extra_forbidden"]
+        if faults := [explain(error, model) for error in refused[:100]] or list(unstorable(body)):
+            raise ManifestError(faults) from None
+        return tuple(dotted(error["loc"]) for error in errors)
+    return ()
+
+
+def _normalised(kind: str, spec: Json) -> Json:
+    """Durations become whole nanoseconds, and `support` lists become sorted sets. Nothing else changes."""
+    if kind == "BenchmarkRun" and "timing" in spec:
+        latencies = {
+            statistic: _in_nanoseconds(value) if statistic in Latencies.model_fields else value
+            for statistic, value in spec["timing"]["latencyNs"].items()
+        }
+        return {**spec, "timing": {**spec["timing"], "latencyNs": latencies}}
+    if kind == "BenchmarkProtocol" and "warmupDuration" in (method := spec["measurement"]):
+        return {
+            **spec,
+            "measurement": {**method, "warmupDuration": _in_nanoseconds(method["warmupDuration"])},
+        }
+    if kind == "ImplementationRevision":
+        support = {
+            name: sorted(set(value)) if name in _SUPPORT_LISTS else value
+            for name, value in spec["support"].items()
+        }
+        return {**spec, "support": support}
+    return spec
+
+
+def _in_nanoseconds(value: Any) -> Any:
+    return (
+        [whole_nanoseconds(bound) for bound in value] if isinstance(value, list) else whole_nanoseconds(value)
+    )

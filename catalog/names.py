@@ -1,0 +1,42 @@
+"""Titles for people and slugs for addresses, made from the names that sources give."""
+
+import re
+import unicodedata
+
+_SPELLED = (
+    "DSA FFN FFT GDN GEMM GEMV GELU GQA GRN GRPO JSD KL KV LM MHA MLA MLP MTP NHWC QK QKV RFFT RMS SDPA SSM SSU "
+    "TRTLLM VAE AdaLN GeGLU IoU LayerNorm LoRA Mamba Mamba2 MoE ReLU RMSNorm RoPE SiLU SwiGLU UNet"
+)
+_SPELLINGS = {word.lower(): word for word in _SPELLED.split()}
+_CAPITALS = re.compile(r"(nv|mx)?(fp|bf)\d+|\dd")
+_SHAPE = re.compile(r"[a-z]{1,4}\d+")
+_VENDOR = re.compile(r"^((nvidia|amd|intel|instinct|radeon|geforce|tesla)\s+)+")
+
+
+def operation_title(name: str) -> str:
+    """`023_fp8_mamba2_ssm_discretization` is "FP8 Mamba2 SSM discretization". Prose stays as it is."""
+    if " " in name:
+        return name
+    words = [_spelled(word) for word in re.split(r"[_-]+", re.sub(r"^\d+[_-]", "", name)) if word]
+    if words and words[0].islower() and not _SHAPE.fullmatch(words[0]):
+        words[0] = words[0].capitalize()
+    return " ".join(words) or name
+
+
+def _spelled(word: str) -> str:
+    return word.upper() if _CAPITALS.fullmatch(word) else _SPELLINGS.get(word, word)
+
+
+def group_title(operation: str, workload_summary: str | None, gpu: str) -> str:
+    return " · ".join(part for part in (operation, workload_summary, gpu) if part)
+
+
+def kebab(name: str) -> str:
+    """Empty where the name has no Latin letter or digit."""
+    plain = "".join(char for char in unicodedata.normalize("NFKD", name) if not unicodedata.combining(char))
+    return re.sub(r"[^a-z0-9]+", "-", plain.lower()).strip("-")
+
+
+def gpu_words(product: str) -> list[str]:
+    """The model without its vendor, as words, so that "b200" finds NVIDIA B200 SXM and not GB200."""
+    return re.findall(r"[^\W_]+", _VENDOR.sub("", product.strip().lower()))

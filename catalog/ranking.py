@@ -1,0 +1,105 @@
+"""The ranking policy: who is eligible, and how values become ranks."""
+
+import math
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from enum import Enum
+
+from .manifests import RunStatus
+from .measurements import Measurement
+from .units import lower_is_better
+
+POLICY = "ranking-v1"
+
+Interval = tuple[float, float]
+# Inside out, so that it overlaps nothing.
+NO_INTERVAL: Interval = (math.inf, -math.inf)
+
+
+class UnrankedReason(Enum):
+    NOT_PASSED = "not_passed"
+    NO_MEASUREMENT = "no_measurement"
+    IMPOSSIBLE_VALUE = "impossible_value"
+    UNKNOWN_DIRECTION = "unknown_direction"
+    RETRACTED = "retracted"
+    SUPERSEDED = "superseded"
+
+
+def flaws(status: RunStatus, primary: Measurement | None) -> list[UnrankedReason]:
+    """What keeps a run unranked for good. Retraction and supersession can come, and go, later."""
+    reasons = [] if status is RunStatus.PASSED else [UnrankedReason.NOT_PASSED]
+    if primary is None:
+        return [*reasons, UnrankedReason.NO_MEASUREMENT]
+    if primary.value <= 0:
+        reasons.append(UnrankedReason.IMPOSSIBLE_VALUE)
+    if lower_is_better(primary.unit) is None:
+        reasons.append(UnrankedReason.UNKNOWN_DIRECTION)
+    return reasons
+
+
+def oriented(value: float, unit: str) -> float:
+    """The value with its sign set so that lower is better."""
+    return value if lower_is_better(unit) else -value
+
+
+def sort_value(status: RunStatus, primary: Measurement | None) -> float | None:
+    """What a run is ranked by, or None where it has a flaw."""
+    if primary is None or flaws(status, primary):
+        return None
+    return oriented(primary.value, primary.unit)
+
+
+class Ladder:
+    """The dense ranks of a group's sort values, best first.
+
+    A rank depends only on the values above it, so a ladder may stop short of the end of its group.
+    `intervals`, one for each value, is given only where overlapping intervals tie.
+    """
+
+    __slots__ = ("_tie_starts", "intervals", "values")
+
+    def __init__(self, values: Sequence[float], intervals: Sequence[Interval] | None = None) -> None:
+        self.values = values
+        self.intervals = intervals
+        self._tie_starts = list(_tie_starts(values, intervals) if intervals else dict.fromkeys(values))
+
+    def rank(self, value: float) -> int:
+        return bisect_right(self._tie_starts, value)
+
+    def is_shared(self, rank: int) -> bool:
+        second = bisect_left(self.values, self._tie_starts[rank - 1]) + 1
+        return second < len(self.values) and self.rank(self.values[second]) == rank
+
+    def joined_by(self, newcomers: Iterable[tuple[float, Interval]], *, overlaps_tie: bool) -> "Ladder":
+        intervals = self.intervals or [NO_INTERVAL] * len(self.values)
+        return ladder_of([*zip(self.values, intervals, strict=True), *newcomers], overlaps_tie=overlaps_tie)
+
+
+def ladder_of(entries: Iterable[tuple[float, Interval]], *, overlaps_tie: bool) -> Ladder:
+    ordered = sorted(entries)
+    return Ladder(
+        [value for value, _ in ordered], [bounds for _, bounds in ordered] if overlaps_tie else None
+    )
+
+
+def interval_of(low: float | None, high: float | None) -> Interval:
+    return NO_INTERVAL if low is None or high is None else (low, high)
+
+
+def _tie_starts(values: Sequence[float], intervals: Sequence[Interval]) -> Iterator[float]:
+    """A block of equal values joins the current tie only if each of its runs overlaps every run in it.
+
+    That holds just when the highest low of each side is within the lowest high of the other.
+    """
+    blocks: dict[float, Interval] = {}
+    for value, interval in zip(values, intervals, strict=True):
+        if (block := blocks.setdefault(value, interval)) is not interval:
+            blocks[value] = (max(block[0], interval[0]), min(block[1], interval[1]))
+    tie_low, tie_high = NO_INTERVAL
+    for value, (low, high) in blocks.items():
+        if low <= tie_high and tie_low <= high:
+            tie_low = low if low > tie_low else tie_low
+            tie_high = high if high < tie_high else tie_high
+        else:
+            tie_low, tie_high = low, high
+            yield value

@@ -1,0 +1,65 @@
+"""Units: which way is better, and converting a value that someone typed."""
+
+import math
+import re
+from decimal import Decimal
+
+from .errors import Invalid
+
+NANOSECONDS_IN = {"ns": 1, "us": 10**3, "ms": 10**6, "s": 10**9}
+BYTES_IN = {
+    "bytes": 1,
+    "b": 1,
+    **{f"{prefix}b": 1000**power for power, prefix in enumerate("kmgt", 1)},
+    **{f"{prefix}ib": 1024**power for power, prefix in enumerate("kmgt", 1)},
+}
+_MICROJOULES_IN = {"uj": 1, "mj": 10**3, "j": 10**6, "joules": 10**6, "kj": 10**9, "wh": 3600 * 10**6}
+_FLOPS_IN = {f"{prefix}flops": 1000**power for power, prefix in enumerate(["", *"kmgtp"])}
+_COSTS = (NANOSECONDS_IN, BYTES_IN, _MICROJOULES_IN)
+_RATE = re.compile(r"[kmgtp]?(flops|ops|i?bps)|qps|fps|\w+_(s|sec|second)")
+_SPELLINGS = {"sec": "s", "seconds": "s", "nsec": "ns", "usec": "us", "msec": "ms", "byte": "bytes"}
+_QUANTITY = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?)\s*(\S*)")
+
+
+def unit_named(text: str) -> str:
+    """The unit as manifests spell it: "µs" is `us`, "GB/s" is `gb_s`."""
+    unit = text.strip().lower().replace("µ", "u").replace("μ", "u").replace("/", "_")
+    unit = unit.replace("flop_s", "flops")
+    return _SPELLINGS.get(unit, unit)
+
+
+def lower_is_better(unit: str) -> bool | None:
+    """Lower for time, bytes and energy; higher for rates; None where nobody can tell."""
+    cost = unit_named(unit).partition("_per_")[0]
+    if _RATE.fullmatch(unit):
+        return False
+    return True if any(cost in scale for scale in _COSTS) else None
+
+
+def in_nanoseconds(value: float, unit: str) -> float | None:
+    if unit == "ns":
+        return value
+    if unit not in NANOSECONDS_IN:
+        return None
+    return finite(float(Decimal(repr(value)) * NANOSECONDS_IN[unit]))
+
+
+def finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def parse_quantity(text: str, unit: str | None) -> tuple[float, str]:
+    """A positive value with its unit, such as "15.2 µs", converted to `unit` where one is given."""
+    match = _QUANTITY.fullmatch(text.strip()) if len(text) <= 100 else None
+    if not match or not re.fullmatch(r"[a-z][a-z0-9_]*", given := unit_named(match[2])):
+        raise Invalid(f'{text!r:.60} is not a value with its unit. Write it like "15.2 {unit or "µs"}".')
+    amount = Decimal(match[1])
+    if unit is not None and given != unit:
+        scale = next((scale for scale in (*_COSTS, _FLOPS_IN) if given in scale and unit in scale), None)
+        if scale is None:
+            raise Invalid(f"{text!r} can't be converted to {unit}, the unit of this measurement.")
+        amount = amount * scale[given] / scale[unit]
+    value = float(amount)
+    if not 0 < value < math.inf:
+        raise Invalid(f"{text!r} must be a finite value above zero.")
+    return value, unit or given

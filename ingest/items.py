@@ -1,0 +1,210 @@
+"""What readers yield. Everything that enters the catalog from a file is one of these."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, TypeAlias
+from uuid import UUID
+
+from ..catalog import sol
+from ..catalog.grouping import GroupIdentity
+from ..catalog.manifests import Manifest
+from ..catalog.measurements import Measurement
+from ..catalog.participation import AttestationKind
+from ..catalog.references import ReferenceKind
+from ..catalog.sources import Source
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where in the input something stands: `runs.jsonl:12 (run.spec.status)`."""
+
+    document: str
+    line: int | None = None
+    path: str = ""
+
+    def inside(self, path: str) -> "Place":
+        joint = "." if self.path and path and not path.startswith("[") else ""
+        return Place(self.document, self.line, self.path + joint + path)
+
+    def __str__(self) -> str:
+        line = f":{self.line}" if self.line else ""
+        return f"{self.document}{line} ({self.path})" if self.path else f"{self.document}{line}"
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """A record that can't be taken. It refuses the import, unless invalid records are being skipped."""
+
+    place: Place
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.message}"
+
+
+@dataclass(frozen=True, slots=True)
+class Skipped:
+    """Records that are not results. The summary counts them by reason."""
+
+    reason: str
+    count: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """A warning. Equal messages are shown once."""
+
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Project:
+    """Without a manifest, it stands for whichever project has this slug, and is made if none does."""
+
+    slug: str
+    name: str
+    manifest: Manifest | None = None
+    url: str | None = None
+
+    @staticmethod
+    def described_by(manifest: Manifest, name: str | None = None, url: str | None = None) -> "Project":
+        spec = manifest.spec
+        home = url or spec.get("homepage") or spec.get("repository")
+        return Project(manifest.name, name or spec["name"], manifest, home)
+
+
+@dataclass(frozen=True, slots=True)
+class Operation:
+    manifest: Manifest
+    tags: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Implementation:
+    """`manifest` is None where only the digest and the names are known."""
+
+    digest: str
+    name: str
+    revision: str | None
+    project: Project | None
+    manifest: Manifest | None = None
+
+    @staticmethod
+    def described_by(manifest: Manifest, project: Project | None) -> "Implementation":
+        revision = manifest.spec["projectRevision"]
+        name = submission[0] if (submission := sol.submission_of(manifest)) else manifest.title
+        version = revision.get("version") or revision.get("commit")
+        return Implementation(manifest.digest, name, version, project, manifest)
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    """`source` overrides the one that the manifest names. `twin` is the digest of the same result under a
+    placeholder operation, which this run supersedes. `claimed_key` is checked against the computed one."""
+
+    manifest: Manifest
+    place: Place
+    source: str | None = None
+    published_at: datetime | None = None
+    twin: str | None = None
+    claimed_key: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Benchmark:
+    """The suite that a source means by a benchmark's name."""
+
+    source: str
+    name: str
+    workload: str
+
+
+@dataclass(frozen=True, slots=True)
+class Reference:
+    group: GroupIdentity
+    kind: ReferenceKind
+    name: str
+    value: float
+
+
+@dataclass(frozen=True, slots=True)
+class Artifact:
+    """`content` is kept for logs, which have no other home."""
+
+    digest: str
+    media_type: str | None = None
+    size_bytes: int | None = None
+    uri: str | None = None
+    license: str | None = None
+    content: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ExportedId:
+    """The UUID by which a KernelIndex export knows the object with this digest, or this project."""
+
+    uuid: UUID
+    target: str | Project
+
+
+@dataclass(frozen=True, slots=True)
+class Withdrawal:
+    """A retraction or a supersession. Runs are named by digest or by their UUID in an export."""
+
+    run: str
+    kind: Literal["retracted", "superseded"]
+    at: datetime
+    reason: str
+    place: Place
+    successor: str | None = None
+    lifted_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Rerun:
+    run: str
+    runner: str
+    at: datetime
+    passed: bool
+    confirms: bool
+    place: Place
+    environment: str | None = None
+    observed: Measurement | None = None
+    evidence_url: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Attestation:
+    id: UUID
+    run: str
+    author: str
+    kind: AttestationKind
+    body: str
+    created_at: datetime
+    place: Place
+    observed: Measurement | None = None
+    evidence_url: str | None = None
+    environment_summary: str | None = None
+
+
+# Only the operator's command line may import these.
+Judgement: TypeAlias = Withdrawal | Rerun | Attestation
+
+# A bare Manifest is a workload, a protocol or an environment.
+Item: TypeAlias = (
+    Manifest
+    | Source
+    | Project
+    | Operation
+    | Implementation
+    | Run
+    | Benchmark
+    | Reference
+    | Artifact
+    | ExportedId
+    | Judgement
+    | Problem
+    | Skipped
+    | Notice
+)
