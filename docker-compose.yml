@@ -1,0 +1,42 @@
+name: kernelrank
+
+services:
+  api:
+    build: .
+    init: true
+    restart: unless-stopped
+    environment:
+      KERNELRANK_DATABASE_URL: postgresql://kernelrank@postgres/kernelrank
+      # Apart from the URL, so that the password may hold any character.
+      PGPASSWORD: ${POSTGRES_PASSWORD:-kernelrank}
+      KERNELRANK_PUBLIC_URL: ${KERNELRANK_PUBLIC_URL:-http://127.0.0.1:8000}
+    ports:
+      - 127.0.0.1:8000:8000
+    depends_on:
+      postgres:
+        condition: service_healthy
+    cap_drop: [ALL]
+    security_opt: [no-new-privileges:true]
+
+  # No port is published: only the API reaches the database.
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    command: >-
+      postgres -c shared_buffers=256MB -c work_mem=16MB -c max_wal_size=2GB -c random_page_cost=1.1
+    shm_size: 256mb
+    environment:
+      POSTGRES_USER: kernelrank
+      POSTGRES_DB: kernelrank
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:-kernelrank}
+    volumes:
+      - catalog:/var/lib/postgresql/data
+    healthcheck:
+      # Over TCP, for the image's first start runs a temporary server that listens only on the socket.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=kernelrank]
+      interval: 2s
+      timeout: 3s
+      retries: 30
+
+volumes:
+  catalog:
