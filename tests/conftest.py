@@ -6,6 +6,8 @@ from hypothesis import HealthCheck, settings
 from kernelrank.db.cluster import Cluster, private_cluster
 from support.postgres import reachable_folder, temporary_database
 
+pytest_plugins = ["support.browser"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,
