@@ -50,7 +50,9 @@ def main(data: DataDir, binaries: Path, keeper_lock: int) -> None:
         held_until_exit.enter_context(locked(data.holders_lock))
         finished.set()
 
-    signal.signal(signal.SIGTERM, lambda *_: finished.set())
+    # Handling SIGINT also means that the server can't inherit it ignored, and miss an early request to stop.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, lambda *_: sys.exit())
     threading.Thread(target=outwait_holders, daemon=True).start()
     keep_running(data, binaries, finished)
     remove_socket_dir(data)
