@@ -3,9 +3,11 @@
 import re
 import unicodedata
 
+from .digests import digest_of_bytes, hex_of
+
 _SPELLED = (
-    "DSA FFN FFT GDN GEMM GEMV GELU GQA GRN GRPO JSD KL KV LM MHA MLA MLP MTP NHWC QK QKV RFFT RMS SDPA SSM SSU "
-    "TRTLLM VAE AdaLN GeGLU IoU LayerNorm LoRA Mamba Mamba2 MoE ReLU RMSNorm RoPE SiLU SwiGLU UNet"
+    "DSA FFN FFT GDN GEMM GEMV GELU GQA GRN GRPO JSD KL KV LM MHA MLA MLP MTP NHWC QK QKV RFFT RMS SDPA "
+    "SSM SSU TRTLLM VAE AdaLN GeGLU IoU LayerNorm LoRA Mamba Mamba2 MoE ReLU RMSNorm RoPE SiLU SwiGLU UNet"
 )
 _SPELLINGS = {word.lower(): word for word in _SPELLED.split()}
 _CAPITALS = re.compile(r"(nv|mx)?(fp|bf)\d+|\dd")
@@ -35,6 +37,14 @@ def kebab(name: str) -> str:
     """Empty where the name has no Latin letter or digit."""
     plain = "".join(char for char in unicodedata.normalize("NFKD", name) if not unicodedata.combining(char))
     return re.sub(r"[^a-z0-9]+", "-", plain.lower()).strip("-")
+
+
+def slug_of(name: str) -> str:
+    """Kebab case. Letters that it can't spell leave a digest, so that names in other scripts stay apart."""
+    slug = kebab(name)[:80].strip("-")
+    if slug and name.isascii() and len(name) <= 80:
+        return slug
+    return f"{slug}-{hex_of(digest_of_bytes(name.encode(errors='replace')))[:8]}".lstrip("-")
 
 
 def gpu_words(product: str) -> list[str]:

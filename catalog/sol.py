@@ -2,9 +2,9 @@
 
 import re
 
-from .digests import Json, digest_of_bytes, hex_of
+from .digests import Json
 from .manifests import Manifest, build_manifest
-from .names import kebab
+from .names import slug_of
 
 SOURCE = "sol-execbench"
 _SUBMISSION = re.compile(r"sol-(submission-\d+)")
@@ -18,9 +18,10 @@ def external_id(native: Json) -> str | None:
 
 def project_of(username: str) -> Manifest:
     """Its host tells apart users whose names make the same slug."""
-    slug = kebab(username)[:150].strip("-") or hex_of(digest_of_bytes(username.encode()))[:8]
     host = {"kind": "other", "id": f"{SOURCE}/user/{username}"}
-    return build_manifest("SoftwareProject", {"name": username, "host": host}, name=f"sol-user-{slug}")
+    return build_manifest(
+        "SoftwareProject", {"name": username, "host": host}, name=f"sol-user-{slug_of(username)}"
+    )
 
 
 def submission_of(manifest: Manifest) -> tuple[str, str] | None:

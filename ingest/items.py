@@ -8,7 +8,7 @@ from uuid import UUID
 from ..catalog import sol
 from ..catalog.grouping import GroupIdentity
 from ..catalog.manifests import Manifest
-from ..catalog.measurements import Measurement
+from ..catalog.names import slug_of
 from ..catalog.participation import AttestationKind
 from ..catalog.references import ReferenceKind
 from ..catalog.sources import Source
@@ -65,6 +65,10 @@ class Project:
     name: str
     manifest: Manifest | None = None
     url: str | None = None
+
+    @staticmethod
+    def called(name: str) -> "Project":
+        return Project(slug_of(name), name)
 
     @staticmethod
     def described_by(manifest: Manifest, name: str | None = None, url: str | None = None) -> "Project":
@@ -170,7 +174,7 @@ class Rerun:
     confirms: bool
     place: Place
     environment: str | None = None
-    observed: Measurement | None = None
+    observed: tuple[float, str] | None = None
     evidence_url: str | None = None
 
 
@@ -183,7 +187,7 @@ class Attestation:
     body: str
     created_at: datetime
     place: Place
-    observed: Measurement | None = None
+    observed: tuple[float, str] | None = None
     evidence_url: str | None = None
     environment_summary: str | None = None
 

@@ -1,9 +1,13 @@
-"""Turning documents into items, each by the reader that recognises it."""
+"""What a reader is, and what readers share during one import."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
 
 from ..catalog.manifests import Manifest
+from .documents import Document
+from .items import Item
 from .options import ReadOptions
 
 
@@ -15,7 +19,27 @@ class KnownSuite:
 
 @dataclass(slots=True)
 class Reading:
-    """What readers share during one import. `suites` is keyed by source and benchmark."""
+    """`suites` holds what the catalog and the import so far mean by a (source, benchmark). It is filled
+    before the RESULTS stage. `definitions` is for readers of the first stage to leave operations in."""
 
     options: ReadOptions
     suites: dict[tuple[str, str], KnownSuite] = field(default_factory=dict)
+    definitions: dict[str, Any] = field(default_factory=dict)
+
+
+class Stage(IntEnum):
+    """Documents are read stage by stage, so the order in which they were given doesn't matter."""
+
+    SELF_CONTAINED = 0
+    RESULTS = 1
+    SUMMARIES = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Reader:
+    """`recognises` gets the document and its first JSON or YAML record, or None where it has none."""
+
+    name: str
+    recognises: Callable[[Document, Any], bool]
+    read: Callable[[Document, Reading], Iterator[Item]]
+    stage: Stage = Stage.SELF_CONTAINED

@@ -44,7 +44,8 @@ def explain(error: ErrorDetails, model: type[BaseModel]) -> Fault:
         case "missing":
             message = "this field is required"
         case "string_pattern_mismatch":
-            message = f"{given} should be {PATTERNS[error['ctx']['pattern']]}"
+            pattern = error["ctx"]["pattern"]
+            message = f"{given} should be {PATTERNS.get(pattern, f'text that matches {pattern}')}"
         case "value_error":
             message = str(error["ctx"]["error"])
         case _ if error["input"] is None:

@@ -1,0 +1,172 @@
+"""A document as text, whatever its compression and encoding."""
+
+import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from pathlib import Path
+from typing import BinaryIO
+
+import zstandard
+
+from ..catalog.errors import Invalid
+from .items import Place, Problem
+
+MEGABYTE = 2**20
+_CHUNK = 2**16
+# Four bytes of zstd can stand for 128 KiB, and the decompressor takes no limit on its output.
+_ZSTD_CHUNK = 256
+_BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class SizeLimits:
+    """`whole` bounds what must be held in memory at once: one line, or a document that isn't in lines."""
+
+    decompressed: int = 16 * 1024 * MEGABYTE
+    expansion: int = 200
+    whole: int = 64 * MEGABYTE
+    yaml: int = 4 * MEGABYTE
+
+
+class Unreadable(Invalid):
+    """The rest of a document can't be read. No import goes on from this, for it can't say what it lost."""
+
+    def __init__(self, place: Place, message: str) -> None:
+        self.problem = Problem(place, message)
+        super().__init__(str(self.problem))
+
+
+@dataclass(frozen=True)
+class Document:
+    """It can be read any number of times."""
+
+    name: str
+    open: Callable[[], BinaryIO]
+    limits: SizeLimits = SizeLimits()
+
+    @staticmethod
+    def at(path: Path, name: str | None = None) -> "Document":
+        return Document(name or str(path), lambda: path.open("rb"))
+
+    @staticmethod
+    def holding(name: str, text: str, limits: SizeLimits = SizeLimits()) -> "Document":
+        return Document(name, lambda: io.BytesIO(text.encode(errors="surrogatepass")), limits)
+
+    @cached_property
+    def head(self) -> str:
+        """Enough of the start to tell the format by."""
+        head = ""
+        with closing(self._decoded()) as pieces:
+            while len(head) < _CHUNK and (piece := next(pieces, None)) is not None:
+                head += piece
+        return head[:_CHUNK]
+
+    def text(self, limit: int | None = None) -> str:
+        limit, pieces, size = limit or self.limits.whole, [], 0
+        for piece in self._decoded():
+            if (size := size + len(piece)) > limit:
+                raise self._too_large("a document of this format", limit, "Split it, or write JSON lines.")
+            pieces.append(piece)
+        return "".join(pieces)
+
+    def lines(self) -> Iterator[str]:
+        """Each ends in "\\n", except perhaps the last."""
+        pending: list[str] = []
+        size = 0
+        for piece in self._decoded():
+            *ended, rest = piece.split("\n")
+            for end in ended:
+                yield "".join((*pending, end, "\n"))
+                pending, size = [], 0
+            pending.append(rest)
+            if (size := size + len(rest)) > self.limits.whole:
+                raise self._too_large("one line", self.limits.whole, "Write one record on each line.")
+        if size:
+            yield "".join(pending)
+
+    def _too_large(self, what: str, limit: int, remedy: str) -> Unreadable:
+        return Unreadable(Place(self.name), f"{what} may hold at most {limit / MEGABYTE:g} MiB. {remedy}")
+
+    def _decoded(self) -> Generator[str, None, None]:
+        chunks = self._decompressed()
+        first = next(chunks, b"")
+        encoding = _encoding_of(first)
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+        line = 1
+        try:
+            for chunk in chain([first], chunks):
+                piece = decoder.decode(chunk)
+                line += piece.count("\n")
+                yield piece
+            yield decoder.decode(b"", final=True)
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                line += error.object[: error.start].count(b"\n")
+            raise Unreadable(
+                Place(self.name, line),
+                f"this is not {encoding.removesuffix('-sig').upper()} text. Save the file as UTF-8.",
+            ) from None
+
+    def _decompressed(self) -> Iterator[bytes]:
+        try:
+            with self.open() as file:
+                size = 0
+                for chunk in _chunks_of(file):
+                    size += len(chunk)
+                    if size > self.limits.decompressed:
+                        raise self._too_large("a file, decompressed,", self.limits.decompressed, "Split it.")
+                    if size > max(self.limits.whole, file.tell() * self.limits.expansion):
+                        raise Unreadable(
+                            Place(self.name),
+                            f"the archive expands more than {self.limits.expansion} times. "
+                            "If that is meant, decompress it first.",
+                        )
+                    yield chunk
+        except (EOFError, gzip.BadGzipFile, zlib.error, zstandard.ZstdError) as error:
+            cause = "truncated" if isinstance(error, EOFError) else f"damaged ({error})"
+            raise Unreadable(
+                Place(self.name, path=f"after {size:,} bytes"), f"the archive is {cause}. Fetch it again."
+            ) from None
+        except OSError as error:
+            raise Unreadable(Place(self.name), f"can't be read: {error.strerror or error}.") from None
+
+
+def _chunks_of(file: BinaryIO) -> Iterator[bytes]:
+    magic = file.read(4)
+    file.seek(0)
+    if magic == b"\x28\xb5\x2f\xfd" or (magic[1:] == b"\x2a\x4d\x18" and magic[0] >> 4 == 5):
+        return _zstd_chunks(file)
+    source = gzip.GzipFile(fileobj=file) if magic.startswith(b"\x1f\x8b") else file
+    return iter(lambda: source.read(_CHUNK), b"")
+
+
+def _zstd_chunks(file: BinaryIO) -> Iterator[bytes]:
+    """The library's stream reader ends quietly at a truncation, so frames are followed here."""
+    frame = zstandard.ZstdDecompressor().decompressobj()
+    while data := (frame.unused_data if frame.eof else b"") or file.read(_ZSTD_CHUNK):
+        if frame.eof:
+            frame = zstandard.ZstdDecompressor().decompressobj()
+        if chunk := frame.decompress(data):
+            yield chunk
+    if not frame.eof:
+        raise EOFError
+
+
+def _encoding_of(start: bytes) -> str:
+    for mark, encoding in _BYTE_ORDER_MARKS:
+        if start.startswith(mark):
+            return encoding
+    if len(start) >= 2 and start[:2].count(0) == 1:
+        return "utf-16-le" if start[0] else "utf-16-be"
+    return "utf-8-sig"

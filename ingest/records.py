@@ -1,0 +1,123 @@
+"""The records of a structured document: JSON lines, a JSON array or object, or YAML documents."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+from .documents import Document, Unreadable
+from .items import Place, Problem
+from .yaml_documents import DEEPEST_NESTING, TOO_DEEP, yaml_documents
+
+_YAML_START = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:---|%YAML|- |[\"']?\w+[\"']?:\s)")
+_SPACE = re.compile(r"\s*")
+
+
+class Record(NamedTuple):
+    place: Place
+    value: Any
+
+
+def records(document: Document) -> Iterator[Record | Problem]:
+    """A line that isn't JSON is a problem of its own, for the lines after it can still be read."""
+    if not _is_json(document):
+        for place, value in yaml_documents(document):
+            yield from _spread(place, value)
+    elif _is_json_lines(document):
+        for number, line in enumerate(document.lines(), 1):
+            if line.strip():
+                try:
+                    yield from json_records(line, Place(document.name, number))
+                except Unreadable as error:
+                    yield error.problem
+    else:
+        yield from json_records(document.text(), Place(document.name, 1))
+
+
+def first_record(document: Document) -> Any:
+    """None where the document is neither JSON nor YAML."""
+    if not _is_json(document) and not _YAML_START.match(document.head):
+        return None
+    return next((record.value for record in records(document) if isinstance(record, Record)), None)
+
+
+def json_records(text: str, start: Place) -> Iterator[Record]:
+    position, line = _after_space(text, 0), (start.line or 1)
+    counted = 0
+    while position < len(text):
+        line, counted = line + text.count("\n", counted, position), position
+        place = Place(start.document, line)
+        value, end = json_value(text, position, start)
+        yield from _spread(place, value)
+        position = _after_space(text, end)
+
+
+def json_value(text: str, position: int, start: Place) -> tuple[Any, int]:
+    """The value at `position`, and where it ends. `start` is the place of the text's first character."""
+    try:
+        value, end = _DECODER.raw_decode(text, position)
+        if text.count("{", position, end) + text.count("[", position, end) > DEEPEST_NESTING:
+            _check_depth(value)
+        return value, end
+    except json.JSONDecodeError as error:
+        cut_short = error.pos >= len(text.rstrip())
+        line = (start.line or 1) + text.count("\n", 0, min(error.pos, len(text.rstrip())))
+        cause = "it ends in the middle of a value" if cut_short else f"{error.msg} (column {error.colno})"
+        raise Unreadable(Place(start.document, line), f"this is not valid JSON: {cause}.") from None
+    except (ValueError, RecursionError) as error:
+        place = Place(start.document, (start.line or 1) + text.count("\n", 0, position))
+        raise Unreadable(place, TOO_DEEP if isinstance(error, RecursionError) else str(error)) from None
+
+
+def _is_json(document: Document) -> bool:
+    return document.head.lstrip().startswith(("{", "["))
+
+
+def _is_json_lines(document: Document) -> bool:
+    """The second line is tried too, in case the first is the broken one."""
+    first_two = list(islice((line.rstrip() for line in document.lines() if line.strip()), 2))
+    return all(line.startswith("{") for line in first_two) and any(line.endswith("}") for line in first_two)
+
+
+def _after_space(text: str, position: int) -> int:
+    space = _SPACE.match(text, position)
+    return space.end() if space else position
+
+
+def _spread(place: Place, value: Any) -> Iterator[Record]:
+    if isinstance(value, list):
+        yield from (Record(place.inside(f"[{index}]"), item) for index, item in enumerate(value))
+    elif value is not None:
+        yield Record(place, value)
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(DEEPEST_NESTING + 1):
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, dict | list)
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+        ]
+        if not level:
+            return
+    raise RecursionError
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        repeated = next(key for key, _ in pairs if mapping.pop(key, pairs) is pairs)
+        raise ValueError(f"duplicate key {repeated!r:.80}. Keep one of them.")
+    return mapping
+
+
+def _integer(digits: str) -> int:
+    if len(digits) > 400:
+        raise ValueError("a number has more than 400 digits.")
+    return int(digits)
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_int=_integer)
