@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import os
 import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
@@ -54,10 +55,12 @@ class Document:
     name: str
     open: Callable[[], BinaryIO]
     limits: SizeLimits = SizeLimits()
+    found_in_folder: bool = False
 
     @staticmethod
     def at(path: Path, name: str | None = None) -> "Document":
-        return Document(name or str(path), lambda: path.open("rb"))
+        printable = os.fsencode(path).decode(errors="replace")
+        return Document(name or printable, lambda: path.open("rb"))
 
     @staticmethod
     def holding(name: str, text: str, limits: SizeLimits = SizeLimits()) -> "Document":
@@ -65,9 +68,9 @@ class Document:
 
     @cached_property
     def head(self) -> str:
-        """Enough of the start to tell the format by."""
+        """Enough of the start to tell the format by, even where it isn't text."""
         head = ""
-        with closing(self._decoded()) as pieces:
+        with closing(self._decoded(errors="replace")) as pieces:
             while len(head) < _CHUNK and (piece := next(pieces, None)) is not None:
                 head += piece
         return head[:_CHUNK]
@@ -98,11 +101,11 @@ class Document:
     def _too_large(self, what: str, limit: int, remedy: str) -> Unreadable:
         return Unreadable(Place(self.name), f"{what} may hold at most {limit / MEGABYTE:g} MiB. {remedy}")
 
-    def _decoded(self) -> Generator[str, None, None]:
+    def _decoded(self, errors: str = "strict") -> Generator[str, None, None]:
         chunks = self._decompressed()
         first = next(chunks, b"")
         encoding = _encoding_of(first)
-        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(), translate=True)
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
         line = 1
         try:
             for chunk in chain([first], chunks):

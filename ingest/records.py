@@ -21,7 +21,7 @@ class Record(NamedTuple):
 
 def records(document: Document) -> Iterator[Record | Problem]:
     """A line that isn't JSON is a problem of its own, for the lines after it can still be read."""
-    if not _is_json(document):
+    if not is_json(document):
         for place, value in yaml_documents(document):
             yield from _spread(place, value)
     elif _is_json_lines(document):
@@ -37,7 +37,7 @@ def records(document: Document) -> Iterator[Record | Problem]:
 
 def first_record(document: Document) -> Any:
     """None where the document is neither JSON nor YAML."""
-    if not _is_json(document) and not _YAML_START.match(document.head):
+    if not is_json(document) and not _YAML_START.match(document.head):
         return None
     return next((record.value for record in records(document) if isinstance(record, Record)), None)
 
@@ -70,7 +70,7 @@ def json_value(text: str, position: int, start: Place) -> tuple[Any, int]:
         raise Unreadable(place, TOO_DEEP if isinstance(error, RecursionError) else str(error)) from None
 
 
-def _is_json(document: Document) -> bool:
+def is_json(document: Document) -> bool:
     return document.head.lstrip().startswith(("{", "["))
 
 

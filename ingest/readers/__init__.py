@@ -1,9 +1,11 @@
 """The formats. To add one, write its reader and list it here."""
 
+from collections.abc import Iterator
+
 from ..documents import Document, Unreadable
-from ..items import Place
-from ..reading import Reader
-from ..records import first_record
+from ..items import Item, Place, Skipped
+from ..reading import Reader, Reading
+from ..records import first_record, is_json
 from . import export, manifests, run_page
 
 READERS = (export.READER, manifests.READER, run_page.READER)
@@ -11,9 +13,8 @@ READERS = (export.READER, manifests.READER, run_page.READER)
 
 def reader_for(document: Document) -> Reader:
     """A format is told from content, never from a file's name."""
-    if not document.head.strip():
-        raise Unreadable(Place(document.name), "the file is empty.")
     first, failure = None, None
+    empty = not document.head.strip()
     try:
         first = first_record(document)
     except Unreadable as error:
@@ -22,5 +23,16 @@ def reader_for(document: Document) -> Reader:
     for reader in READERS:
         if reader.recognises(document, first):
             return reader
-    formats = ", ".join(reader.name for reader in READERS)
-    raise failure or Unreadable(Place(document.name), f"the format is not one of these: {formats}.")
+    # A README can look like broken YAML too, but broken JSON may well be results that were cut short.
+    if document.found_in_folder and not (failure and (is_json(document) or "apiVersion" in document.head)):
+        return _PASSING_OVER
+    formats = "; ".join(reader.name for reader in READERS)
+    cause = "the file is empty." if empty else f"the format is not one of these: {formats}."
+    raise failure or Unreadable(Place(document.name), cause)
+
+
+def _pass_over(document: Document, reading: Reading) -> Iterator[Item]:
+    yield Skipped(f"a file of no known format, {document.name}")
+
+
+_PASSING_OVER = Reader("no known format", lambda document, first: True, _pass_over)
