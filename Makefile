@@ -31,7 +31,7 @@ check: dev
 	ln -s "$$checkout" "$$view/kernelrank" && cd "$$view" && \
 	"$$checkout/$(BIN)/mypy" --strict --config-file kernelrank/pyproject.toml \
 		--cache-dir "$$checkout/.mypy_cache" $(addprefix kernelrank/,$(SOURCES)) && \
-	"$$checkout/$(BIN)/lint-imports" --config kernelrank/pyproject.toml --no-cache
+	"$$checkout/$(BIN)/lint-imports" --no-cache --no-logo kernelrank/pyproject.toml
 
 bench-peer: dev
 	@$(BIN)/python -m bench.peer $(ARGS)
@@ -59,7 +59,7 @@ $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "kernelrank needs Python 3.11 or later. Name one: make PYTHON=/path/to/python" >&2; exit 1; }
 	@$(PYTHON) -m venv --without-pip .venv
 	@$(BIN)/python -m ensurepip --default-pip >/dev/null 2>&1 || \
-	$(PYTHON) -m pip --python $(BIN)/python install --quiet pip 2>/dev/null || \
+	$(PYTHON) -m pip --python $(BIN)/python install --quiet --ignore-installed pip 2>/dev/null || \
 	{ $(BIN)/python -c 'import sys, urllib.request as web; web.urlretrieve(*sys.argv[1:])' \
-		$(PIP_ZIPAPP_URL) .venv/pip.pyz 2>/dev/null && $(BIN)/python .venv/pip.pyz install --quiet pip; } || \
+		$(PIP_ZIPAPP_URL) .venv/pip.pyz 2>/dev/null && $(BIN)/python .venv/pip.pyz install --quiet --ignore-installed pip; } || \
 	{ echo "This Python has no pip, and none could be downloaded. On Debian: apt install python3-venv" >&2; exit 1; }
