@@ -1,100 +1,178 @@
 """The one way to run an operation."""
 
-from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
-from inspect import isawaitable
-from typing import Any
+from collections.abc import AsyncGenerator, Awaitable
+from contextlib import aclosing
+from typing import Any, TypeVar
 
-import graphql
 import strawberry
-from graphql import ExecutionResult, GraphQLError
-from graphql.execution import get_variable_values
+from graphql import ExecutionResult, located_error
+from graphql.execution import VariableValues, get_variable_values
 
 from ...catalog.errors import KernelrankError
 from ...catalog.roles import Account
+from ...db.connections import Pool
 from ...db.session import Session
 from ..context import Catalog, Context
-from .errors import Code, RequestError, shown
+from .compiled import execute_plan
+from .cost import CostModel
+from .errors import MAX_REQUEST_ERRORS, Code, RequestError, shown
 from .limits import Limits
-from .operation import Operation
+from .operation import MAX_VARIANTS, Operation
+from .operation_cache import OperationCache
+from .parsing import parse
+from .plan import Request, compile_plan
+from .stock import execute_stock, open_events
+from .validation import validate
+from .values import check_variables
 
+T = TypeVar("T")
 Response = dict[str, Any]
+Variables = dict[str, Any] | None
+
 DEFAULT_LIMITS = Limits()
 
 
 class Service:
     def __init__(self, schema: strawberry.Schema, catalog: Catalog, limits: Limits = DEFAULT_LIMITS) -> None:
+        self.schema = schema
         self.catalog = catalog
         self.limits = limits
-        self._schema = schema._schema
+        self._types = schema._schema
+        self._cost = CostModel(self._types)
+        self._operations = OperationCache()
 
     def prepare(self, query: str, operation_name: str | None = None) -> Operation:
-        try:
-            document = graphql.parse(query, max_tokens=self.limits.tokens)
-        except GraphQLError as error:
-            raise RequestError(Code.GRAPHQL_PARSE_FAILED, error) from None
-        if errors := graphql.validate(self._schema, document):
-            raise RequestError(Code.GRAPHQL_VALIDATION_FAILED, *errors)
-        definition = graphql.get_operation_ast(document, operation_name)
-        if definition is None:
-            raise RequestError(Code.OPERATION_RESOLUTION_FAILURE, "Name one of the document's operations.")
-        name = definition.name.value if definition.name else None
-        return Operation(definition.operation.value, name, "citation" not in query, document, definition)
+        """Parse, check the limits and validate. Raises RequestError."""
+        key = (query, operation_name or None)
+        if operation := self._operations.get(key):
+            return operation
+        parsed = parse(query, self.limits)
+        validate(self._types, parsed.document)
+        operation = Operation(parsed, key[1])
+        if self._cost.of_introspection(operation.definition, operation.fragments) > (
+            self._cost.introspection_allowance
+        ):
+            message = "The query asks for several times more of the schema than a full introspection does."
+            raise RequestError(Code.QUERY_TOO_COSTLY, message)
+        self._operations.keep(key, operation, parsed.expanded_tokens)
+        return operation
 
-    async def execute(
-        self, operation: Operation, variables: dict[str, Any] | None, viewer: Account | None
-    ) -> Response:
-        self._check(operation, variables)
-        database = self.catalog.database
-        pool = await database.pool_for_reading() if operation.kind == "query" else database.primary
-        context = Context(self.catalog, Session(pool), viewer)
+    async def execute(self, operation: Operation, variables: Variables, viewer: Account | None) -> Response:
+        """Run a query or a mutation. Raises RequestError for bad variables or too high a cost."""
+        if operation.kind == "subscription":
+            message = "A subscription needs a stream: use WebSockets or server-sent events."
+            raise RequestError(Code.OPERATION_RESOLUTION_FAILURE, message)
+        values, cost = self._admit(operation, variables)
+        if operation.kind == "mutation":
+            primary = self.catalog.database.primary
+            result, _ = await self._attempt(operation, values, viewer, primary, snapshot=True)
+            return _response(result, cost)
         try:
-            result = graphql.execute(
-                self._schema, operation.document, None, context, variables, operation.name
-            )
-            return _response(await result if isawaitable(result) else result)
-        finally:
-            with suppress(KernelrankError):
-                await context.reset()
+            pool = await self.catalog.database.pool_for_reading()
+        except KernelrankError as error:
+            return _response(_failure(error), cost)
+        snapshot = operation.needs_snapshot
+        result, statements = await self._attempt(operation, values, viewer, pool, snapshot=snapshot)
+        if statements > 1 and not snapshot:
+            result, _ = await self._attempt(operation, values, viewer, pool, snapshot=True)
+        operation.needs_snapshot = statements > 1
+        return _response(result, cost)
 
     async def subscribe(
-        self, operation: Operation, variables: dict[str, Any] | None, viewer: Account | None
+        self, operation: Operation, variables: Variables, viewer: Account | None
     ) -> AsyncGenerator[Response, None]:
-        self._check(operation, variables)
-        context = Context(self.catalog, Session(self.catalog.database.primary), viewer)
-        try:
-            stream: Any = graphql.subscribe(
-                self._schema, operation.document, None, context, variables, operation.name
-            )
-            stream = await stream if isawaitable(stream) else stream
-            if isinstance(stream, ExecutionResult):
-                yield _response(stream)
-                return
-            async with aclosing(stream):
-                async for result in stream:
-                    await context.session.close()
-                    yield _response(result)
-        except KernelrankError as error:
-            yield _response(ExecutionResult(None, [graphql.located_error(error)]))
-        finally:
-            with suppress(KernelrankError):
-                await context.reset()
+        """Yield a response for each event, and a last one without data if the stream fails.
 
-    async def query(
-        self, query: str, variables: dict[str, Any] | None = None, viewer: Account | None = None
-    ) -> Response:
+        A query or a mutation yields its one response. The first step raises RequestError as `execute` does.
+        """
+        if operation.kind != "subscription":
+            yield await self.execute(operation, variables, viewer)
+            return
+        values, cost = self._admit(operation, variables)
+        context = Context(self.catalog, Session(self.catalog.database.primary, snapshot=True), viewer)
+        request = Request(context, self._types, values)
+        try:
+            events = await open_events(operation, request)
+            if isinstance(events, ExecutionResult):
+                last = events
+            else:
+                async with aclosing(events):
+                    async for event in events:
+                        result = await self._run(operation, request, event)
+                        # The consumer may be slow, and must not hold a connection meanwhile.
+                        await context.session.close()
+                        yield _response(result, cost)
+                return
+        except Exception as error:
+            last = _failure(error)
+        finally:
+            await context.reset()
+        yield _response(last, cost)
+
+    async def query(self, query: str, variables: Variables = None, viewer: Account | None = None) -> Response:
+        """Prepare and execute. A refusal comes back as a response without `data`."""
         try:
             return await self.execute(self.prepare(query), variables, viewer)
         except RequestError as error:
             return {"errors": error.errors}
 
-    def _check(self, operation: Operation, variables: dict[str, Any] | None) -> None:
+    def _admit(self, operation: Operation, variables: Variables) -> tuple[VariableValues, int]:
+        if variables:
+            check_variables(variables)
         definitions = operation.definition.variable_definitions or ()
-        values = get_variable_values(self._schema, definitions, variables or {})
+        values = get_variable_values(self._types, definitions, variables or {}, MAX_REQUEST_ERRORS - 1)
         if isinstance(values, list):
             raise RequestError(Code.BAD_USER_INPUT, *values)
+        sizes = tuple(map(values.coerced.get, operation.page_variables))
+        cost = operation.costs.get(sizes)
+        if cost is None:
+            cost = self._cost.of(operation.definition, operation.fragments, values.coerced)
+            _remember(operation.costs, sizes, cost)
+        if cost > (limit := self.limits.cost):
+            message = (
+                f"The query costs {cost:,}, and the limit is {limit:,}. "
+                "The sizes of nested pages multiply: ask for smaller pages or fewer fields."
+            )
+            raise RequestError(Code.QUERY_TOO_COSTLY, message, cost=cost, limit=limit)
+        return values, cost
+
+    async def _attempt(
+        self,
+        operation: Operation,
+        values: VariableValues,
+        viewer: Account | None,
+        pool: Pool,
+        *,
+        snapshot: bool,
+    ) -> tuple[ExecutionResult, int]:
+        """The result, and how many statements it asked for. Without a snapshot, all after the first fail."""
+        context = Context(self.catalog, Session(pool, snapshot=snapshot), viewer)
+        try:
+            result = await self._run(operation, Request(context, self._types, values))
+            return result, context.session.statements
+        finally:
+            await context.reset()
+
+    def _run(self, operation: Operation, request: Request, root: object = None) -> Awaitable[ExecutionResult]:
+        conditions = tuple(map(request.variables.coerced.get, operation.condition_variables))
+        if conditions not in operation.plans:
+            compiled = compile_plan(self.schema, operation.definition, operation.fragments, request.variables)
+            _remember(operation.plans, conditions, compiled)
+        plan = operation.plans[conditions]
+        return execute_stock(operation, request, root) if plan is None else execute_plan(plan, request, root)
 
 
-def _response(result: ExecutionResult) -> Response:
-    errors = {"errors": shown(result.errors)} if result.errors else {}
-    return {"data": result.data, **errors, "extensions": {"cost": 0}}
+def _remember(variants: dict[tuple[Any, ...], T], key: tuple[Any, ...], value: T) -> None:
+    if len(variants) >= MAX_VARIANTS:
+        del variants[next(iter(variants))]
+    variants[key] = value
+
+
+def _failure(error: Exception) -> ExecutionResult:
+    return ExecutionResult(None, [located_error(error)])
+
+
+def _response(result: ExecutionResult, cost: int) -> Response:
+    if result.errors:
+        return {"data": result.data, "errors": shown(result.errors), "extensions": {"cost": cost}}
+    return {"data": result.data, "extensions": {"cost": cost}}

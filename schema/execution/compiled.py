@@ -1,0 +1,209 @@
+"""The executor of compiled plans. It answers as graphql-core's does, with no task or `await` for each field.
+
+Fields are read depth first, straight into the response. A resolver that has to wait for a loader is parked.
+When nothing else is left to do, the loaders' batches are fetched and the parked resolvers resume: one wave,
+with one statement for each kind of question, however many rows asked it.
+"""
+
+import asyncio
+import types
+from collections import deque
+from collections.abc import Callable, Coroutine, Generator
+from functools import partial
+from time import perf_counter
+from types import CoroutineType
+from typing import Any, TypeAlias
+
+from graphql import GRAPHQL_MAX_INT, ExecutionResult, GraphQLError, located_error
+
+from ..batching import Waiter
+from .errors import MAX_ERRORS
+from .plan import Field, Plan, Read, Request, Shape
+
+# How long one response may keep the event loop from the others, in seconds.
+TIME_SLICE = 0.005
+
+Resolving: TypeAlias = Coroutine[Any, Any, Any]
+# A place in the response: its container, its key there, whether it may be null, and the container's place.
+Place: TypeAlias = tuple[Any, str | int, bool, "Place | None"]
+
+
+async def execute_plan(plan: Plan, request: Request, root: object = None) -> ExecutionResult:
+    execution = _Execution(request)
+    try:
+        return await execution.run(plan, root)
+    finally:
+        if execution.tasks or execution.parked or execution.ready:
+            await execution.abandon()
+
+
+class _Execution:
+    __slots__ = ("_deadline", "_errors", "_nulled", "_readers", "_request", "parked", "ready", "tasks")
+
+    def __init__(self, request: Request) -> None:
+        self.parked: list[tuple[Waiter, Resolving, Field, Place]] = []
+        self.tasks: list[tuple[asyncio.Task[Any], Field, Place]] = []
+        self.ready: deque[tuple[Callable[..., None], tuple[Any, ...]]] = deque()
+        self._request = request
+        self._readers: dict[Field, Read] = {}
+        self._errors: list[GraphQLError] = []
+        self._nulled: dict[tuple[int, str | int], Place] = {}
+        self._deadline = 0.0
+
+    async def run(self, plan: Plan, root: object) -> ExecutionResult:
+        data: dict[str, Any] = {}
+        response = {"data": data}
+        top: Place = (response, "data", True, None)
+        for key, read, _, _, field in plan:
+            data[key] = None
+            place: Place = (data, key, field.shape.nullable, top)
+            try:
+                value = (read or self._reader(field))(root)
+                # Root resolvers use the database directly, so they need a real task: this one, if alone.
+                if type(value) is CoroutineType and len(plan) > 1:
+                    self.tasks.append((asyncio.create_task(value), field, place))
+                    continue
+                if type(value) is CoroutineType:
+                    value = await value
+            except Exception as error:
+                self._fail(error, field, place)
+            else:
+                self.ready.append((self._settle, (value, field, field.shape, place)))
+        while self.ready or self.tasks or self.parked:
+            await self._work()
+            await self._next_wave()
+        return ExecutionResult(response["data"], self._errors or None)
+
+    async def abandon(self) -> None:
+        """Leave nothing running that could use the session after it has closed."""
+        resolving = [coroutine for _, coroutine, _, _ in self.parked]
+        resolving += [arguments[0] for _, arguments in self.ready if type(arguments[0]) is CoroutineType]
+        for coroutine in resolving:
+            coroutine.close()
+        for task, _, _ in self.tasks:
+            task.cancel()
+        await asyncio.gather(*(task for task, _, _ in self.tasks), return_exceptions=True)
+
+    async def _work(self) -> None:
+        self._deadline = perf_counter() + TIME_SLICE
+        while self.ready:
+            step, arguments = self.ready.popleft()
+            step(*arguments)
+            if self.ready and perf_counter() > self._deadline:
+                await asyncio.sleep(0)
+                self._deadline = perf_counter() + TIME_SLICE
+
+    async def _next_wave(self) -> None:
+        if self.tasks:
+            await asyncio.wait([task for task, _, _ in self.tasks])
+            for task, field, place in self.tasks:
+                if isinstance(error := task.exception(), Exception):
+                    self._fail(error, field, place)
+                else:
+                    self.ready.append((self._settle, (task.result(), field, field.shape, place)))
+            self.tasks.clear()
+        elif self.parked:
+            for batch in dict.fromkeys([waiter.batch for waiter, _, _, _ in self.parked]):
+                await batch.finish()
+            self.ready.extend([(self._advance, each[1:]) for each in self.parked])
+            self.parked.clear()
+
+    def _fill(self, result: dict[str, Any], plan: Plan, source: object, place: Place) -> None:
+        """The inner loop. Most fields end at the first `if`."""
+        for key, read, verbatim, number, field in plan:
+            try:
+                value = (read or self._reader(field))(source)
+            except Exception as error:
+                self._fail(error, field, (result, key, field.shape.nullable, place))
+                continue
+            kind = type(value)
+            if kind in verbatim or (kind is number and -GRAPHQL_MAX_INT <= value <= GRAPHQL_MAX_INT):
+                result[key] = value
+            elif kind is CoroutineType:
+                result[key] = None  # Keeps the key's turn in the response.
+                self._advance(value, field, (result, key, field.shape.nullable, place))
+            else:
+                self._settle(value, field, field.shape, (result, key, field.shape.nullable, place))
+
+    def _reader(self, field: Field) -> Read:
+        """Arguments are converted once for each request, not for each row."""
+        if field not in self._readers:
+            self._readers[field] = field.reader_for(self._request)
+        return self._readers[field]
+
+    def _advance(self, coroutine: Resolving, field: Field, place: Place) -> None:
+        try:
+            awaited = coroutine.send(None)
+        except StopIteration as stop:
+            value = stop.value
+        except Exception as error:
+            return self._fail(error, field, place)
+        else:
+            if type(awaited) is Waiter:
+                return self.parked.append((awaited, coroutine, field, place))
+            return self.tasks.append((asyncio.create_task(_carry_on(coroutine, awaited)), field, place))
+        return self._settle(value, field, field.shape, place)
+
+    def _settle(self, value: Any, field: Field, shape: Shape, place: Place) -> None:
+        container, key, nullable, _ = place
+        try:
+            if value is None:
+                if not nullable:
+                    raise TypeError(f"Cannot return null for non-nullable field {field.coordinate}.")
+                container[key] = None
+            elif shape.serialize:
+                container[key] = shape.serialize(value)
+            elif item_shape := shape.item:
+                items = container[key] = list(value)
+                for index, item in enumerate(items):
+                    self._settle(item, field, item_shape, (items, index, item_shape.nullable, place))
+            else:
+                plan = shape.plan if shape.plans_by_class is None else _plan_of(value, shape.plans_by_class)
+                result: dict[str, Any] = {}
+                container[key] = result
+                if perf_counter() < self._deadline:
+                    self._fill(result, plan, value, place)
+                else:
+                    self.ready.append((self._fill, (result, plan, value, place)))
+        except Exception as error:
+            self._fail(error, field, place)
+
+    def _fail(self, error: Exception, field: Field, place: Place) -> None:
+        """Null the nearest place that may be null. Below a place already nulled, errors are not reported."""
+        lineage = [place]
+        while parent := lineage[-1][3]:
+            lineage.append(parent)
+        if any((id(container), key) in self._nulled for container, key, _, _ in lineage):
+            return
+        container, key, _, _ = nulled = next(each for each in lineage if each[2])
+        container[key] = None
+        self._nulled[id(container), key] = nulled  # Holding the container keeps its id from being reused.
+        if len(self._errors) < MAX_ERRORS:
+            path = [key for _, key, _, _ in reversed(lineage[:-1])]
+            self._errors.append(located_error(error, field.nodes, path))
+
+
+def _plan_of(value: object, plans: dict[type, Plan]) -> Plan:
+    for cls in type(value).__mro__:
+        if cls in plans:
+            return plans[cls]
+    raise TypeError(f"{type(value).__name__} is not one of the field's possible types.")
+
+
+async def _carry_on(coroutine: Resolving, awaited: object) -> Any:
+    """Hand a coroutine that waits for something other than a loader over to the task that runs this."""
+    while True:
+        try:
+            await _suspend_on(awaited)
+            resume = partial(coroutine.send, None)
+        except BaseException as error:
+            resume = partial(coroutine.throw, error)
+        try:
+            awaited = resume()
+        except StopIteration as stop:
+            return stop.value
+
+
+@types.coroutine
+def _suspend_on(awaited: object) -> Generator[object, None, None]:
+    yield awaited
