@@ -1,15 +1,98 @@
-"""Settings, read from `KERNELRANK_*` variables."""
+"""Settings, read from `KERNELRANK_*` variables. docs/settings.md describes each."""
 
+import re
 from pathlib import Path
+from typing import Annotated, Literal, TypeVar
 
-from pydantic import Field
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import AfterValidator, BeforeValidator, Field, IPvAnyNetwork, ValidationError
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from ..catalog.errors import Invalid
+from ..schema.execution import Limits
+
+PREFIX = "KERNELRANK_"
+MIB = 1024 * 1024
+
+T = TypeVar("T")
+
+
+def _split(value: object) -> object:
+    return value.replace(",", " ").split() if isinstance(value, str) else value
+
+
+def _split_urls(value: object) -> object:
+    """One URL may list several hosts, so a comma parts two URLs only before a scheme."""
+    return re.split(r"\s*,\s*(?=\w+://)|\s+", value.strip(", ")) if isinstance(value, str) else value
+
+
+def _matching(pattern: str, expected: str) -> AfterValidator:
+    def check(value: str) -> str:
+        if not re.fullmatch(pattern, value):
+            raise ValueError(f"expected {expected}")
+        return value
+
+    return AfterValidator(check)
+
+
+_no_final_slash = AfterValidator(lambda url: url.rstrip("/"))
+
+Several = Annotated[tuple[T, ...], NoDecode, BeforeValidator(_split)]
+DatabaseUrl = Annotated[str, _matching(r"postgres(ql)?://.*", "a URL such as postgresql://user@host/name")]
+PublicUrl = Annotated[
+    str, _no_final_slash, _matching(r"https?://[^\s?#]+", "a URL such as https://kernels.example.org")
+]
+Origin = Annotated[
+    str, _no_final_slash, _matching(r"\*|\w[\w+.-]*://[^\s/]+", "* or origins such as https://example.org")
+]
+Seconds = Annotated[float, Field(gt=0, le=86_400)]
+Count = Annotated[int, Field(gt=0)]
+
+_LIMITS = Limits()
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="KERNELRANK_", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_ignore_empty=True, hide_input_in_errors=True)
 
-    database_url: str | None = None
+    database_url: DatabaseUrl | None = None
     data_dir: Path | None = None
-    public_url: str | None = None
-    rerun_tolerance: float = Field(default=0.05, ge=0)
+    replica_urls: Annotated[tuple[DatabaseUrl, ...], NoDecode, BeforeValidator(_split_urls)] = ()
+    pool_size: Count = 10
+    rerun_tolerance: float = Field(default=0.05, ge=0, allow_inf_nan=False)
+
+    public_url: PublicUrl | None = None
+    cors_origins: Several[Origin] = ()
+    trusted_proxies: Several[IPvAnyNetwork] = ()
+    response_cache: int = Field(default=32, ge=0)
+
+    rate_limit: int = Field(default=6000, ge=0)
+    max_concurrent_requests: Count = 256
+    max_subscriptions: Count = 2000
+    max_subscriptions_per_client: Count = 100
+    max_body_bytes: Count = 4 * MIB
+    request_timeout: Seconds = 30
+    statement_timeout: Seconds = 10
+    max_tokens: Count = _LIMITS.tokens
+    max_depth: Count = _LIMITS.depth
+    max_aliases: Count = _LIMITS.aliases
+    max_cost: Count = _LIMITS.cost
+
+    log_level: Annotated[Literal["info", "warning", "error"], BeforeValidator(str.lower)] = "info"
+    shutdown_timeout: Seconds = 20
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(
+            tokens=self.max_tokens, depth=self.max_depth, aliases=self.max_aliases, cost=self.max_cost
+        )
+
+
+def read_settings() -> Settings:
+    """A bad value is an error that names its variable. The value is left out, for it may hold a password."""
+    try:
+        return Settings()
+    except ValidationError as error:
+        problems = (
+            f"{PREFIX}{str(problem['loc'][0]).upper()}: {problem['msg'].removeprefix('Value error, ')}"
+            for problem in error.errors()
+        )
+        raise Invalid("\n".join(problems)) from None

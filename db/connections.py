@@ -1,28 +1,35 @@
 """Connecting to PostgreSQL, and turning its outages into errors that users can act on."""
 
+import asyncio
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeAlias
+from contextlib import contextmanager, suppress
+from time import monotonic
+from typing import Any, TypeAlias
 
 import asyncpg
 from asyncpg import Record
 
 from ..catalog.errors import TimedOut, Unavailable
 
-if TYPE_CHECKING:
-    from asyncpg.pool import PoolConnectionProxy
-
-Connection: TypeAlias = "asyncpg.Connection[Record] | PoolConnectionProxy[Record]"
-Pool: TypeAlias = "asyncpg.Pool[Record]"
+Connection: TypeAlias = "asyncpg.Connection[Record]"
 
 # JIT compilation takes longer than any of our statements saves by it.
 SERVER_SETTINGS = {"application_name": "kernelrank", "jit": "off", "timezone": "UTC"}
+
+CONNECT_SECONDS = 5
+CLOSE_SECONDS = 2
+# Firewalls forget a quiet connection without telling either end.
+MAX_IDLE_SECONDS = 240
+
+AWAY = "The database is unavailable. Try again shortly."
+BUSY = "The catalog is busy with another write. Try again shortly."
 
 _OUTAGES = (
     OSError,
     asyncpg.PostgresConnectionError,
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
+    asyncpg.ReadOnlySQLTransactionError,  # The primary has been demoted, in a failover.
 )
 
 
@@ -32,22 +39,132 @@ def explained_outages() -> Iterator[None]:
         yield
     except asyncpg.QueryCanceledError as error:
         raise TimedOut("The query passed its time limit. Ask for less, or narrow the filter.") from error
-    except asyncpg.LockNotAvailableError as error:
-        raise Unavailable("The catalog is busy with another write. Try again shortly.") from error
+    except (asyncpg.LockNotAvailableError, asyncpg.TransactionRollbackError) as error:
+        raise Unavailable(BUSY) from error
     except _OUTAGES as error:
-        raise Unavailable("The database is unavailable. Try again shortly.") from error
+        raise Unavailable(AWAY) from error
 
 
-async def _keep_session_state(connection: Any) -> None:
-    """Nothing sets session state, so the pool's reset query would be a wasted round trip."""
+class Pool:
+    """Connections to one server, opened when first needed. Its outages raise `Unavailable`.
+
+    asyncpg's own pool starts a task and a timer for each release, which costs more than a short statement
+    does. It also waits without end for a hung server to acknowledge a cancelled statement.
+    """
+
+    def __init__(self, url: str, *, size: int, statement_timeout: float) -> None:
+        """`statement_timeout` is in seconds, and 0 turns it off."""
+        self._url = url
+        self._settings = {
+            **SERVER_SETTINGS,
+            "statement_timeout": str(round(statement_timeout * 1000)),
+            # The shorter limit tells a write that waits behind an import from one that is itself too slow.
+            "lock_timeout": str(round(statement_timeout * 500)),
+        }
+        self._places = asyncio.Semaphore(size)
+        self._idle: list[tuple[Connection, float]] = []
+        self._lent: set[Connection] = set()
+        self._retiring: set[asyncio.Task[None]] = set()
+
+    async def connect(self) -> Connection:
+        """A connection outside the pool, for the caller to close."""
+        try:
+            return await asyncpg.connect(self._url, timeout=CONNECT_SECONDS, server_settings=self._settings)
+        except (OSError, asyncpg.PostgresError, asyncpg.TargetServerAttributeNotMatched) as error:
+            raise Unavailable(AWAY) from error
+
+    def acquire(self) -> "Lease":
+        return Lease(self)
+
+    async def fetch(self, sql: str, *args: object) -> list[Record]:
+        async with Lease(self) as connection:
+            return await connection.fetch(sql, *args)
+
+    async def fetchrow(self, sql: str, *args: object) -> Record | None:
+        async with Lease(self) as connection:
+            return await connection.fetchrow(sql, *args)
+
+    async def fetchval(self, sql: str, *args: object) -> Any:
+        async with Lease(self) as connection:
+            return await connection.fetchval(sql, *args)
+
+    async def execute(self, sql: str, *args: object) -> str:
+        async with Lease(self) as connection:
+            return await connection.execute(sql, *args)
+
+    async def take(self) -> Connection:
+        await self._places.acquire()
+        try:
+            connection = self._reusable() or await self.connect()
+        except BaseException:
+            self._places.release()
+            raise
+        self._lent.add(connection)
+        return connection
+
+    def give_back(self, connection: Connection, error: BaseException | None = None) -> None:
+        """Raises the explanation of `error`, the reason why the borrower stopped, if that was an outage."""
+        self._lent.remove(connection)
+        lost = connection.is_closed()
+        interrupted = error is not None and not isinstance(error, Exception)
+        if lost or interrupted or connection.is_in_transaction():
+            task = asyncio.create_task(self._retire(connection))
+            self._retiring.add(task)
+            task.add_done_callback(self._retiring.discard)
+        else:
+            self._idle.append((connection, monotonic()))
+            self._places.release()
+        if lost and isinstance(error, (OSError, asyncpg.InterfaceError, asyncpg.InternalClientError)):
+            raise Unavailable(AWAY) from error
+        if isinstance(error, asyncpg.PostgresError):
+            with explained_outages():
+                raise error
+
+    def disconnect(self) -> None:
+        """Drop every connection, failing the statements that wait on a server which has hung."""
+        for connection in [*self._lent, *(connection for connection, _ in self._idle)]:
+            connection.terminate()
+        self._idle.clear()
+
+    async def close(self) -> None:
+        idle, self._idle = self._idle, []
+        await asyncio.gather(*self._retiring, *(close_quietly(connection) for connection, _ in idle))
+        self.disconnect()
+
+    def _reusable(self) -> "Connection | None":
+        while self._idle:
+            connection, since = self._idle.pop()
+            if not connection.is_closed() and monotonic() - since < MAX_IDLE_SECONDS:
+                return connection
+            connection.terminate()
+        return None
+
+    async def _retire(self, connection: Connection) -> None:
+        """Its place stays taken until the server stops the statement, so abandoned work can't pile up."""
+        try:
+            await close_quietly(connection)
+        finally:
+            self._places.release()
 
 
-async def open_pool(url: str, *, size: int, statement_timeout: float) -> Pool:
-    """`statement_timeout` is in seconds, and 0 turns it off."""
-    return await asyncpg.create_pool(
-        url,
-        min_size=0,
-        max_size=size,
-        reset=_keep_session_state,
-        server_settings={**SERVER_SETTINGS, "statement_timeout": str(round(statement_timeout * 1000))},
-    )
+class Lease:
+    __slots__ = ("_connection", "_pool")
+
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+
+    async def __aenter__(self) -> Connection:
+        self._connection = await self._pool.take()
+        return self._connection
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._pool.give_back(self._connection, error)
+
+
+async def close_quietly(connection: Connection) -> None:
+    try:
+        with suppress(OSError, asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError):
+            async with asyncio.timeout(CLOSE_SECONDS):
+                await connection.close()
+    finally:
+        connection.terminate()

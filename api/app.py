@@ -1,0 +1,168 @@
+"""The ASGI application: its parts put together, and which of them serves what."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import NoReturn
+
+from starlette.applications import Starlette
+from starlette.middleware import Middleware
+from starlette.middleware.cors import CORSMiddleware
+from starlette.middleware.gzip import GZipMiddleware
+from starlette.requests import Request
+from starlette.routing import BaseRoute, Router
+from starlette.types import ASGIApp, Lifespan, Receive, Scope, Send
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
+
+from ..catalog.errors import Invalid
+from ..db.cluster import default_data_dir
+from ..db.connections import Pool
+from ..db.database import Database
+from ..schema.context import Catalog
+from ..schema.execution import Service
+from ..schema.root import schema
+from .exchange import Exchange
+from .graphiql import GraphiQL
+from .guards.callers import Callers
+from .guards.gate import Gate
+from .guards.rate_limit import RateLimit
+from .guards.workload import Workload
+from .monitoring.endpoints import monitoring_routes
+from .monitoring.metrics import Metrics, Route, Tally
+from .settings import MIB, Settings
+from .transports.event_stream import EventStreams
+from .transports.http import HttpTransport
+from .transports.operations import Operations, ReplicatedService
+from .transports.response_cache import ResponseCache
+from .transports.websocket import Socket
+
+GRAPHQL_PATHS = ("/graphql", "/graphql/")
+
+
+@dataclass(frozen=True, slots=True)
+class Shared:
+    """What a worker has in common with the others of its server, and its own part of the metrics."""
+
+    rate_limit: RateLimit
+    metrics: Metrics
+    tally: Tally
+
+
+class App:
+    """/graphql is served directly, for Starlette's layers would take longer than a cached answer does.
+
+    Every other route is Starlette's, behind the same gate. It finds the `service`, the `caller`, and the
+    `callers` and `workload` that guard it, in `request.state`.
+    """
+
+    def __init__(self, settings: Settings, shared: Shared) -> None:
+        self._database = _database(settings)
+        self._service = _service(settings, self._database)
+        self._tally = shared.tally
+        self._callers = Callers(self._database.primary, shared.rate_limit)
+        self._workload = Workload(settings, shared.tally)
+        self._gate = Gate(self._callers, self._workload, shared.tally)
+
+        graphiql = GraphiQL(settings.data_dir or default_data_dir())
+        self._operations = Operations(self._service, self._callers, self._workload)
+        self._streams = EventStreams(self._operations)
+        capacity = settings.response_cache * MIB
+        cache = ResponseCache(self._database.version, capacity) if capacity else None
+        self._http = HttpTransport(self._operations, self._streams, cache, graphiql.page, shared.tally)
+
+        monitoring = monitoring_routes(self._database, shared.metrics)
+        self._monitoring_paths = {route.path for route in monitoring}
+        self._monitoring = Router(monitoring)
+        self._site = _site([*graphiql.routes], self._lifespan)
+        self._outermost = _behind_proxies(_with_cors(self._dispatch, settings), settings)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._outermost(scope, receive, send)
+
+    def end_subscriptions(self) -> None:
+        """Call this as shutdown begins. A server waits for its responses to end, and these never would."""
+        self._streams.end_all()
+
+    async def _dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "http":
+            if scope["path"] in GRAPHQL_PATHS:
+                await self._gate.serve(Route.GRAPHQL, self._http.serve, scope, receive, send)
+            elif scope["path"] in self._monitoring_paths:
+                await self._monitoring(scope, receive, send)
+            else:
+                await self._gate.serve(Route.PAGE, self._serve_page, scope, receive, send)
+        elif scope["type"] == "websocket" and scope["path"] in GRAPHQL_PATHS:
+            await Socket(self._operations, self._tally, scope, receive, send).serve()
+        else:
+            await self._site(scope, receive, send)
+
+    async def _serve_page(self, exchange: Exchange) -> None:
+        exchange.scope.setdefault("state", {}).update(
+            service=self._service, caller=exchange.caller, callers=self._callers, workload=self._workload
+        )
+        await self._site(exchange.scope, exchange.receive, exchange.send)
+
+    @asynccontextmanager
+    async def _lifespan(self, site: Starlette) -> AsyncIterator[None]:
+        deadlines = asyncio.create_task(self._workload.enforce_deadlines())
+        try:
+            yield
+        finally:
+            deadlines.cancel()
+            await self._database.close()
+
+
+def create_app(settings: Settings) -> App:
+    """An app that shares nothing with other workers. The database must have been migrated."""
+    metrics = Metrics()
+    return App(settings, Shared(RateLimit(settings.rate_limit), metrics, metrics.take_over(0)))
+
+
+def _database(settings: Settings) -> Database:
+    if settings.database_url is None:
+        raise Invalid("The app needs KERNELRANK_DATABASE_URL.")
+    primary, *replicas = (
+        Pool(url, size=settings.pool_size, statement_timeout=settings.statement_timeout)
+        for url in (settings.database_url, *settings.replica_urls)
+    )
+    return Database(primary, replicas)
+
+
+def _service(settings: Settings, database: Database) -> Service:
+    public_url = {"public_url": settings.public_url} if settings.public_url else {}
+    catalog = Catalog(database, rerun_tolerance=settings.rerun_tolerance, **public_url)  # type: ignore[arg-type]
+    return (ReplicatedService if settings.replica_urls else Service)(schema, catalog, settings.limits)
+
+
+def _site(routes: list[BaseRoute], lifespan: Lifespan[Starlette]) -> Starlette:
+    return Starlette(
+        routes=routes,
+        middleware=[Middleware(GZipMiddleware, compresslevel=5)],
+        exception_handlers={Exception: _leave_to_the_gate},
+        lifespan=lifespan,
+    )
+
+
+async def _leave_to_the_gate(request: Request, error: Exception) -> NoReturn:
+    """Starlette would answer 500 to everything. The gate knows an outage from a bug."""
+    raise error
+
+
+def _with_cors(app: ASGIApp, settings: Settings) -> ASGIApp:
+    if not settings.cors_origins:
+        return app
+    return CORSMiddleware(
+        app,
+        allow_origins=settings.cors_origins,
+        allow_methods=("GET", "HEAD", "POST"),
+        allow_headers=("*",),
+        expose_headers=("ETag", "Retry-After", "X-Request-Id"),
+    )
+
+
+def _behind_proxies(app: ASGIApp, settings: Settings) -> ASGIApp:
+    if not settings.trusted_proxies:
+        return app
+    networks = [str(network) for network in settings.trusted_proxies]
+    return ProxyHeadersMiddleware(app, networks)  # type: ignore[arg-type, return-value]

@@ -1,0 +1,77 @@
+"""Who is asking, and whose allowance pays for it."""
+
+import ipaddress
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from starlette.types import Scope
+
+from ...catalog.errors import Unauthenticated
+from ...catalog.roles import Account
+from ...db.accounts import authenticate
+from ...db.connections import Pool
+from .rate_limit import RateLimit
+
+_BEARER = re.compile(r"\s*bearer +([!-~]{1,512})\s*", re.IGNORECASE | re.ASCII)
+
+
+@dataclass(slots=True)
+class Caller:
+    address: str
+    token: str | None = None
+    account: Account | None = None
+
+    @property
+    def client(self) -> str:
+        """What limits are counted against."""
+        return self.address if self.token is None else f"token {self.token}"
+
+
+class Callers:
+    def __init__(self, primary: Pool, rate_limit: RateLimit) -> None:
+        self._primary = primary
+        self._rate_limit = rate_limit
+
+    async def admit(self, address: str, authorization: str | None) -> Caller:
+        """Count one request, and find the account that an `Authorization` header stands for."""
+        if authorization is None:
+            self._rate_limit.spend(address)
+            return Caller(address)
+        # Counted apart from the address's other requests, so that busy neighbours can't lock a token out.
+        guesses = f"wrong tokens from {address}"
+        self._rate_limit.check(guesses)
+        try:
+            if (bearer := _BEARER.fullmatch(authorization)) is None:
+                raise Unauthenticated("The Authorization header must read `Bearer <token>`.")
+            caller = Caller(address, bearer[1])
+            self.count(caller)
+            await self.confirm(caller)
+        except Unauthenticated:
+            self._rate_limit.spend(guesses)
+            self._rate_limit.spend(address)
+            raise
+        return caller
+
+    def count(self, caller: Caller) -> None:
+        self._rate_limit.spend(caller.client)
+
+    async def confirm(self, caller: Caller) -> None:
+        """Look the token up again. It may have expired or been revoked since the connection opened."""
+        if caller.token is not None:
+            caller.account = await authenticate(self._primary, caller.token)
+
+
+def address_of(scope: Scope) -> str:
+    host: str = scope["client"][0] if scope.get("client") else "unknown"
+    return _ipv6_client(host[:64]) if ":" in host else host[:64]
+
+
+@lru_cache(maxsize=1024)
+def _ipv6_client(host: str) -> str:
+    """One customer of a provider holds a whole /64."""
+    try:
+        address = ipaddress.IPv6Address(host)
+    except ValueError:
+        return host
+    return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))

@@ -1,0 +1,61 @@
+"""/healthz, /readyz and /metrics. They answer under overload too, which is when they are wanted most."""
+
+import asyncio
+
+from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
+from prometheus_client.registry import Collector
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from ...db.catalog_version import Version
+from ...db.database import Database
+from ..refusals import RETRY_SECONDS
+from .metrics import Metrics
+
+# Less than the time that Kubernetes and Prometheus wait by default. A server that is slower counts as down.
+PATIENCE_SECONDS = 0.8
+
+_UNCACHED = {"cache-control": "no-store"}
+
+
+class _Scrape(Collector):
+    def __init__(self, families: list[Metric]) -> None:
+        self._families = families
+
+    def collect(self) -> list[Metric]:
+        return self._families
+
+
+def monitoring_routes(database: Database, metrics: Metrics) -> list[Route]:
+    async def versions() -> dict[str, Version | None]:
+        answers = {probe.name: probe.read() for probe in database.probes}
+        await asyncio.wait(answers.values(), timeout=PATIENCE_SECONDS)
+        return {name: answer.result() if answer.done() else None for name, answer in answers.items()}
+
+    async def healthz(request: Request) -> Response:
+        return JSONResponse({"status": "ok"}, headers=_UNCACHED)
+
+    async def readyz(request: Request) -> Response:
+        servers = {name: "up" if version else "down" for name, version in (await versions()).items()}
+        if "up" in servers.values():
+            return JSONResponse({"status": "ready", "databases": servers}, headers=_UNCACHED)
+        headers = {**_UNCACHED, "retry-after": str(RETRY_SECONDS)}
+        return JSONResponse({"status": "unavailable", "databases": servers}, 503, headers)
+
+    async def scrape(request: Request) -> Response:
+        up = GaugeMetricFamily("kernelrank_database_up", "Whether the server answers.", labels=["server"])
+        writes = GaugeMetricFamily(
+            "kernelrank_catalog_version", "Writes that the server has applied.", labels=["server"]
+        )
+        for name, version in (await versions()).items():
+            up.add_metric([name], version is not None)
+            if version is not None:
+                writes.add_metric([name], version[0])
+        registry = CollectorRegistry()
+        registry.register(_Scrape([*metrics.collect(), up, writes]))
+        return Response(generate_latest(registry), headers=_UNCACHED, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    return [Route("/healthz", healthz), Route("/readyz", readyz), Route("/metrics", scrape)]

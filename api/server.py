@@ -1,0 +1,165 @@
+"""The server: one listening socket, and the workers that share it."""
+
+import logging
+import multiprocessing
+import signal
+import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from multiprocessing.connection import wait
+from multiprocessing.process import BaseProcess
+
+from ..catalog.errors import KernelrankError
+from .app import Shared
+from .guards.rate_limit import RateLimit
+from .monitoring.logs import structured_logging
+from .monitoring.metrics import Metrics
+from .settings import Settings
+from .worker import BACKLOG, work
+
+logger = logging.getLogger(__name__)
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+# A worker that dies as it starts must not be restarted in a tight loop.
+RESTART_SECONDS = 0.2
+# Beyond the time allowed for requests to finish, for closing connections and the log.
+EXIT_SECONDS = 5
+# A client that takes nothing of what it was sent for this long is dropped.
+STALLED_CLIENT_SECONDS = 60
+
+
+@dataclass(frozen=True, slots=True)
+class _Worker:
+    process: BaseProcess
+    line: socket.socket
+
+
+class _Supervisor:
+    """Workers are forked, so a replacement serves within milliseconds and inherits the shared memory."""
+
+    def __init__(self, settings: Settings, listener: socket.socket, count: int) -> None:
+        self._settings = settings
+        self._listener = listener
+        self._count = count
+        self._rate_limit = RateLimit(settings.rate_limit)
+        self._metrics = Metrics(count)
+        self._workers: dict[int, _Worker] = {}
+
+    def start(self) -> None:
+        for number in range(self._count):
+            self._start(number)
+        for worker in self._workers.values():
+            if not worker.line.recv(1):
+                raise KernelrankError("A worker failed to start. Its log, above, says why.")
+
+    def replace_the_dead(self, signalled: socket.socket) -> None:
+        while True:
+            sentinels = [worker.process.sentinel for worker in self._workers.values()]
+            wait([signalled, *sentinels])
+            if wait([signalled], RESTART_SECONDS):
+                signalled.recv(1)
+                return
+            for number, worker in list(self._workers.items()):
+                if not worker.process.is_alive():
+                    worker.line.close()
+                    self._start(number, replaces=worker.process)
+
+    def stop(self, signalled: socket.socket) -> None:
+        """Lets requests finish, unless a second signal comes."""
+        self._listener.close()
+        deadline = time.monotonic() + self._settings.shutdown_timeout + EXIT_SECONDS
+        for worker in self._workers.values():
+            worker.line.close()
+        for worker in self._workers.values():
+            wait([signalled, worker.process.sentinel], max(0, deadline - time.monotonic()))
+            worker.process.kill()
+            worker.process.join()
+
+    def _start(self, number: int, replaces: BaseProcess | None = None) -> None:
+        ours, theirs = socket.socketpair()
+        news = replaces and f"Worker {replaces.pid} ended with status {replaces.exitcode}, and was replaced."
+        process = multiprocessing.get_context("fork").Process(target=self._work, args=(number, theirs, news))
+        self._workers[number] = _Worker(process, ours)
+        # Held back until the worker has its own handlers, or it would pass a signal for it on to us.
+        signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        try:
+            with theirs:
+                process.start()
+        except OSError as error:
+            self._workers.pop(number).line.close()
+            raise KernelrankError(f"Cannot start a worker: {error.strerror}.") from error
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+
+    def _work(self, number: int, line: socket.socket, news: str | None) -> None:
+        signal.set_wakeup_fd(-1)
+        # Ctrl-C reaches every process of the terminal. It is for the supervisor to act on.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+        # A copy of the supervisor's end of a line would keep that line open after its death.
+        for worker in self._workers.values():
+            worker.line.close()
+        shared = Shared(self._rate_limit, self._metrics, self._metrics.take_over(number))
+        with structured_logging(self._settings.log_level, shared.tally):
+            if news:
+                logger.warning(news)
+            try:
+                work(self._settings, shared, self._listener, line)
+            except Exception:
+                logger.exception("The worker failed.")
+                raise SystemExit(1) from None
+
+
+def serve(settings: Settings, *, host: str, port: int, workers: int, on_ready: Callable[[str], None]) -> None:
+    """Serve until SIGINT or SIGTERM. `on_ready` is given the base URL once requests are answered."""
+    with _listen(host, port) as listener, _stop_signals() as signalled:
+        url = _base_url(host, listener.getsockname()[1])
+        settings = settings.model_copy(update={"public_url": settings.public_url or url})
+        supervisor = _Supervisor(settings, listener, workers)
+        try:
+            supervisor.start()
+            on_ready(url)
+            supervisor.replace_the_dead(signalled)
+        finally:
+            supervisor.stop(signalled)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server(
+            (host, port), family=family, backlog=BACKLOG, dualstack_ipv6=host == "::"
+        )
+    except (OSError, OverflowError, ValueError, TypeError) as error:
+        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
+        raise KernelrankError(
+            f"Cannot listen on {host} port {port}: {cause}. Try another --port or --host."
+        ) from None
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, STALLED_CLIENT_SECONDS * 1000)
+    return listener
+
+
+def _base_url(host: str, port: int) -> str:
+    if host in ("", "0.0.0.0", "::"):
+        host = "localhost"
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+@contextmanager
+def _stop_signals() -> Iterator[socket.socket]:
+    """A socket that gets a byte for each signal."""
+    signalled, signals = socket.socketpair()
+    signals.setblocking(False)
+    earlier_fd = signal.set_wakeup_fd(signals.fileno())
+    earlier = {number: signal.signal(number, lambda *_: None) for number in STOP_SIGNALS}
+    try:
+        with signalled, signals:
+            yield signalled
+    finally:
+        signal.set_wakeup_fd(earlier_fd)
+        for number, handler in earlier.items():
+            signal.signal(number, handler)

@@ -1,0 +1,1 @@
+"""The ways in to /graphql: plain HTTP, server-sent events and WebSockets."""

@@ -1,0 +1,86 @@
+"""Server-sent events, in the "distinct connections" mode of the graphql-sse protocol."""
+
+import asyncio
+from contextlib import aclosing
+
+import orjson
+
+from ...schema.execution import RequestError
+from ..exchange import Exchange
+from ..refusals import refusal_for
+from .operations import Operations, Response
+from .parameters import Call
+
+# Proxies close a response that stays silent for long.
+HEARTBEAT_SECONDS = 12
+
+_HEADERS = [
+    (b"content-type", b"text/event-stream; charset=utf-8"),
+    (b"cache-control", b"no-store"),
+    (b"x-accel-buffering", b"no"),
+]
+_COMMENT = b":\n\n"
+_COMPLETE = b"event: complete\ndata:\n\n"
+
+
+def _next(response: Response) -> bytes:
+    return b"event: next\ndata: %s\n\n" % orjson.dumps(response)
+
+
+async def _begin(exchange: Exchange) -> None:
+    await exchange.send({"type": "http.response.start", "status": 200, "headers": _HEADERS})
+
+
+async def _write(exchange: Exchange, text: bytes, *, last: bool = False) -> None:
+    await exchange.send({"type": "http.response.body", "body": text, "more_body": not last})
+
+
+class EventStreams:
+    def __init__(self, operations: Operations) -> None:
+        self._operations = operations
+        self._closing = asyncio.Event()
+
+    def end_all(self) -> None:
+        self._closing.set()
+
+    async def send_one(self, exchange: Exchange, response: Response) -> None:
+        await _begin(exchange)
+        await _write(exchange, _next(response) + _COMPLETE, last=True)
+
+    async def subscribe(self, exchange: Exchange, call: Call) -> None:
+        with self._operations.workload.subscription(exchange.caller.client):
+            exchange.notes["stream"] = True
+            await _begin(exchange)
+            async with asyncio.TaskGroup() as group:
+                tasks = [
+                    group.create_task(self._forward(exchange, call)),
+                    group.create_task(_keep_open(exchange)),
+                    group.create_task(_until_the_client_leaves(exchange)),
+                    group.create_task(self._closing.wait()),
+                ]
+                await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+                for task in tasks:
+                    task.cancel()
+            # Without `complete` a client knows that the stream was cut short, and connects again.
+            await _write(exchange, b"" if tasks[0].cancelled() else _COMPLETE, last=True)
+
+    async def _forward(self, exchange: Exchange, call: Call) -> None:
+        try:
+            async with aclosing(self._operations.subscribe(call, exchange.caller)) as responses:
+                async for response in responses:
+                    await _write(exchange, _next(response))
+        except Exception as error:
+            errors = (error if isinstance(error, RequestError) else refusal_for(error)).errors
+            exchange.notes["error"] = errors[0]["extensions"]["code"]
+            await _write(exchange, _next({"errors": errors}))
+
+
+async def _keep_open(exchange: Exchange) -> None:
+    while True:
+        await _write(exchange, _COMMENT)
+        await asyncio.sleep(HEARTBEAT_SECONDS)
+
+
+async def _until_the_client_leaves(exchange: Exchange) -> None:
+    while (await exchange.receive())["type"] != "http.disconnect":
+        pass

@@ -1,0 +1,86 @@
+"""Turning a GraphQL response into an HTTP one: status, compression and entity tag."""
+
+import asyncio
+import zlib
+from collections.abc import Mapping
+from hashlib import sha256
+from typing import Any
+
+import orjson
+
+from ..exchange import Reply
+from ..refusals import RETRY_SECONDS, Reason, Refusal
+from .negotiation import GRAPHQL_JSON, JSON, Accepts, accepts
+
+# A smaller body fits in one packet as it is.
+GZIP_FROM_BYTES = 1400
+GZIP_IN_THREAD_FROM_BYTES = 256 * 1024
+# Responses are so repetitive that the higher levels take much longer to save little.
+GZIP_LEVEL = 1
+_GZIP_FORMAT = 16 + zlib.MAX_WBITS
+
+_CONTENT_TYPES = {
+    media_type: (b"content-type", (media_type or JSON) + b"; charset=utf-8")
+    for media_type in (JSON, GRAPHQL_JSON, None)
+}
+VARY = (b"vary", b"Accept, Accept-Encoding, Authorization")
+
+
+def has_error(response: Mapping[str, Any], code: str) -> bool:
+    return any(error["extensions"]["code"] == code for error in response.get("errors", ()))
+
+
+def status_of(response: Mapping[str, Any], media_type: bytes | None) -> int:
+    if "errors" not in response:
+        return 200
+    if response.get("data") is None and has_error(response, Reason.UNAVAILABLE.code):
+        return Reason.UNAVAILABLE.status
+    # With plain JSON a client can't tell our 400 from a proxy's, so the specification asks for 200.
+    return 400 if "data" not in response and media_type == GRAPHQL_JSON else 200
+
+
+async def response_reply(
+    response: Mapping[str, Any], accepted: Accepts, *, get: bool, private: bool
+) -> Reply:
+    status = status_of(response, accepted.json)
+    body = orjson.dumps(response)
+    headers = [_CONTENT_TYPES[accepted.json]]
+    etag = None
+    if get and "errors" in response:
+        headers.append((b"cache-control", b"no-store"))
+    elif get:
+        # Weak, because it stands for the compressed body too.
+        etag = b'W/"%s"' % sha256(body).hexdigest()[:32].encode()
+        headers += [
+            (b"etag", etag),
+            (b"cache-control", b"private, no-cache" if private else b"no-cache"),
+            VARY,
+        ]
+    if status == Reason.UNAVAILABLE.status:
+        headers.append((b"retry-after", b"%d" % RETRY_SECONDS))
+    if accepted.gzip and len(body) >= GZIP_FROM_BYTES:
+        if len(body) < GZIP_IN_THREAD_FROM_BYTES:
+            body = zlib.compress(body, GZIP_LEVEL, _GZIP_FORMAT)
+        else:
+            body = await asyncio.to_thread(zlib.compress, body, GZIP_LEVEL, _GZIP_FORMAT)
+        headers.append((b"content-encoding", b"gzip"))
+    headers.append((b"content-length", b"%d" % len(body)))
+    return Reply(status, headers, body, etag)
+
+
+def refusal_reply(refusal: Refusal, request_headers: Mapping[bytes, bytes]) -> Reply:
+    body = orjson.dumps({"errors": refusal.errors})
+    headers = [
+        _CONTENT_TYPES[accepts(request_headers).json],
+        (b"content-length", b"%d" % len(body)),
+        *((name.encode(), value.encode()) for name, value in refusal.headers.items()),
+    ]
+    return Reply(refusal.status, headers, body)
+
+
+def unless_known(reply: Reply, if_none_match: bytes) -> Reply:
+    """304, if the client already has this reply."""
+    known = {tag.strip().removeprefix(b"W/") for tag in if_none_match.split(b",")}
+    if reply.etag is None or known.isdisjoint({reply.etag.removeprefix(b"W/"), b"*"}):
+        return reply
+    return Reply(304, [header for header in reply.headers if not header[0].startswith(b"content-")])

@@ -1,0 +1,255 @@
+"""GraphQL over WebSocket, by the graphql-transport-ws protocol."""
+
+import asyncio
+from contextlib import aclosing, suppress
+from enum import IntEnum
+from time import perf_counter
+from typing import Any
+from urllib.parse import urlsplit
+
+import orjson
+from starlette.responses import JSONResponse
+from starlette.types import Receive, Scope, Send
+from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
+
+from ...schema.execution import RequestError
+from ..guards.callers import Caller, address_of
+from ..guards.workload import Job
+from ..monitoring.logs import begin_request, log_request
+from ..monitoring.metrics import Route, Tally
+from ..refusals import Reason, Refusal, refusal_for
+from ..settings import Settings
+from .operations import Operations
+from .parameters import bad_request, from_json
+
+SUBPROTOCOL = "graphql-transport-ws"
+INIT_SECONDS = 10
+MAX_ID_LENGTH = 200
+MAX_REASON_BYTES = 123
+
+
+class CloseCode(IntEnum):
+    TRY_AGAIN_LATER = 1013
+    BAD_REQUEST = 4400
+    UNAUTHORIZED = 4401
+    FORBIDDEN = 4403
+    SUBPROTOCOL_NOT_ACCEPTABLE = 4406
+    INITIALISATION_TIMEOUT = 4408
+    SUBSCRIBER_ALREADY_EXISTS = 4409
+    TOO_MANY_INITIALISATIONS = 4429
+    INTERNAL_SERVER_ERROR = 4500
+
+
+_CLOSE_CODES = {
+    Reason.BAD_REQUEST.code: CloseCode.BAD_REQUEST,
+    Reason.UNAUTHENTICATED.code: CloseCode.FORBIDDEN,
+    Reason.INTERNAL_SERVER_ERROR.code: CloseCode.INTERNAL_SERVER_ERROR,
+}
+
+
+class Breach(Exception):
+    """The client broke the protocol, which says how to close."""
+
+    def __init__(self, code: CloseCode, reason: str) -> None:
+        super().__init__(reason)
+        self.code = code
+
+
+class Socket:
+    """One client's connection."""
+
+    def __init__(
+        self, operations: Operations, tally: Tally, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        self._operations = operations
+        self._callers = operations.callers
+        self._workload = operations.workload
+        self._tally = tally
+        self._socket = WebSocket(scope, receive, send)
+        self._caller = Caller(address_of(scope))
+        self._running: dict[str, asyncio.Task[None]] = {}
+
+    async def serve(self) -> None:
+        began = perf_counter()
+        begin_request(dict(self._socket.headers.raw).get(b"x-request-id"))
+        notes: dict[str, object] = {"stream": True}
+        status = 101
+        try:
+            await self._serve()
+        except WebSocketDisconnect:
+            pass
+        except Breach as breach:
+            await self._close(breach.code, str(breach))
+        except Exception as error:
+            refusal = refusal_for(error)
+            notes["error"] = refusal.code
+            if self._socket.application_state is WebSocketState.CONNECTING:
+                status = refusal.status
+                response = JSONResponse({"errors": refusal.errors}, status, refusal.headers)
+                with suppress(OSError):
+                    await self._socket.send_denial_response(response)
+            else:
+                await self._close(_CLOSE_CODES.get(refusal.code, CloseCode.TRY_AGAIN_LATER), str(refusal))
+        self._record("GET", status, began, notes)
+
+    async def _serve(self) -> None:
+        _check_origin(self._socket, self._workload.settings)
+        await self._identify(self._socket.headers.get("authorization"))
+        with self._workload.subscription(self._caller.client):
+            if SUBPROTOCOL not in self._socket.scope["subprotocols"]:
+                await self._socket.accept()
+                raise Breach(CloseCode.SUBPROTOCOL_NOT_ACCEPTABLE, f"Use the subprotocol {SUBPROTOCOL}.")
+            await self._socket.accept(SUBPROTOCOL)
+            await self._initialise()
+        # Taken anew, because a token in `connection_init` makes this another client's socket.
+        with self._workload.subscription(self._caller.client):
+            await self._send({"type": "connection_ack"})
+            try:
+                while True:
+                    await self._handle(await self._receive())
+            finally:
+                tasks = list(self._running.values())
+                for task in tasks:
+                    task.cancel()
+                await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _identify(self, authorization: str | None) -> None:
+        with Job(self._workload) as job:
+            job.start()
+            self._caller = await self._callers.admit(self._caller.address, authorization)
+
+    async def _initialise(self) -> None:
+        try:
+            async with asyncio.timeout(INIT_SECONDS):
+                message = await self._receive()
+        except TimeoutError:
+            raise Breach(CloseCode.INITIALISATION_TIMEOUT, "Connection initialisation timeout") from None
+        match message:
+            case {"type": "connection_init"}:
+                if (authorization := _authorization_in(message.get("payload"))) is not None:
+                    await self._identify(authorization)
+            case {"type": "subscribe"}:
+                raise Breach(CloseCode.UNAUTHORIZED, "Unauthorized")
+            case _:
+                raise bad_request("Send `connection_init` first.")
+
+    async def _receive(self) -> Any:
+        """The next message that is not a ping or a pong."""
+        while True:
+            frame = await self._socket.receive()
+            if frame["type"] == "websocket.disconnect":
+                raise WebSocketDisconnect
+            match from_json(frame.get("text") or frame.get("bytes") or "", "The message"):
+                case {"type": "ping" | "pong" as kind}:
+                    self._callers.count(self._caller)
+                    if kind == "ping":
+                        await self._send({"type": "pong"})
+                case message:
+                    return message
+
+    async def _handle(self, message: Any) -> None:
+        match message:
+            case {"type": "subscribe", "id": str(name), "payload": dict(payload)} if (
+                len(name) <= MAX_ID_LENGTH
+            ):
+                if name in self._running:
+                    raise Breach(CloseCode.SUBSCRIBER_ALREADY_EXISTS, f"Subscriber for {name} already exists")
+                await self._start(name, payload)
+            case {"type": "complete", "id": str(name)}:
+                if task := self._running.pop(name, None):
+                    task.cancel()
+                    await asyncio.wait([task])
+                else:
+                    self._callers.count(self._caller)
+            case {"type": "connection_init"}:
+                raise Breach(CloseCode.TOO_MANY_INITIALISATIONS, "Too many initialisation requests")
+            case _:
+                raise bad_request(f"The message is not one of {SUBPROTOCOL}.")
+
+    async def _start(self, name: str, payload: dict[str, Any]) -> None:
+        """Refuses from the reading task, so that a client that doesn't read its answers stops being heard."""
+        try:
+            self._callers.count(self._caller)
+            if len(self._running) >= (most := self._workload.settings.max_subscriptions_per_client):
+                raise Refusal(Reason.TOO_MANY_SUBSCRIPTIONS, f"A socket may run {most} operations at once.")
+        except Refusal as refusal:
+            self._record("WS", refusal.status, perf_counter(), {"error": refusal.code})
+            await self._send({"type": "error", "id": name, "payload": refusal.errors})
+        else:
+            self._running[name] = asyncio.create_task(self._run(name, payload))
+
+    async def _run(self, name: str, payload: dict[str, Any]) -> None:
+        began = perf_counter()
+        notes: dict[str, object] = {}
+        status = 200
+        try:
+            try:
+                await self._answer(name, payload, notes)
+                ending: dict[str, object] = {"type": "complete", "id": name}
+            except Exception as error:
+                failure = error if isinstance(error, RequestError) else refusal_for(error)
+                status = failure.status if isinstance(failure, Refusal) else 400
+                notes["error"] = failure.errors[0]["extensions"]["code"]
+                ending = {"type": "error", "id": name, "payload": failure.errors}
+            await self._send(ending)
+            self._running.pop(name, None)
+        finally:
+            self._record("WS", status, began, notes)
+
+    async def _answer(self, name: str, payload: dict[str, Any], notes: dict[str, object]) -> None:
+        response = None
+        with Job(self._workload) as job:
+            job.start()
+            await self._callers.confirm(self._caller)
+            call = self._operations.prepare(payload, notes)
+            if call.operation.kind != "subscription":
+                response = await self._operations.execute(call, self._caller, notes)
+        if response is not None:
+            await self._send({"type": "next", "id": name, "payload": response})
+            return
+        with self._workload.subscription(self._caller.client):
+            notes["stream"] = True
+            async with aclosing(self._operations.subscribe(call, self._caller)) as responses:
+                async for response in responses:
+                    await self._send({"type": "next", "id": name, "payload": response})
+
+    async def _send(self, message: dict[str, object]) -> None:
+        """Waits while the client is behind. If it has gone, the reading task finds out and ends the rest."""
+        text = orjson.dumps(message).decode()
+        with suppress(WebSocketDisconnect, RuntimeError):
+            await self._socket.send_text(text)
+
+    async def _close(self, code: CloseCode, reason: str) -> None:
+        with suppress(WebSocketDisconnect, RuntimeError):
+            await self._socket.close(code, reason.encode()[:MAX_REASON_BYTES].decode(errors="ignore"))
+
+    def _record(self, method: str, status: int, began: float, notes: dict[str, object]) -> None:
+        seconds = perf_counter() - began
+        self._tally.request(Route.WEBSOCKET, status, None if "stream" in notes else seconds)
+        log_request(method, self._socket.scope["path"], status, seconds, self._caller, notes)
+
+
+def _check_origin(socket: WebSocket, settings: Settings) -> None:
+    """Browsers apply no CORS to WebSockets, so the server has to."""
+    origin = socket.headers.get("origin")
+    if origin is None or "*" in settings.cors_origins or origin in settings.cors_origins:
+        return
+    if origin.partition("://")[2] not in (
+        socket.headers.get("host"),
+        urlsplit(settings.public_url or "").netloc,
+    ):
+        raise Refusal(Reason.ORIGIN_NOT_ALLOWED, "Pages from this origin may not use the API.")
+
+
+def _authorization_in(payload: object) -> str | None:
+    """Clients differ in where they put it. Passing over one of their ways would make a caller anonymous."""
+    if payload is None:
+        return None
+    if not isinstance(payload, dict):
+        raise bad_request("The payload of `connection_init` must be an object.")
+    headers = payload.get("headers")
+    for name, value in [*payload.items(), *(headers.items() if isinstance(headers, dict) else ())]:
+        if value is not None and name.lower() in ("authorization", "token", "authtoken"):
+            bare = name.lower() != "authorization" and not str(value).lower().startswith("bearer ")
+            return f"Bearer {value}" if bare else str(value)
+    return None

@@ -1,0 +1,84 @@
+"""Asking a server which state of the catalog it holds."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from datetime import datetime
+from typing import TypeAlias
+
+from .connections import Connection, Pool
+
+logger = logging.getLogger(__name__)
+
+# The time tells apart two states that reach the same number, as they do after a backup is restored.
+Version: TypeAlias = tuple[int, datetime]
+
+
+class VersionProbe:
+    """Has a connection of its own, so that it never waits behind slow queries."""
+
+    def __init__(self, name: str, pool: Pool, *, patience: float) -> None:
+        self.name = name
+        self.latest: Version | None = None
+        self.answering = True
+        self._pool = pool
+        self._patience = patience
+        self._connection: Connection | None = None
+        self._waiting: list[asyncio.Future[Version | None]] = []
+        self._task: asyncio.Task[None] | None = None
+
+    def read(self) -> "asyncio.Future[Version | None]":
+        """The version by a statement that starts after this call, or None if the server doesn't answer.
+
+        A statement already under way may have missed a write that the caller knows of. So all who call
+        meanwhile wait for the next one, and share it.
+        """
+        future: asyncio.Future[Version | None] = asyncio.Future()
+        self._waiting.append(future)
+        if self._task is None:
+            self._task = asyncio.create_task(self._serve())
+        return future
+
+    async def close(self) -> None:
+        if self._task is not None:
+            self._task.cancel()
+            with suppress(asyncio.CancelledError):
+                await self._task
+        self._disconnect()
+
+    async def _serve(self) -> None:
+        try:
+            while self._waiting:
+                waiting, self._waiting = self._waiting, []
+                version = await self._ask()
+                for future in waiting:
+                    if not future.done():
+                        future.set_result(version)
+        finally:
+            self._task = None
+
+    async def _ask(self) -> Version | None:
+        reused = self._connection is not None
+        try:
+            async with asyncio.timeout(self._patience):
+                if self._connection is None:
+                    self._connection = await self._pool.connect()
+                (row,) = await self._connection.fetch("SELECT version, changed_at FROM catalog_state")
+        except Exception as error:
+            self._disconnect()
+            if reused and not isinstance(error, TimeoutError):
+                return await self._ask()  # The server may have restarted since the last statement.
+            if self.answering:
+                logger.warning("The %s is not answering: %r", self.name, error.__cause__ or error)
+            self.answering = False
+            return None
+        if not self.answering:
+            logger.info("The %s is answering again.", self.name)
+        self.answering = True
+        self.latest = (row[0], row[1])
+        return self.latest
+
+    def _disconnect(self) -> None:
+        if self._connection is not None:
+            self._connection.terminate()
+            self._connection = None
