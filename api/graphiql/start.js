@@ -1,6 +1,7 @@
 "use strict";
 
 const TAB_KEYS = ["tabState", "query", "variables", "headers"].map((name) => `graphiql:${name}`);
+const HISTORY_KEYS = ["graphiql:queries", "graphiql:favorites"];
 const TOKEN_HEADER = JSON.stringify({ Authorization: "Bearer " }, null, 2);
 
 function exampleTabs() {
@@ -16,14 +17,27 @@ function linkedTab() {
   return link.get("query") && { query: link.get("query"), variables: link.get("variables") ?? undefined };
 }
 
-// Saved tabs would take the place of a link's tab, and a link should not overwrite them either.
-function storageWithoutTabs() {
+function withoutHeaders(json) {
+  return JSON.stringify(JSON.parse(json), (key, value) => (key === "headers" ? undefined : value));
+}
+
+// GraphiQL's history would keep each request's headers, and so the token, in the browser for good.
+function createStorage({ keepsTabs }) {
+  const kept = (key) => keepsTabs || !TAB_KEYS.includes(key);
   return {
-    getItem: (key) => (TAB_KEYS.includes(key) ? null : localStorage.getItem(key)),
-    setItem: (key, value) => TAB_KEYS.includes(key) || localStorage.setItem(key, value),
-    removeItem: (key) => TAB_KEYS.includes(key) || localStorage.removeItem(key),
-    clear() {},
-    length: 0,
+    getItem: (key) => (kept(key) ? localStorage.getItem(key) : null),
+    setItem(key, value) {
+      if (kept(key)) localStorage.setItem(key, HISTORY_KEYS.includes(key) ? withoutHeaders(value) : value);
+    },
+    removeItem(key) {
+      if (kept(key)) localStorage.removeItem(key);
+    },
+    clear() {
+      for (const key of Object.keys(localStorage)) if (key.startsWith("graphiql:")) localStorage.removeItem(key);
+    },
+    get length() {
+      return localStorage.length;
+    },
   };
 }
 
@@ -49,7 +63,9 @@ function start(container) {
       fetcher: createFetcher(),
       plugins: [GraphiQLPluginExplorer.explorerPlugin({ showAttribution: false })],
       defaultTabs: linked ? [linked, ...exampleTabs()] : exampleTabs(),
-      storage: linked ? storageWithoutTabs() : undefined,
+      variables: linked?.variables,
+      // Saved tabs would take the place of a link's tab, and a link should not overwrite them either.
+      storage: createStorage({ keepsTabs: !linked }),
       defaultEditorToolsVisibility: linked?.variables ? "variables" : "headers",
     },
     React.createElement(GraphiQL.Logo, null, "kernelrank"),
