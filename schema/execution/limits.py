@@ -16,6 +16,7 @@ MAX_CHARACTERS = 100_000
 MAX_LINES = 10_000  # Finding the line of an error takes a pass over the lines before it.
 MAX_NAME_LENGTH = 128  # An alias is repeated in every row of the response.
 MAX_NESTING = 64
+MAX_REPEATS = 32
 MAX_VARIABLE_VALUES = 10_000
 MAX_NUMBER_LENGTH = 40
 EXPANSION_FACTOR = 4  # How many times the token limit a document may reach with its fragments written out.

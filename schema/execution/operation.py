@@ -29,7 +29,8 @@ MAX_VARIANTS = 8
 class Operation:
     """`cacheable` is false when the answer depends on the clock as well as on the catalog."""
 
-    def __init__(self, parsed: Parsed, name: str | None) -> None:
+    def __init__(self, query: str, name: str | None, parsed: Parsed) -> None:
+        self.key = (query, name)
         self.document = parsed.document
         self.fragments = parsed.fragments
         self.definition = _chosen(parsed, name)

@@ -1,14 +1,18 @@
-"""Prepared operations, kept so that a query that comes again is not parsed and validated again."""
+"""Prepared operations, kept so that a query that comes again is not parsed, validated and compiled again."""
 
 import sys
 from collections import OrderedDict
 
-from .operation import MAX_VARIANTS, Operation
+from .operation import Operation
+from .parsing import tokens_of
+from .plan import Field, Plan
 
 CAPACITY = 32_000_000
-# Upper estimates, in bytes, of what a token becomes in the syntax tree and in one plan.
-_SYNTAX_PER_TOKEN = 700
-_PLAN_PER_TOKEN = 900
+# Upper estimates, in bytes, found with tracemalloc.
+_PER_OPERATION = 12_000
+_PER_TOKEN = 700
+_PER_FIELD = 900
+_PER_STEP = 16
 
 Key = tuple[str, str | None]
 
@@ -18,8 +22,7 @@ class OperationCache:
 
     def __init__(self, capacity: int = CAPACITY) -> None:
         self._entries: OrderedDict[Key, tuple[Operation, int]] = OrderedDict()
-        self._capacity = capacity
-        self._used = 0
+        self._room = capacity
 
     def get(self, key: Key) -> Operation | None:
         if entry := self._entries.get(key):
@@ -27,13 +30,37 @@ class OperationCache:
             return entry[0]
         return None
 
-    def keep(self, key: Key, operation: Operation, expanded_tokens: int) -> None:
-        plans = min(3 ** len(operation.condition_variables), MAX_VARIANTS)
-        size = 2 * sys.getsizeof(key[0]) + expanded_tokens * (_SYNTAX_PER_TOKEN + plans * _PLAN_PER_TOKEN)
-        if size > self._capacity // 2:
-            return
-        self._entries[key] = operation, size
-        self._used += size
-        while self._used > self._capacity:
+    def keep(self, operation: Operation) -> None:
+        """Call this again when the operation has gained a plan."""
+        if entry := self._entries.pop(operation.key, None):
+            self._room += entry[1]
+        size = _size_of(operation)
+        self._entries[operation.key] = operation, size
+        self._room -= size
+        while self._room < 0:
             _, (_, freed) = self._entries.popitem(last=False)
-            self._used -= freed
+            self._room += freed
+
+
+def _size_of(operation: Operation) -> int:
+    text = 2 * sys.getsizeof(operation.key[0])  # Once whole, and once as the values of its tokens.
+    syntax = _PER_TOKEN * sum(1 for _ in tokens_of(operation.document))
+    return (
+        _PER_OPERATION
+        + text
+        + syntax
+        + sum(_size_of_plan(plan or (), set()) for plan in operation.plans.values())
+    )
+
+
+def _size_of_plan(plan: Plan, counted: set[Field]) -> int:
+    size = _PER_STEP * len(plan)
+    for *_, field in plan:
+        if field not in counted:
+            counted.add(field)
+            shape = field.shape
+            while shape.item:
+                shape = shape.item
+            below = [shape.plan, *(shape.plans_by_class or {}).values()]
+            size += _PER_FIELD + sum(_size_of_plan(each, counted) for each in below)
+    return size

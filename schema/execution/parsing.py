@@ -1,5 +1,6 @@
 """Parsing a document, and refusing one whose size or shape would make the later steps slow."""
 
+from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -19,7 +20,15 @@ from graphql import (
 )
 
 from .errors import Code, RequestError
-from .limits import EXPANSION_FACTOR, MAX_CHARACTERS, MAX_LINES, MAX_NAME_LENGTH, MAX_NESTING, Limits
+from .limits import (
+    EXPANSION_FACTOR,
+    MAX_CHARACTERS,
+    MAX_LINES,
+    MAX_NAME_LENGTH,
+    MAX_NESTING,
+    MAX_REPEATS,
+    Limits,
+)
 from .values import fault_of_number, fault_of_text
 
 _OPENING = {TokenKind.BRACE_L, TokenKind.BRACKET_L}
@@ -30,7 +39,6 @@ _TOO_NESTED = f"The query nests brackets or fragments more than {MAX_NESTING} de
 class Parsed(NamedTuple):
     document: DocumentNode
     fragments: dict[str, FragmentDefinitionNode]
-    expanded_tokens: int
 
 
 def parse(query: str, limits: Limits) -> Parsed:
@@ -41,7 +49,8 @@ def parse(query: str, limits: Limits) -> Parsed:
         raise _refusal(error, limits) from None
     _check_tokens(query, document)
     fragments = {d.name.value: d for d in document.definitions if isinstance(d, FragmentDefinitionNode)}
-    return Parsed(document, fragments, _check_shape(document, fragments, limits))
+    _check_shape(document, fragments, limits)
+    return Parsed(document, fragments)
 
 
 def tokens_of(node: Node) -> Iterator[Token]:
@@ -93,7 +102,9 @@ def _fault_of_token(kind: TokenKind, value: str) -> str | None:
     return None
 
 
-def _check_shape(document: DocumentNode, fragments: dict[str, FragmentDefinitionNode], limits: Limits) -> int:
+def _check_shape(
+    document: DocumentNode, fragments: dict[str, FragmentDefinitionNode], limits: Limits
+) -> None:
     """Validation reads every operation of a document, so all of them count."""
     survey = _Survey(fragments)
     operations = [survey.of(d) for d in document.definitions if isinstance(d, OperationDefinitionNode)]
@@ -108,7 +119,16 @@ def _check_shape(document: DocumentNode, fragments: dict[str, FragmentDefinition
     if tokens > (most := limits.tokens * EXPANSION_FACTOR):
         message = f"With its fragments written out, the query has more than {most:,} tokens."
         raise RequestError(Code.QUERY_TOO_LARGE, message)
-    return tokens
+
+
+def _check_repeats(selection_set: SelectionSetNode) -> None:
+    """Validation compares the fields that share a name in pairs."""
+    names = Counter((s.alias or s.name).value for s in selection_set.selections if isinstance(s, FieldNode))
+    for name, count in names.most_common(1):
+        if count > MAX_REPEATS:
+            raise RequestError(
+                Code.QUERY_TOO_LARGE, f"The query selects '{name}' {count:,} times in one place."
+            )
 
 
 class _Extent(NamedTuple):
@@ -134,6 +154,7 @@ class _Survey:
     def _selections(self, selection_set: SelectionSetNode, above: int) -> _Extent:
         if above >= MAX_NESTING:
             raise RequestError(Code.QUERY_TOO_DEEP, _TOO_NESTED)
+        _check_repeats(selection_set)
         depths, nestings, tokens = zip(
             *(self._selection(selection, above + 1) for selection in selection_set.selections), strict=True
         )

@@ -43,18 +43,17 @@ class Service:
 
     def prepare(self, query: str, operation_name: str | None = None) -> Operation:
         """Parse, check the limits and validate. Raises RequestError."""
-        key = (query, operation_name or None)
-        if operation := self._operations.get(key):
+        name = operation_name or None
+        if operation := self._operations.get((query, name)):
             return operation
         parsed = parse(query, self.limits)
         validate(self._types, parsed.document)
-        operation = Operation(parsed, key[1])
-        if self._cost.of_introspection(operation.definition, operation.fragments) > (
-            self._cost.introspection_allowance
-        ):
+        operation = Operation(query, name, parsed)
+        introspection = self._cost.of_introspection(operation.definition, operation.fragments)
+        if introspection > self._cost.introspection_allowance:
             message = "The query asks for several times more of the schema than a full introspection does."
             raise RequestError(Code.QUERY_TOO_COSTLY, message)
-        self._operations.keep(key, operation, parsed.expanded_tokens)
+        self._operations.keep(operation)
         return operation
 
     async def execute(self, operation: Operation, variables: Variables, viewer: Account | None) -> Response:
@@ -158,6 +157,7 @@ class Service:
         if conditions not in operation.plans:
             compiled = compile_plan(self.schema, operation.definition, operation.fragments, request.variables)
             _remember(operation.plans, conditions, compiled)
+            self._operations.keep(operation)
         plan = operation.plans[conditions]
         return execute_stock(operation, request, root) if plan is None else execute_plan(plan, request, root)
 

@@ -48,6 +48,7 @@ REFUSED_QUERIES = {
     "tokens": (on_number("id " * 5000), "QUERY_TOO_LARGE"),
     "comments": ("#\n" * 6000 + "{ __typename }", "QUERY_TOO_LARGE"),
     "overlapping fields": (on_number("square { id } " * 1000), "QUERY_TOO_LARGE"),
+    "overlapping fragments": (on_number("... { square { id } } " * 300), "QUERY_TOO_LARGE"),
     "doubling fragments": (chain(40, "NEXT NEXT"), "QUERY_TOO_LARGE"),
     "doubling under aliases": (chain(17, "a: square { NEXT } b: square { NEXT }"), "QUERY_TOO_LARGE"),
     "depth": (on_number("square { " * 19 + "id" + " }" * 19), "QUERY_TOO_DEEP"),
@@ -192,8 +193,9 @@ async def test_a_repeated_query_is_prepared_once(toy):
 
 
 async def test_the_cache_of_operations_drops_the_least_recently_used(toy):
-    cache, operation = OperationCache(capacity=100_000), toy.prepare("{ isolation }")
-    for number in range(100):
-        cache.keep((f"{number}{' ' * 5000}", None), operation, expanded_tokens=3)
-        assert cache.get((f"0{' ' * 5000}", None))
-    assert 2 <= sum(cache.get((f"{number}{' ' * 5000}", None)) is not None for number in range(100)) <= 10
+    cache = OperationCache(capacity=200_000)
+    operations = [toy.prepare(f"{{ isolation }} # {number}{' ' * 10_000}") for number in range(100)]
+    for operation in operations:
+        cache.keep(operation)
+        assert cache.get(operations[0].key)
+    assert 2 <= sum(cache.get(operation.key) is not None for operation in operations) <= 10
