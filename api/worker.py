@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 import uvicorn
 
 from .app import App, Shared
-from .guards.protocol import BoundedHttpProtocol
+from .protocol import BoundedHttpProtocol
 from .settings import Settings
 
 BACKLOG = 2048
