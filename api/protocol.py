@@ -1,7 +1,8 @@
-"""uvicorn's HTTP protocol, with limits on a request's head and one write for each response."""
+"""uvicorn's HTTP protocol, with what it lacks for the open internet."""
 
 import asyncio
 
+import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
 
 MAX_HEAD_BYTES = 128 * 1024
@@ -9,7 +10,7 @@ HEAD_SECONDS = 30
 
 
 class BoundedHttpProtocol(HttpToolsProtocol):
-    """uvicorn would buffer a head of any size, and wait for it for ever."""
+    """uvicorn would buffer a request's head at any size, and wait for it for ever."""
 
     _head_bytes = 0
     _patience: asyncio.TimerHandle | None = None
@@ -23,26 +24,53 @@ class BoundedHttpProtocol(HttpToolsProtocol):
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
+        self._unset_keepalive_if_required()
         self._head_bytes += len(data)
-        super().data_received(data)
-        if self not in self.connections:
-            return  # It has become a WebSocket.
+        while True:
+            try:
+                self.parser.feed_data(data)
+                break
+            except httptools.HttpParserError:
+                return self.send_400_response("The request is not valid HTTP, or its URL is too long.")
+            except httptools.HttpParserUpgrade as upgrade:
+                if self._should_upgrade():
+                    return self.handle_websocket_upgrade()
+                if self.scope["method"] == "CONNECT":
+                    return self.send_400_response("This server is not a proxy.")
+                data = self._decline_upgrade() + data[upgrade.args[0] :]
         if self._head_bytes > MAX_HEAD_BYTES:
             self.send_400_response(f"The request's URL and headers are over {MAX_HEAD_BYTES:,} bytes.")
         elif self._patience is None and (self.cycle is None or self.cycle.response_complete):
             # Part of the next head, or the rest of a body that was refused.
             self._patience = self.loop.call_later(HEAD_SECONDS, self.transport.close)
+        return None
 
     def on_headers_complete(self) -> None:
         self._head_bytes = 0
         self._stop_waiting()
-        super().on_headers_complete()
-        if self.cycle is not None and self.cycle.scope is self.scope:
+        if not self.parser.should_upgrade():
+            super().on_headers_complete()
             self.cycle.transport = _HeadWithBody(self.cycle)  # type: ignore[assignment]
+        else:
+            self.scope["method"] = self.parser.get_method().decode()
 
     def on_body(self, body: bytes) -> None:
         self._head_bytes = 0
         super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        if not self.parser.should_upgrade():
+            super().on_message_complete()
+
+    def _decline_upgrade(self) -> bytes:
+        """The head again, for a new parser, without its offer of HTTP/2.
+
+        Java's client and `curl --http2` make that offer, and the parser would drop the request's body.
+        """
+        lines = [b"%s %s HTTP/1.1" % (self.parser.get_method(), self.url)]
+        lines += [b"%s: %s" % header for header in self.headers if header[0] != b"upgrade"]
+        self.parser = httptools.HttpRequestParser(self)
+        return b"\r\n".join([*lines, b"", b""])
 
     def _stop_waiting(self) -> None:
         if self._patience is not None:
@@ -53,7 +81,7 @@ class BoundedHttpProtocol(HttpToolsProtocol):
 class _HeadWithBody:
     """Stands in for the transport until a response's body follows its head.
 
-    Sent apart they take two system calls and two packets, which is a fifth of the cost of a cached answer.
+    Sent apart, they would take two system calls and two packets.
     """
 
     __slots__ = ("_cycle", "_head", "_transport")

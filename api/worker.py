@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import resource
 import signal
 import socket
 from collections.abc import Iterator
@@ -67,4 +68,8 @@ class _Server(uvicorn.Server):
 
 def work(settings: Settings, shared: Shared, listener: socket.socket, supervisor: socket.socket) -> None:
     """Tells the supervisor when it is ready, and serves until that hangs up."""
+    # Each connection is a file, and the usual allowance of 1,024 is less than the subscriptions may take.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     _Server(App(settings, shared), settings, supervisor).run([listener])

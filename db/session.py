@@ -6,7 +6,7 @@ from contextlib import suppress
 from asyncpg import Record
 
 from ..catalog.errors import Unavailable
-from .connections import Connection, Pool
+from .connections import CLOSE_SECONDS, Connection, Pool
 
 
 class SnapshotNeeded(Exception):
@@ -57,7 +57,7 @@ class Session:
                     if self._connection is not None:
                         # Everything has been read, so losing the server now loses nothing.
                         with suppress(Exception):
-                            await self._connection.execute("ROLLBACK")
+                            await self._connection.execute("ROLLBACK", timeout=CLOSE_SECONDS)
             except BaseException as error:
                 self._give_back(error)
                 raise

@@ -22,7 +22,6 @@ FLUSH_SECONDS = 0.1
 MAX_WAITING_LINES = 20_000
 MAX_PATH_LENGTH = 300
 
-_ENCODING = orjson.OPT_APPEND_NEWLINE | orjson.OPT_UTC_Z
 _ACCEPTABLE_ID = re.compile(rb"[\w.:=-]{1,64}")
 
 _request_id = ContextVar[str | None]("request_id", default=None)
@@ -38,6 +37,9 @@ class _Log(logging.Handler):
         self.tally: Tally | None = None
         self.ids = _request_ids()
 
+    def add(self, entry: Mapping[str, object]) -> None:
+        self.lines.append(orjson.dumps(entry, option=orjson.OPT_UTC_Z) + b"\n")
+
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.ERROR and self.tally is not None:
             self.tally.add(Count.LOGGED_ERRORS)
@@ -50,7 +52,7 @@ class _Log(logging.Handler):
             "logger": record.name,
             "detail": trace,
         }
-        self.lines.append(orjson.dumps({key: part for key, part in entry.items() if part}, option=_ENCODING))
+        self.add({key: part for key, part in entry.items() if part})
 
     def write_until(self, stopped: threading.Event) -> None:
         while not stopped.wait(FLUSH_SECONDS):
@@ -121,4 +123,4 @@ def log_request(
         }
         if caller.account is not None:
             entry["account"] = caller.account.name
-        _log.lines.append(orjson.dumps(entry, option=_ENCODING))
+        _log.add(entry)

@@ -1,6 +1,7 @@
 """Finished replies to anonymous queries, good until the next write by any process."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 from ...db.catalog_version import Version, VersionProbe
 from ..bounded_cache import BoundedCache
@@ -32,4 +33,6 @@ class ResponseCache:
 
     def put(self, key: Hashable, key_size: int, reply: Reply, version_before: Version | None) -> None:
         if version_before is not None and version_before == self.version:
-            self._replies.put(key, reply, key_size + len(reply.body))
+            # orjson's output keeps its whole buffer, which can be ten times its length. A copy doesn't.
+            body = bytes(memoryview(reply.body))
+            self._replies.put(key, replace(reply, body=body), key_size + len(body))

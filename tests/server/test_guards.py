@@ -1,0 +1,193 @@
+import asyncio
+import itertools
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+
+import httpx
+import pytest
+from websockets.exceptions import InvalidStatus
+
+from kernelrank.db.database import open_database
+from kernelrank.db.writes import writing
+from support.server import Server, bearer, eventually, running_server
+from support.serving import (
+    CHANGED,
+    EVENTS,
+    RANK,
+    RETRACT,
+    ask,
+    client_for,
+    code_of,
+    event_stream,
+    new_token,
+    open_socket,
+    stalled,
+)
+
+RATE = 20
+PLACES = 6
+TYPENAME = {"query": "{ __typename }"}
+
+_addresses = (f"203.0.113.{number}" for number in itertools.count(1))
+
+
+@pytest.fixture(scope="module")
+def strict(served_url: str) -> Iterator[Server]:
+    """It trusts loopback as a proxy, so each test can be a client of its own."""
+    with running_server(
+        served_url,
+        rate_limit=RATE,
+        trusted_proxies="127.0.0.1",
+        max_concurrent_requests=PLACES,
+        max_subscriptions=5,
+        max_subscriptions_per_client=3,
+        max_body_bytes=10_000,
+        request_timeout=2,
+        pool_size=2,
+    ) as running:
+        yield running
+
+
+def somebody() -> dict[str, str]:
+    return {"x-forwarded-for": next(_addresses)}
+
+
+def statuses(server: Server, headers: dict[str, str], count: int) -> list[int]:
+    return [server.http.post("/graphql", json=TYPENAME, headers=headers).status_code for _ in range(count)]
+
+
+@asynccontextmanager
+async def raw_request(server: Server, text: str) -> AsyncIterator[asyncio.StreamReader]:
+    reader, writer = await asyncio.open_connection("127.0.0.1", httpx.URL(server.url).port)
+    writer.write(text.encode())
+    try:
+        yield reader
+    finally:
+        writer.close()
+
+
+def test_an_address_past_its_rate_is_told_when_to_return(strict: Server) -> None:
+    client = somebody()
+    assert statuses(strict, client, RATE) == [200] * RATE
+    refused = strict.http.post("/graphql", json=TYPENAME, headers=client)
+    assert (refused.status_code, code_of(refused)) == (429, "RATE_LIMITED")
+    assert 1 <= int(refused.headers["retry-after"]) <= 60 / RATE
+    assert strict.http.get("/any-page", headers=client).status_code == 429
+    assert strict.http.get("/healthz", headers=client).status_code == 200
+    assert statuses(strict, somebody(), 1) == [200]
+    eventually(lambda: statuses(strict, client, 1) == [200], "the allowance to grow back")
+
+
+def test_a_token_has_an_allowance_of_its_own_wherever_it_is_used(strict: Server, token: str) -> None:
+    crowded = somebody()
+    assert statuses(strict, crowded, RATE + 1)[-1] == 429
+    assert statuses(strict, crowded | bearer(token), RATE) == [200] * RATE
+    assert statuses(strict, somebody() | bearer(token), 1) == [429]
+
+
+def test_wrong_tokens_count_against_the_address(strict: Server) -> None:
+    client = somebody()
+    guesses = [statuses(strict, client | bearer(f"guess-{number}"), 1)[0] for number in range(RATE + 1)]
+    assert guesses == [401] * RATE + [429]
+    assert statuses(strict, client, 1) == [429]
+
+
+def test_a_client_cannot_renew_its_allowance_by_naming_other_addresses(strict: Server) -> None:
+    """The proxy appends the address that it saw. Within one IPv6 network, the client chooses that too."""
+    forwarded = [f"198.51.100.{number}, 2001:db8::{number}" for number in range(RATE + 1)]
+    assert [statuses(strict, {"x-forwarded-for": chain}, 1)[0] for chain in forwarded][-2:] == [200, 429]
+
+
+def test_workers_share_the_rate_and_ignore_an_untrusted_proxy(served_url: str) -> None:
+    with running_server(served_url, workers=2, rate_limit=4) as server:
+        answers = [statuses(server, somebody() | {"connection": "close"}, 1)[0] for _ in range(20)]
+    assert answers == [200] * 4 + [429] * 16
+
+
+async def test_operations_on_a_socket_count_against_the_rate(strict: Server) -> None:
+    async with open_socket(strict, additional_headers=somebody()) as socket:
+        for number in range(RATE + 5):
+            await socket.subscribe(str(number), "{ __typename }")
+            if (answer := await socket.receive())["type"] == "error":
+                break
+            assert (await socket.receive())["type"] == "complete"
+    assert answer["payload"][0]["extensions"]["code"] == "RATE_LIMITED"
+
+
+async def test_overload_is_refused_at_once_and_what_was_let_in_ends_at_its_time_limit(
+    strict: Server, served_url: str, runs: list[str]
+) -> None:
+    async with client_for(strict) as client:
+        client.headers.update(somebody())
+        async with stalled(served_url):
+            asked = [asyncio.create_task(ask(client, RANK, run=runs[0])) for _ in range(PLACES + 3)]
+            answers = [await answer for answer in asyncio.as_completed(asked)]
+            assert strict.http.get("/healthz").status_code == 200
+        outcomes = [(answer.status_code, code_of(answer)) for answer in answers]
+        assert outcomes == [(503, "OVERLOADED")] * 3 + [(504, "TIMEOUT")] * PLACES
+        assert answers[0].headers["retry-after"] == "1"
+        assert (await ask(client, RANK, run=runs[0])).json()["data"] == {"run": {"rank": 1}}
+
+
+async def test_slow_senders_take_no_place_and_are_given_up_on(strict: Server) -> None:
+    unfinished = "POST /graphql HTTP/1.1\r\nhost: test\r\ncontent-length: 100\r\n\r\n{"
+    async with AsyncExitStack() as stack:
+        senders = [
+            await stack.enter_async_context(raw_request(strict, unfinished)) for _ in range(2 * PLACES)
+        ]
+        assert statuses(strict, somebody(), 1) == [200]
+        for sender in senders:
+            assert b" 408 " in await sender.readline()
+
+
+async def test_endless_headers_are_cut_off(strict: Server) -> None:
+    async with raw_request(strict, "GET /graphql HTTP/1.1\r\nx-filler: " + "x" * 200_000) as reader:
+        with suppress(ConnectionResetError):
+            assert b" 400 " in await asyncio.wait_for(reader.readline(), 20)
+
+
+async def test_a_message_on_a_socket_has_the_limit_of_a_body(strict: Server) -> None:
+    async with open_socket(strict, additional_headers=somebody()) as socket:
+        await socket.subscribe("large", "{ __typename }" + " " * 10_000)
+        assert await socket.close_code() == 1009
+
+
+async def test_subscriptions_are_bounded_for_each_client_and_in_all(strict: Server) -> None:
+    first, second = somebody(), somebody()
+    stream = {"accept": "text/event-stream"}
+    async with AsyncExitStack() as stack:
+        client = await stack.enter_async_context(client_for(strict))
+        client.headers.update(first)
+        await stack.enter_async_context(event_stream(client, EVENTS))
+        socket = await stack.enter_async_context(open_socket(strict, additional_headers=first))
+        await socket.subscribe("third", EVENTS)
+        await socket.subscribe("fourth", EVENTS)
+        refused = await socket.receive()
+        assert (refused["id"], refused["payload"][0]["extensions"]["code"]) == (
+            "fourth",
+            "TOO_MANY_SUBSCRIPTIONS",
+        )
+        assert (await client.post("/graphql", json={"query": EVENTS}, headers=stream)).status_code == 429
+
+        client.headers.update(second)
+        for _ in range(2):
+            await stack.enter_async_context(event_stream(client, EVENTS))
+        with pytest.raises(InvalidStatus, match="503"):
+            await stack.enter_async_context(open_socket(strict, additional_headers=second))
+    eventually(lambda: strict.metric("kernelrank_subscriptions") == 0, "the places to be given back")
+
+
+async def test_writes_that_wait_behind_a_long_one_leave_room_for_reads(
+    served_url: str, runs: list[str]
+) -> None:
+    token = await new_token(served_url)
+    with running_server(served_url, pool_size=2, statement_timeout=1) as server:
+        async with open_database(served_url) as database, client_for(server, token) as client:
+            async with writing(database.primary, "a long import"):
+                waiting = [asyncio.create_task(ask(client, RETRACT, run=runs[0])) for _ in range(8)]
+                await asyncio.wait(waiting, return_when=asyncio.FIRST_COMPLETED)
+                assert (await ask(client, RANK, run=runs[0])).json()["data"] == {"run": {"rank": 1}}
+                assert not all(write.done() for write in waiting)
+                for refused in await asyncio.gather(*waiting):
+                    assert (refused.status_code, code_of(refused)) == (503, "UNAVAILABLE")
+            assert (await ask(client, RETRACT, run=runs[0])).json()["data"] == CHANGED
