@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 from .digests import Json
 from .units import finite, lower_is_better
 
+# A listed measurement has no field for its interval, so entries with these statistics give it.
+INTERVAL_STATISTICS = ("confidence95_low", "confidence95_high")
+
 
 @dataclass(frozen=True, slots=True)
 class Measurement:
@@ -24,7 +27,7 @@ def primary_measurement(run: Json) -> Measurement | None:
     """The latency that `primaryStatistic` names, for which no other stands in; with no timing, the first."""
     if timing := run.get("timing"):
         return _latency(timing, timing["primaryStatistic"])
-    return _listed(run["measurements"][0]) if run.get("measurements") else None
+    return _with_intervals(run["measurements"])[0] if run.get("measurements") else None
 
 
 def all_measurements(run: Json) -> list[Measurement]:
@@ -33,7 +36,7 @@ def all_measurements(run: Json) -> list[Measurement]:
     if timing := run.get("timing"):
         statistics = sorted(timing["latencyNs"], key=lambda name: (name != timing["primaryStatistic"], name))
         latencies = [latency for statistic in statistics if (latency := _latency(timing, statistic))]
-    return latencies + [_listed(entry) for entry in run.get("measurements", ())]
+    return latencies + _with_intervals(run.get("measurements", []))
 
 
 def _latency(timing: Json, statistic: str) -> Measurement | None:
@@ -43,6 +46,19 @@ def _latency(timing: Json, statistic: str) -> Measurement | None:
     interval = timing["latencyNs"].get("confidence95") if statistic == timing["primaryStatistic"] else None
     low, high = (float(interval[0]), float(interval[1])) if interval else (None, None)
     return Measurement("latency", statistic, "ns", float(value), timing.get("samples"), low, high)
+
+
+def _with_intervals(entries: list[Json]) -> list[Measurement]:
+    """The two entries after the first may be its interval."""
+    listed = [_listed(entry) for entry in entries]
+    match listed:
+        case [first, low, high, *rest] if (
+            (low.statistic, high.statistic) == INTERVAL_STATISTICS
+            and len({(each.metric, each.unit) for each in (first, low, high)}) == 1
+            and low.value <= high.value
+        ):
+            return [replace(first, low=low.value, high=high.value), *rest]
+    return listed
 
 
 def _listed(entry: Json) -> Measurement:

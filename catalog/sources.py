@@ -16,6 +16,7 @@ class Source:
 
 
 LOCAL = "local"
+LIGER = "liger-kernel"
 
 _KNOWN = (
     Source(LOCAL, "Local results"),
@@ -26,6 +27,13 @@ _KNOWN = (
         attribution="NVIDIA SOL-ExecBench",
     ),
     Source("flashinfer-bench", "FlashInfer-Bench"),
+    Source(
+        LIGER,
+        "Liger-Kernel benchmarks",
+        "https://github.com/linkedin/Liger-Kernel",
+        "BSD-2-Clause",
+        "Liger-Kernel (linkedin/Liger-Kernel)",
+    ),
     Source("gpumode-kernelbot", "GPU MODE KernelBot"),
 )
 

@@ -23,6 +23,7 @@ _CHUNK = 2**16
 # Four bytes of zstd can stand for 128 KiB, and the decompressor takes no limit on its output.
 _ZSTD_CHUNK = 256
 _BYTE_ORDER_MARKS = (
+    (codecs.BOM_UTF8, "utf-8-sig"),
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
@@ -48,14 +49,19 @@ class Unreadable(Invalid):
         super().__init__(str(self.problem))
 
 
+class WrongEncoding(Unreadable):
+    pass
+
+
 @dataclass(frozen=True)
 class Document:
-    """It can be read any number of times."""
+    """It can be read any number of times. `encoding` holds where the first bytes don't tell of another."""
 
     name: str
     open: Callable[[], BinaryIO]
     limits: SizeLimits = SizeLimits()
     found_in_folder: bool = False
+    encoding: str = "utf-8"
 
     @staticmethod
     def at(path: Path, name: str | None = None) -> "Document":
@@ -104,7 +110,7 @@ class Document:
     def _decoded(self, errors: str = "strict") -> Generator[str, None, None]:
         chunks = self._decompressed()
         first = next(chunks, b"")
-        encoding = _encoding_of(first)
+        encoding = _encoding_of(first) or self.encoding
         decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
         line = 1
         try:
@@ -116,7 +122,7 @@ class Document:
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 line += error.object[: error.start].count(b"\n")
-            raise Unreadable(
+            raise WrongEncoding(
                 Place(self.name, line),
                 f"this is not {encoding.removesuffix('-sig').upper()} text. Save the file as UTF-8.",
             ) from None
@@ -166,10 +172,10 @@ def _zstd_chunks(file: BinaryIO) -> Iterator[bytes]:
         raise EOFError
 
 
-def _encoding_of(start: bytes) -> str:
+def _encoding_of(start: bytes) -> str | None:
     for mark, encoding in _BYTE_ORDER_MARKS:
         if start.startswith(mark):
             return encoding
     if len(start) >= 2 and start[:2].count(0) == 1:
         return "utf-16-le" if start[0] else "utf-16-be"
-    return "utf-8-sig"
+    return None

@@ -34,6 +34,10 @@ class Manners:
 class DownloadFailed(KernelrankError):
     code = "DOWNLOAD_FAILED"
 
+    def __init__(self, url: str, cause: str, status: int | None = None) -> None:
+        super().__init__(f"{shown(url)}: {cause}.")
+        self.status = status
+
 
 class _PassingTrouble(Exception):
     def __init__(self, cause: str, retry_after: float = 0) -> None:
@@ -57,9 +61,11 @@ class Downloader:
             except _PassingTrouble as trouble:
                 if trouble.retry_after > manners.longest_wait:
                     wait = f"{trouble.retry_after:,.0f} seconds"
-                    raise _failed(url, f"{trouble}, and asks for a wait of {wait}. Try again then") from None
+                    raise DownloadFailed(
+                        url, f"{trouble}, and asks for a wait of {wait}. Try again then"
+                    ) from None
                 if attempt == manners.attempts:
-                    raise _failed(url, f"{trouble} (tried {attempt} times). Try again later") from None
+                    raise DownloadFailed(url, f"{trouble} (tried {attempt} times). Try again later") from None
                 manners.sleep(max(trouble.retry_after, manners.first_back_off * 2 ** (attempt - 1)))
                 attempt += 1
 
@@ -74,9 +80,9 @@ class Downloader:
         except (httpx.NetworkError, httpx.RemoteProtocolError) as error:
             raise _PassingTrouble(f"the connection failed: {error}".rstrip(". :")) from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            raise _failed(url, str(error).rstrip(".")) from None
+            raise DownloadFailed(url, str(error).rstrip(".")) from None
         except OSError as error:
-            raise _failed(url, f"it can't be saved: {error.strerror or error}") from None
+            raise DownloadFailed(url, f"it can't be saved: {error.strerror or error}") from None
         finally:
             self._next_request_at = time.monotonic() + self._manners.spacing
 
@@ -85,14 +91,16 @@ class Downloader:
         if reply.status_code in _WORTH_RETRYING:
             raise _PassingTrouble(answer, _seconds_asked_for(reply))
         if reply.status_code != httpx.codes.OK:
-            raise _failed(url, f"{answer.strip()}. Check the address")
+            raise DownloadFailed(url, f"{answer.strip()}. Check the address", reply.status_code)
         give_up_at = time.monotonic() + self._manners.deadline
         with path.open("wb") as file:
             for chunk in reply.iter_raw():
                 if reply.num_bytes_downloaded > limit:
-                    raise _failed(url, f"the reply is larger than the {limit / MEGABYTE:g} MiB allowed")
+                    raise DownloadFailed(
+                        url, f"the reply is larger than the {limit / MEGABYTE:g} MiB allowed"
+                    )
                 if time.monotonic() > give_up_at:
-                    raise _failed(url, f"the reply took more than {self._manners.deadline:g} seconds")
+                    raise DownloadFailed(url, f"the reply took more than {self._manners.deadline:g} seconds")
                 file.write(chunk)
 
 
@@ -114,10 +122,6 @@ def shown(url: str) -> str:
     except ValueError:
         return url.rpartition("@")[2]
     return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
-
-
-def _failed(url: str, cause: str) -> DownloadFailed:
-    return DownloadFailed(f"{shown(url)}: {cause}.")
 
 
 def _seconds_asked_for(reply: httpx.Response) -> float:

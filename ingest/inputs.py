@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
-from ..catalog.errors import Invalid
+from ..catalog.errors import Invalid, KernelrankError
 from .documents import MEGABYTE, Document, SizeLimits
 from .download import downloader, is_url, shown
 
@@ -18,7 +18,7 @@ STANDARD_INPUT = "standard input"
 
 @contextmanager
 def opened(names: Sequence[str]) -> Iterator[list[Document]]:
-    """Documents are read more than once, so streams are copied to a folder that lasts as long as the block."""
+    """Documents are read more than once, so streams are copied to a temporary folder."""
     with tempfile.TemporaryDirectory(prefix="kernelrank-") as folder:
         documents, problems = [], []
         for number, name in enumerate(dict.fromkeys(names)):
@@ -26,7 +26,7 @@ def opened(names: Sequence[str]) -> Iterator[list[Document]]:
                 documents += _documents_named(name, Path(folder, str(number)))
             except OSError as error:
                 problems.append(f"{error.filename or name}: {error.strerror or error}.")
-            except Invalid as error:
+            except KernelrankError as error:
                 problems.append(str(error))
         if problems:
             raise Invalid("\n".join(problems))

@@ -17,14 +17,24 @@ class KnownSuite:
     operation: Manifest
 
 
+@dataclass(frozen=True, slots=True)
+class Yardsticks:
+    """What a kernel's own description says of its bound and baseline, in milliseconds."""
+
+    bound: float | None
+    baseline: float | None
+    bound_is_dummy: bool
+
+
 @dataclass(slots=True)
 class Reading:
     """`suites` holds what the catalog and the import so far mean by a (source, benchmark). It is filled
-    before the RESULTS stage. `definitions` is for readers of the first stage to leave operations in."""
+    before the RESULTS stage. Readers of the first stage leave the rest, by name, for the later ones."""
 
     options: ReadOptions
     suites: dict[tuple[str, str], KnownSuite] = field(default_factory=dict)
-    definitions: dict[str, Any] = field(default_factory=dict)
+    definitions: dict[str, Manifest] = field(default_factory=dict)
+    yardsticks: dict[str, Yardsticks] = field(default_factory=dict)
 
 
 class Stage(IntEnum):

@@ -6,9 +6,21 @@ from ..documents import Document, Unreadable
 from ..items import Item, Place, Skipped
 from ..reading import Reader, Reading
 from ..records import first_record, is_json
-from . import export, manifests, run_page
+from . import definitions, export, liger, manifests, run_page, team_table, traces
+from .sol import kernels, leaderboard, submissions
 
-READERS = (export.READER, manifests.READER, run_page.READER)
+READERS = (
+    export.READER,
+    manifests.READER,
+    run_page.READER,
+    kernels.READER,
+    submissions.READER,
+    leaderboard.READER,
+    definitions.READER,
+    traces.READER,
+    liger.READER,
+    team_table.READER,
+)
 
 
 def reader_for(document: Document) -> Reader:

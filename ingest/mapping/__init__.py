@@ -1,0 +1,1 @@
+"""What readers share in turning other people's records into manifests."""

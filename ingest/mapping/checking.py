@@ -1,0 +1,88 @@
+"""Checking the records that other programs write, and saying where one is at fault."""
+
+import math
+import re
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
+from pydantic import ValidationError as Mismatch
+
+from ...catalog.errors import Invalid
+from ...catalog.manifests import ManifestError
+from ...catalog.manifests.faults import dotted, explain
+from ..documents import Document
+from ..items import Item, Notice, Place, Problem
+from ..records import records
+
+
+def _not_a_flag(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError(f"{str(value).lower()} should be a number")
+    return value
+
+
+def _time(value: object) -> datetime:
+    try:
+        return datetime.fromisoformat(value.strip() if isinstance(value, str) else "")
+    except ValueError:
+        raise ValueError(f"{value!r:.60} should be a time such as 2026-08-14T05:38:44Z") from None
+
+
+def _any_text(value: object) -> str:
+    if not isinstance(value, str):
+        raise ValueError(f"{value!r:.60} should be text")
+    return value
+
+
+_NO_CONTROLS = r"^[^\x00-\x1f\x7f]*$"
+Label = Annotated[str, Field(min_length=1, max_length=200, pattern=_NO_CONTROLS)]
+ShortLabel = Annotated[str, Field(min_length=1, max_length=100, pattern=_NO_CONTROLS)]
+Whole = Annotated[int, Field(gt=-(2**53), lt=2**53), BeforeValidator(_not_a_flag)]
+# Infinity and NaN, bare or quoted, mean that there is no value.
+Figure = Annotated[
+    float | None,
+    BeforeValidator(_not_a_flag),
+    AfterValidator(lambda value: value if value is not None and math.isfinite(value) else None),
+]
+Time = Annotated[datetime, PlainValidator(_time)]
+Log = Annotated[str, PlainValidator(_any_text)]
+
+
+class Written(BaseModel):
+    """Programs gain fields, so an unknown one is only a warning. Fields typed `Any` are known and unused."""
+
+    model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
+
+    @classmethod
+    def read(cls, record: Any, what: str) -> tuple[Self, list[Item]]:
+        try:
+            return cls.model_validate(record), []
+        except Mismatch as mismatch:
+            errors = mismatch.errors()
+        if faults := [explain(error, cls) for error in errors if error["type"] != "extra_forbidden"]:
+            raise ManifestError(faults[:20])
+        fields = (re.sub(r"\[\d+\]", "[]", dotted(error["loc"])) for error in errors[:100])
+        return cls.model_validate(record, extra="ignore"), [
+            Notice(f"{what} has an unknown field, {field!r}, which was left out.") for field in fields
+        ]
+
+
+def checked(place: Place, make: Callable[..., list[Item]], *args: Any) -> Iterator[Item]:
+    """All the items of one record, or else all of its problems."""
+    try:
+        items = make(*args)
+    except ManifestError as error:
+        items = [Problem(place.inside(fault.path), fault.message) for fault in error.faults]
+    except Invalid as error:
+        items = [Problem(place.inside(error.field or ""), str(error))]
+    return iter(items)
+
+
+def each_record(document: Document, make: Callable[[Any, Place], list[Item]]) -> Iterator[Item]:
+    for record in records(document):
+        if isinstance(record, Problem):
+            yield record
+        else:
+            yield from checked(record.place, make, record.value, record.place)

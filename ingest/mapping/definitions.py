@@ -1,0 +1,120 @@
+"""A kernel's definition, as SOL-ExecBench and FlashInfer-Bench write it, and the operation that it is."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from ...catalog.digests import Json
+from ...catalog.errors import Invalid
+from ...catalog.manifests import Manifest, build_manifest
+from ...catalog.names import kebab, slug_of
+from ..items import Operation
+from .checking import Label, Whole, Written
+from .formulas import evaluate
+from .spelling import by_token, clipped, dtype_named, stated, token
+
+_SUBSET_TAGS = {"L1", "L2", "Quant", "FlashInfer-Bench"}
+_MODEL_TAG = "model:"
+
+Dimension = Annotated[Label, BeforeValidator(lambda size: str(size) if type(size) is int else size)]
+
+
+class Axis(Written):
+    type: Literal["var", "const", "expr"]
+    value: Whole | None = None
+    expression: Label | None = None
+    description: Any = None
+    parent: Any = None
+
+
+class Argument(Written):
+    shape: list[Dimension] | None = None
+    dtype: Label
+    description: Any = None
+
+
+class Definition(Written):
+    name: Label
+    op_type: Label | None = None
+    tags: list[Label] | None = None
+    description: str | None = None
+    axes: dict[Label, Axis]
+    inputs: Annotated[dict[Label, Argument], Field(min_length=1)]
+    outputs: Annotated[dict[Label, Argument], Field(min_length=1)]
+    reference: Any = None
+    constraints: Any = None
+    custom_inputs_entrypoint: Any = None
+    hf_id: Any = None
+
+
+def operation_of(definition: Definition) -> Operation:
+    tags = [tag for tag in definition.tags or () if tag not in _SUBSET_TAGS]
+    family = definition.op_type or next((tag for tag in tags if not tag.startswith(_MODEL_TAG)), "")
+    spec = {
+        "family": kebab(family) or "uncategorized",
+        "axes": by_token({name: _axis(name, axis) for name, axis in definition.axes.items()}),
+        "inputs": _arguments(definition.inputs),
+        "outputs": _arguments(definition.outputs),
+        "semantics": {"mutation": "none", "determinism": "unspecified"},
+        **({"reference": {"language": "python"}} if definition.reference else {}),
+    }
+    manifest = build_manifest(
+        "OperationSpec",
+        spec,
+        name=slug_of(definition.name),
+        title=definition.name,
+        description=clipped(definition.description or "", 2000) or None,
+    )
+    return Operation(manifest, tuple(filter(None, map(_tag, tags))), (definition.name.lower(),))
+
+
+def _tag(tag: str) -> str:
+    return _MODEL_TAG + kebab(tag.removeprefix(_MODEL_TAG)) if tag.startswith(_MODEL_TAG) else kebab(tag)
+
+
+def _axis(name: str, axis: Axis) -> Json:
+    if axis.type == "const" and axis.value is not None:
+        return {"role": "constant", "type": "integer", "value": axis.value}
+    if axis.type == "expr" and axis.expression:
+        return {"role": "derived", "type": "integer", "expression": axis.expression.lower()}
+    if axis.type == "var":
+        return {"role": "variable", "type": "integer"}
+    needed = "a value" if axis.type == "const" else "an expression"
+    raise Invalid(f"an axis of type {axis.type} needs {needed}.", field=f"axes.{name}")
+
+
+def _arguments(arguments: dict[str, Argument]) -> list[Json]:
+    described = []
+    for name, argument in by_token(arguments).items():
+        shape = [int(size) if size.isdecimal() else token(size) for size in argument.shape or ()]
+        kind = stated(shape=shape, dtype=dtype_named(argument.dtype))
+        described.append({"name": name, "tensor" if shape else "scalar": kind})
+    return described
+
+
+def axis_sizes(operation: Manifest, given: dict[str, int]) -> Callable[[str], int]:
+    """A lookup of every axis of the operation, in the case whose variable axes are `given`."""
+    axes = operation.spec["axes"]
+    for name, size in given.items():
+        if (fixed := axes.get(name, {}).get("value", size)) != size:
+            raise Invalid(
+                f"{name} is {size} here, but the definition of {operation.title} fixes it at {fixed}."
+            )
+
+    @cache
+    def size_of(name: str) -> int:
+        axis = axes.get(name, {})
+        if name in given or "value" in axis:
+            return int(given.get(name, axis.get("value")))
+        if "expression" not in axis:
+            raise Invalid(
+                f"the definition of {operation.title} needs the axis {name}, which has no size here."
+            )
+        try:
+            return evaluate(axis["expression"], size_of)
+        except RecursionError:
+            raise Invalid(f"the definition of {operation.title} derives an axis from itself.") from None
+
+    return size_of

@@ -1,0 +1,70 @@
+"""A source's names and numbers, as manifests spell them."""
+
+import math
+import re
+from typing import Any
+
+from ...catalog.digests import LARGEST_EXACT_INTEGER, Json
+from ...catalog.errors import Invalid
+from ...catalog.manifests.faults import UNSTORABLE_CHARACTER
+from ...catalog.names import slug_of
+
+UNKNOWN = "unknown"
+
+_DTYPES = {
+    "bfloat16": "bf16",
+    "float16": "fp16",
+    "float32": "fp32",
+    "float64": "fp64",
+    "float8_e4m3fn": "fp8_e4m3",
+    "float8_e5m2": "fp8_e5m2",
+    "float4_e2m1": "fp4_e2m1",
+}
+
+
+def token(name: str) -> str:
+    """`M` is `m`, and `2d` is `x_2d`."""
+    plain = re.sub("[^a-z0-9_]", "_", name.lower() if name.isascii() else slug_of(name))
+    return plain if plain[:1].isalpha() else f"x_{plain}"
+
+
+def by_token(named: Json) -> Json:
+    tokens = {token(name): value for name, value in named.items()}
+    if len(tokens) < len(named):
+        raise Invalid(f"two of {', '.join(named):.200} are the same name in lower case. Rename one.")
+    return tokens
+
+
+def dtype_named(name: str) -> str:
+    plain = token(name).removeprefix("torch_")
+    return _DTYPES.get(plain, plain)
+
+
+def clipped(text: str, longest: int = 200) -> str:
+    """Only for metadata, which takes no part in a digest."""
+    return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def storable(text: str) -> str:
+    return UNSTORABLE_CHARACTER.sub("\ufffd", text)
+
+
+def stated(**fields: Any) -> Json:
+    """What the source doesn't state stays absent."""
+    return {name: value for name, value in fields.items() if value not in (None, "", {}, [])}
+
+
+def nanoseconds(milliseconds: float) -> int:
+    return whole(milliseconds * 1e6)
+
+
+def whole(amount: float) -> int:
+    if not 0 <= amount <= LARGEST_EXACT_INTEGER:
+        raise Invalid(f"the measured value is {'negative' if amount < 0 else 'too large'}. Check its unit.")
+    return math.floor(amount + 0.5)
+
+
+def mean_latency(milliseconds: float | None) -> Json | None:
+    if milliseconds is None:
+        return None
+    return {"primaryStatistic": "mean", "latencyNs": {"mean": nanoseconds(milliseconds)}}

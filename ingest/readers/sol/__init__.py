@@ -1,0 +1,1 @@
+"""Replies of the SOL-ExecBench leaderboard."""

@@ -1,0 +1,113 @@
+"""What the SOL-ExecBench leaderboard's replies hold under `data`."""
+
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from ...documents import Document
+from ...items import Item, Place
+from ...mapping.checking import Figure, Label, Log, ShortLabel, Time, Whole, Written, checked, each_record
+from ...mapping.definitions import Definition
+
+Code = Annotated[Label, Field(max_length=40)]
+Id = Annotated[Whole, Field(ge=0)]
+
+
+class Case(Written):
+    axes: dict[Label, Whole]
+    uuid: Label | None = None
+    baseline_latency_ms: Figure = None
+    sol_ms: Figure = None
+    inputs: Any = None
+    tolerance: Any = None
+
+
+class Kernel(Definition):
+    workloads: Annotated[list[Case], Field(min_length=1)]
+    gpu_types: Annotated[list[Code], Field(max_length=20)] | None = None
+    # Despite its name, this is the bound.
+    baseline_latency_ms: Figure = None
+    sol_is_dummy: bool | None = None
+    latency_unit: Literal["ms"] | None = None
+    id: Any = None
+    title: Any = None
+    baseline: Any = None
+
+
+class Entry(Written):
+    """What a submission and a leaderboard row both say."""
+
+    username: ShortLabel
+    latency_ms: Figure = None
+    sol_score: Figure = None
+    avg_speedup: Figure = None
+    fast_1_count: Whole | None = None
+    fast_1_total: Whole | None = None
+    submitted_at: Time | None = None
+    user_id: Any = None
+
+
+class Submission(Entry):
+    id: Id
+    status: Annotated[Code, AfterValidator(str.upper)]
+    submission_mode: Annotated[Code, AfterValidator(str.lower)] | None = None
+    kernel_id: Id | None = None
+    kernel_name: Label
+    gpu_type: Code
+    evaluation_stack_version: Code | None = None
+    is_correct: bool | None = None
+    finished_at: Time | None = None
+    worker_id: Label | None = None
+    error_log: Log | None = None
+    is_disqualified: bool | None = None
+    disqualification_reason: Log | None = None
+    disqualified_at: Time | None = None
+    disqualification_source: Any = None
+    type: Any = None
+    kernel_title: Any = None
+    collection_id: Any = None
+    collection_submission_id: Any = None
+    collection_title: Any = None
+    benchmark_results: Any = None
+    original_filename: Any = None
+
+
+class SubmissionsPage(Written):
+    submissions: list[Any]
+    total: Id | None = None
+    offset: Id | None = None
+    limit: Any = None
+
+
+class Ranking(Entry):
+    submission_id: Id | None = None
+    is_reference: bool | None = None
+    rank: Any = None
+    sol_score_diff: Any = None
+
+
+class Leaderboard(Written):
+    kernel_name: Label
+    kernel_id: Id | None = None
+    gpu_type: Code
+    evaluation_stack_version: Code | None = None
+    latency_unit: Literal["ms"] | None = None
+    rankings: list[Any]
+    reference_entries: list[Ranking] | None = None
+    sol_entry: Ranking | None = None
+    kernel_title: Any = None
+
+
+def data_of(record: Any) -> dict[str, Any]:
+    """People save replies with their envelope or without it."""
+    data = record.get("data", record) if isinstance(record, dict) else None
+    return data if isinstance(data, dict) else {}
+
+
+def each_reply(document: Document, make: Callable[[dict[str, Any], Place], list[Item]]) -> Iterator[Item]:
+    def unwrapped(record: Any, place: Place) -> list[Item]:
+        inside = place.inside("data") if isinstance(record, dict) and "data" in record else place
+        return list(checked(inside, make, data_of(record), inside))
+
+    return each_record(document, unwrapped)

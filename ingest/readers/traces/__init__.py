@@ -1,0 +1,117 @@
+"""Traces, as the SOL-ExecBench and FlashInfer-Bench harnesses write them."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ....catalog import sol
+from ....catalog.digests import Json
+from ....catalog.manifests import API_VERSION, Manifest, build_manifest, manifest_digest
+from ....catalog.names import slug_of
+from ...documents import Document
+from ...items import Implementation, Item, Notice, Place, Run, Skipped
+from ...mapping.checking import each_record
+from ...mapping.observations import log_evidence, observed_at
+from ...mapping.recent import Recent
+from ...mapping.sourceless import named_implementation, placeholder
+from ...mapping.spelling import UNKNOWN, clipped, stated
+from ...reading import Reader, Reading, Stage
+from .fields import Evaluation, Trace
+from .manifests import FLASHINFER, case_of, environment_of, harness_named, outcome_of, protocol_of
+
+_TIMER_FALLBACK = re.compile(r"(?:fall(?:ing|s)?|fell) ?back to CUDA events?", re.IGNORECASE)
+
+
+class _Traces:
+    def __init__(self, reading: Reading) -> None:
+        self._options = reading.options
+        self._definitions = reading.definitions
+        self._source = slug_of(reading.options.source) if reading.options.source else None
+        self._harness = harness_named(self._source) if self._source else None
+        self._recent = Recent()
+
+    def items_of(self, record: Any, place: Place) -> list[Item]:
+        trace, items = Trace.read(record, "A trace")
+        if (evaluation := trace.evaluation) is None:
+            return [*items, Skipped("traces with no evaluation, which describe a case and hold no result")]
+        harness = self._harness or (sol.SOURCE if "tolerance" in record["workload"] else FLASHINFER)
+        protocol = self._recent.get(harness, lambda: protocol_of(harness))
+        environment = self._recent.get(
+            evaluation.environment.model_dump_json(), lambda: environment_of(evaluation.environment)
+        )
+        instant, assumed = observed_at(evaluation.timestamp, self._options)
+        evidence, logs = log_evidence(evaluation.log)
+        spec = {
+            **outcome_of(evaluation, self._harness or self._source or harness, trace.definition),
+            **stated(observedAt=instant, evidence=evidence),
+            "protocolDigest": protocol.digest,
+            "environmentDigest": environment.digest,
+        }
+
+        stand_in = self._recent.get(("placeholder", trace.definition), lambda: placeholder(trace.definition))
+        case, implementation = self._subject(trace, stand_in.manifest, environment, defined=False)
+        twin = None
+        if operation := self._definitions.get(trace.definition):
+            twin_spec = _about(spec, case, implementation)
+            twin = manifest_digest({"apiVersion": API_VERSION, "kind": "BenchmarkRun", "spec": twin_spec})
+            case, implementation = self._subject(trace, operation, environment, defined=True)
+        else:
+            items.append(stand_in)
+
+        run = build_manifest(
+            "BenchmarkRun",
+            _about(spec, case, implementation),
+            name=f"trace-{case.name}",
+            title=clipped(f"{implementation.name} · {trace.definition}"),
+        )
+        items += [*assumed, *_warnings(trace, evaluation, defined=bool(operation)), *logs]
+        return [*items, protocol, environment, case, implementation, Run(run, place, twin=twin)]
+
+    def _subject(
+        self, trace: Trace, operation: Manifest, environment: Manifest, *, defined: bool
+    ) -> tuple[Manifest, Implementation]:
+        """What was computed, and by what."""
+        name, options = trace.solution or UNKNOWN, self._options
+        case = self._recent.get(
+            (operation.digest, trace.workload.model_dump_json(exclude={"uuid"})),
+            lambda: case_of(trace.workload, operation, defined=defined),
+        )
+        return case, self._recent.get(
+            (operation.digest, environment.digest, name),
+            lambda: named_implementation(
+                name, operation, environment.spec["hardware"], options.project, options.revision
+            ),
+        )
+
+
+def _about(spec: Json, case: Manifest, implementation: Implementation) -> Json:
+    return {**spec, "workloadDigest": case.digest, "implementationDigest": implementation.digest}
+
+
+def _warnings(trace: Trace, evaluation: Evaluation, *, defined: bool) -> Iterator[Notice]:
+    if not defined:
+        yield Notice(
+            f"The traces of {trace.definition} came without their definition, so they stand under a "
+            "placeholder operation, grouped by axes and tolerance. Import them with it to replace these."
+        )
+    if any(given.type == "safetensors" for given in (trace.workload.inputs or {}).values()):
+        yield Notice(
+            f"Cases of {trace.definition} read safetensors files, whose content no digest covers: "
+            "cases with equal axes share a group even where their inputs differ."
+        )
+    if _TIMER_FALLBACK.search(evaluation.log or ""):
+        yield Notice(
+            f"A log of {trace.definition} says that the timer fell back to CUDA events, which add launch "
+            "overhead. Compare these times only with others that were taken that way."
+        )
+
+
+def _recognises(document: Document, first: Any) -> bool:
+    return isinstance(first, dict) and len(first.keys() & Trace.model_fields.keys()) >= 2
+
+
+def _read(document: Document, reading: Reading) -> Iterator[Item]:
+    return each_record(document, _Traces(reading).items_of)
+
+
+READER = Reader("SOL-ExecBench or FlashInfer-Bench traces", _recognises, _read, Stage.RESULTS)

@@ -1,0 +1,37 @@
+"""The replies fetched so far."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ..documents import Document, SizeLimits, Unreadable
+from ..download import Downloader, DownloadFailed, shown
+from ..items import Place
+from ..records import json_records
+
+
+@dataclass(slots=True)
+class Fetching:
+    """`documents` are those to publish."""
+
+    web: Downloader
+    folder: Path
+    report: Callable[[str], None]
+    documents: list[Document] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    _saved: int = 0
+
+    def file(self, url: str, limit: int = SizeLimits().decompressed) -> Document:
+        self._saved += 1
+        path = self.folder / str(self._saved)
+        self.web.save(url, path, limit)
+        return Document.at(path, shown(url))
+
+    def reply(self, url: str) -> tuple[Document, Any]:
+        document = self.file(url, SizeLimits().whole)
+        try:
+            (record,) = json_records(document.text(), Place(document.name, 1))
+        except (Unreadable, ValueError):
+            raise DownloadFailed(url, "the reply is not a JSON object. Check the address") from None
+        return document, record.value

@@ -1,0 +1,52 @@
+"""KernelIndex's newest export, which `latest.json` points to."""
+
+import hashlib
+from typing import Annotated
+from urllib.parse import urljoin, urlsplit
+
+from pydantic import BaseModel, Field
+
+from ..download import DownloadFailed
+from .fetching import Fetching
+
+LATEST = "https://raw.githubusercontent.com/SamMausberg/KernelIndex/main/registry/exports/latest.json"
+
+
+class _Pointer(BaseModel):
+    sha256: Annotated[str, Field(pattern="^(sha256:)?[0-9a-fA-F]{64}$")]
+    file: str = ""
+    url: str = ""
+
+
+def fetch(fetching: Fetching, url: str) -> None:
+    """`url` is that of `latest.json`, or of the folder that holds it."""
+    latest = url if ".json" in url else f"{url.rstrip('/')}/latest.json"
+    _, reply = fetching.reply(latest)
+    try:
+        pointer = _Pointer.model_validate(reply)
+        export_url = _export_url(latest, pointer)
+    except ValueError:
+        raise DownloadFailed(latest, "the reply doesn't give an export's file and sha256") from None
+    fetching.report("Fetching the export")
+    export = fetching.file(export_url)
+    with export.open() as file:
+        digest = hashlib.sha256()
+        while chunk := file.read(2**20):
+            digest.update(chunk)
+    if digest.hexdigest() != (promised := pointer.sha256.removeprefix("sha256:").lower()):
+        raise DownloadFailed(
+            export_url,
+            f"its SHA-256 is {digest.hexdigest()}, but latest.json gives {promised}. Nothing was imported. "
+            "Try again; if it stays so, the export is damaged or was changed",
+        )
+    fetching.documents.append(export)
+
+
+def _export_url(latest: str, pointer: _Pointer) -> str:
+    """A mirror's copy of the pointer still names the origin, so there the file beside it is taken."""
+    named = urljoin(latest, pointer.url)
+    if pointer.url and (urlsplit(named).netloc == urlsplit(latest).netloc or not pointer.file):
+        return named
+    if not pointer.file:
+        raise ValueError
+    return urljoin(latest, pointer.file)

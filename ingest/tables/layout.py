@@ -1,0 +1,133 @@
+"""Finding a table's header and separator, and reading its rows."""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import NamedTuple
+
+from ..documents import Document, Unreadable, WrongEncoding
+from ..items import Item, Notice, Place, Problem, Skipped
+
+SEPARATORS = ",;\t"
+MOST_COLUMNS = 200
+_LINES_SEARCHED = 50
+_CONTROL = re.compile("[\x00-\x1f\x7f]")
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
+
+
+class Header(NamedTuple):
+    lines_above: int
+    separator: str
+    known_columns: int
+
+
+class Row(NamedTuple):
+    place: Place
+    cells: dict[str, str]
+
+
+def cleaned(text: str) -> str:
+    """Without the differences that nobody can see: spaces, full-width letters, loose accents."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
+    return " ".join(text.split())
+
+
+def column_key(title: str) -> str:
+    """`Latency (µs)`, `latency_us` and `LATENCY US` are one column, `latency_us`."""
+    title = cleaned(title).casefold().replace("μ", "u").replace("/", " per ")
+    return "_".join(re.findall(r"[^\W_]+", title)) or title
+
+
+def find_header(document: Document, is_known: Callable[[str], bool]) -> Header:
+    """The line near the top that names the most known columns."""
+    best = Header(0, SEPARATORS[0], 0)
+    if document.head.lstrip().startswith("{"):
+        return best
+    for number, line in enumerate(document.head.split("\n", _LINES_SEARCHED)[:_LINES_SEARCHED]):
+        for separator in SEPARATORS:
+            with suppress(csv.Error):
+                titles = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                known = sum(map(is_known, set(map(column_key, titles))))
+                if known > best.known_columns:
+                    best = Header(number, separator, known)
+    return best
+
+
+@dataclass(frozen=True)
+class Table:
+    """`titles` maps each column's key to its header cell. A column without one is known by its number."""
+
+    document: Document
+    header: Header
+    titles: dict[str, str]
+
+    @staticmethod
+    def of(document: Document, header: Header) -> "Table":
+        try:
+            for _ in document.lines():
+                pass
+        except WrongEncoding:
+            document = replace(document, encoding="cp1252")
+        place, cells = next(_lines(document, header))
+        if len(cells) > MOST_COLUMNS:
+            raise Unreadable(place, f"a table may have at most {MOST_COLUMNS} columns.")
+        titles: dict[str, str] = {}
+        for number, title in enumerate(cells, 1):
+            if _CONTROL.search(title) or len(title) > 100:
+                raise Unreadable(
+                    place, f"the name of column {number} must be plain text of at most 100 characters."
+                )
+            if (key := column_key(title) or f"column_{number}") in titles:
+                raise Unreadable(place, f"two columns are called {title!r}. Rename one of them.")
+            titles[key] = title
+        return Table(document, header, titles)
+
+    @property
+    def place(self) -> Place:
+        return Place(self.document.name, self.header.lines_above + 1)
+
+    def remarks(self) -> Iterator[Item]:
+        if self.document.encoding != "utf-8":
+            yield Notice(f"{self.document.name} is not UTF-8, and was read as Windows-1252. Check its names.")
+        above = islice(self.document.lines(), self.header.lines_above)
+        if count := sum(bool(line.strip(f"{SEPARATORS} \n")) for line in above):
+            yield Skipped("lines above a table's header", count)
+
+    def rows(self) -> Iterator[Row | Problem | Skipped]:
+        titles, found = list(self.titles.values()), False
+        needed = max(number for number, title in enumerate(titles, 1) if title)
+        for place, cells in islice(_lines(self.document, self.header), 1, None):
+            if not any(cells) or cells == ["```"]:
+                continue
+            found = True
+            if cells == titles:
+                yield Skipped("repeats of a table's header")
+            elif len(cells) < needed or any(cells[needed:]):
+                yield Problem(
+                    place,
+                    f"this row has {len(cells)} cells, and the header names {needed} columns. "
+                    f"Give each column a name and a cell, and quote any {self.header.separator!r} in a cell.",
+                )
+            elif control := _CONTROL.search("".join(cells)):
+                yield Problem(place, f"a cell holds the control character {control[0]!r}. Remove it.")
+            else:
+                yield Row(place, dict(zip(self.titles, cells + [""] * len(titles), strict=False)))
+        if not found:
+            yield Problem(self.place, "the table has a header and no rows.")
+
+
+def _lines(document: Document, header: Header) -> Iterator[tuple[Place, list[str]]]:
+    lines = islice(document.lines(), header.lines_above, None)
+    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
+    place = Place(document.name, header.lines_above + 1)
+    try:
+        for cells in reader:
+            yield place, [cleaned(cell) for cell in cells]
+            place = Place(document.name, header.lines_above + reader.line_num + 1)
+    except csv.Error as error:
+        raise Unreadable(place, f"this row can't be split into cells ({error}). Check its quotes.") from None

@@ -1,0 +1,74 @@
+"""Numbers with a decimal point or a decimal comma, with or without a mark between thousands."""
+
+import re
+from decimal import Decimal
+
+from ...catalog.errors import Invalid
+from ..options import DecimalMark
+
+_QUANTITY = re.compile(r"([-+−]?[0-9.,][0-9.,' ]*(?:[eE][-+]?[0-9]{1,3})?) ?([^\W\d][\w/]*)?")
+_SPELLINGS = {
+    mark: re.compile(
+        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{thousands}' ]\d{{3}})+)(?:[{point}]\d*)?|[{point}]\d+)"
+        r"(?:e[-+]?\d+)?"
+    )
+    for mark, point, thousands in ((DecimalMark.POINT, ".", ","), (DecimalMark.COMMA, ",", "."))
+}
+_PLAIN = {
+    DecimalMark.POINT: str.maketrans("", "", ",' "),
+    DecimalMark.COMMA: str.maketrans(",", ".", ".' "),
+}
+
+
+def split_quantity(cell: str) -> tuple[str, str]:
+    """The number and the unit beside it. Either may be empty."""
+    match = _QUANTITY.fullmatch(cell) if len(cell) <= 100 else None
+    return (match[1].strip().lower().replace("−", "-"), match[2] or "") if match else ("", "")
+
+
+def _readings(number: str) -> dict[DecimalMark, Decimal]:
+    return {
+        mark: Decimal(number.translate(_PLAIN[mark]))
+        for mark, spelling in _SPELLINGS.items()
+        if spelling.fullmatch(number)
+    }
+
+
+class Numbers:
+    """1,234 can be read two ways. The option decides, else the table's other numbers, else its separator."""
+
+    def __init__(self, given: DecimalMark | None, separator: str) -> None:
+        self._given = given
+        self._separator = separator
+        self._proven: set[DecimalMark] = set()
+        self._doubtful: set[str] = set()
+
+    def learn(self, cell: str) -> None:
+        number, _ = split_quantity(cell)
+        if len(readings := _readings(number)) == 1:
+            self._proven.update(readings)
+        elif len(set(readings.values())) > 1:
+            self._doubtful.add("." if "." in number else ",")
+
+    @property
+    def assumption(self) -> DecimalMark | None:
+        """Semicolons separate cells where commas are decimal, so there a lone point or comma is a guess."""
+        if self._separator != ";" or self._given or self._proven or len(self._doubtful) != 1:
+            return None
+        return DecimalMark.COMMA if "," in self._doubtful else DecimalMark.POINT
+
+    def read(self, number: str) -> Decimal | None:
+        """None where it is not a number."""
+        readings = _readings(number)
+        if len(set(readings.values())) <= 1:
+            return next(iter(readings.values()), None)
+        if mark := self._given or self.assumption:
+            return readings[mark]
+        if len(self._proven) == 1:
+            return readings[next(iter(self._proven))]
+        if not self._proven and "." in number and "," not in self._doubtful:
+            return readings[DecimalMark.POINT]
+        raise Invalid(
+            f"{number} is {readings[DecimalMark.POINT]} with a decimal point and "
+            f"{readings[DecimalMark.COMMA]} with a decimal comma. Say which with --decimal point or comma."
+        )
