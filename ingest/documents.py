@@ -20,6 +20,7 @@ from .items import Place, Problem
 
 MEGABYTE = 2**20
 _CHUNK = 2**16
+_ALWAYS_EXPANDED = 8 * MEGABYTE
 # Four bytes of zstd can stand for 128 KiB, and the decompressor takes no limit on its output.
 _ZSTD_CHUNK = 256
 _BYTE_ORDER_MARKS = (
@@ -95,9 +96,9 @@ class Document:
         size = 0
         for piece in self._decoded():
             *ended, rest = piece.split("\n")
-            for end in ended:
-                yield "".join((*pending, end, "\n"))
-                pending, size = [], 0
+            if ended:
+                ended[0], pending, size = "".join((*pending, ended[0])), [], 0
+                yield from [line + "\n" for line in ended]
             pending.append(rest)
             if (size := size + len(rest)) > self.limits.whole:
                 raise self._too_large("one line", self.limits.whole, "Write one record on each line.")
@@ -135,7 +136,7 @@ class Document:
                     size += len(chunk)
                     if size > self.limits.decompressed:
                         raise self._too_large("a file, decompressed,", self.limits.decompressed, "Split it.")
-                    if size > max(self.limits.whole, file.tell() * self.limits.expansion):
+                    if size > max(_ALWAYS_EXPANDED, file.tell() * self.limits.expansion):
                         raise Unreadable(
                             Place(self.name),
                             f"the archive expands more than {self.limits.expansion} times. "

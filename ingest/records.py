@@ -11,6 +11,9 @@ from .items import Place, Problem
 from .yaml_documents import DEEPEST_NESTING, TOO_DEEP, yaml_documents
 
 _YAML_START = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:---|%YAML|- |[\"']?\w+[\"']?:\s)")
+_JSON_START = re.compile(r"\s*(?:\[\s*)?\{")
+_WRAPPED = re.compile(r'\s*(?:```(?:ya?ml|json\w*)\n|(?:```|//|#).*\n\s*(?:\[\s*)?\{\s*")')
+_LINES_TRIED = 100
 _SPACE = re.compile(r"\s*")
 
 
@@ -21,7 +24,7 @@ class Record(NamedTuple):
 
 def records(document: Document) -> Iterator[Record | Problem]:
     """A line that isn't JSON is a problem of its own, for the lines after it can still be read."""
-    if not is_json(document):
+    if not _is_json(document):
         for place, value in yaml_documents(document):
             yield from _spread(place, value)
     elif _is_json_lines(document):
@@ -37,9 +40,19 @@ def records(document: Document) -> Iterator[Record | Problem]:
 
 def first_record(document: Document) -> Any:
     """None where the document is neither JSON nor YAML."""
-    if not is_json(document) and not _YAML_START.match(document.head):
+    if _WRAPPED.match(document.head):
+        cause = "it begins with a comment or a Markdown code fence. Remove those lines."
+        raise Unreadable(Place(document.name, 1), f"this is not plain JSON or YAML: {cause}")
+    if not _is_json(document) and not _YAML_START.match(document.head):
         return None
-    return next((record.value for record in records(document) if isinstance(record, Record)), None)
+    broken = None
+    for record in islice(records(document), _LINES_TRIED):
+        if isinstance(record, Record):
+            return record.value
+        broken = broken or record
+    if broken:
+        raise Unreadable(broken.place, broken.message)
+    return None
 
 
 def json_records(text: str, start: Place) -> Iterator[Record]:
@@ -63,14 +76,27 @@ def json_value(text: str, position: int, start: Place) -> tuple[Any, int]:
     except json.JSONDecodeError as error:
         cut_short = error.pos >= len(text.rstrip())
         line = (start.line or 1) + text.count("\n", 0, min(error.pos, len(text.rstrip())))
-        cause = "it ends in the middle of a value" if cut_short else f"{error.msg} (column {error.colno})"
+        before, after = text[max(0, error.pos - 200) : error.pos].rstrip(), text[error.pos : error.pos + 1]
+        stray_comma = before.endswith(",") and after in ("}", "]")
+        fault = "a comma stands before the closing bracket" if stray_comma else error.msg
+        cause = "it ends in the middle of a value" if cut_short else f"{fault} (column {error.colno})"
         raise Unreadable(Place(start.document, line), f"this is not valid JSON: {cause}.") from None
     except (ValueError, RecursionError) as error:
         place = Place(start.document, (start.line or 1) + text.count("\n", 0, position))
         raise Unreadable(place, TOO_DEEP if isinstance(error, RecursionError) else str(error)) from None
 
 
-def is_json(document: Document) -> bool:
+def is_meant_as_records(document: Document) -> bool:
+    """A README can look like broken YAML, but broken JSON may well be results that were cut short."""
+    head = document.head
+    return bool(
+        _JSON_START.match(head)
+        or _WRAPPED.match(head)
+        or re.search("^[ -]*apiVersion: kernelindex", head, re.M)
+    )
+
+
+def _is_json(document: Document) -> bool:
     return document.head.lstrip().startswith(("{", "["))
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Annotated, Any, Self
@@ -15,6 +16,7 @@ from ...catalog.manifests.faults import dotted, explain
 from ..documents import Document
 from ..items import Item, Notice, Place, Problem
 from ..records import records
+from .spelling import CONTROL_CHARACTER
 
 
 def _not_a_flag(value: object) -> object:
@@ -36,9 +38,15 @@ def _any_text(value: object) -> str:
     return value
 
 
-_NO_CONTROLS = r"^[^\x00-\x1f\x7f]*$"
-Label = Annotated[str, Field(min_length=1, max_length=200, pattern=_NO_CONTROLS)]
-ShortLabel = Annotated[str, Field(min_length=1, max_length=100, pattern=_NO_CONTROLS)]
+def _one_plain_line(text: str) -> str:
+    """A name is the same name with a no-break space or a loose accent in it."""
+    if control := CONTROL_CHARACTER.search(text):
+        raise ValueError(f"{text!r:.60} holds the control character {control[0]!r}; remove it")
+    return text if text.isascii() else unicodedata.normalize("NFC", text).replace("\xa0", " ")
+
+
+Label = Annotated[str, Field(min_length=1, max_length=200), AfterValidator(_one_plain_line)]
+ShortLabel = Annotated[str, Field(min_length=1, max_length=100), AfterValidator(_one_plain_line)]
 Whole = Annotated[int, Field(gt=-(2**53), lt=2**53), BeforeValidator(_not_a_flag)]
 # Infinity and NaN, bare or quoted, mean that there is no value.
 Figure = Annotated[

@@ -3,6 +3,7 @@
 import re
 
 from ...catalog.digests import Json
+from ...catalog.errors import Invalid
 from .spelling import UNKNOWN
 
 _ARCHITECTURES = {"B200": "sm_100", "GB200": "sm_100", "H200": "sm_90", "H100": "sm_90", "A100": "sm_80"}
@@ -11,7 +12,13 @@ _VENDORS = {
     "intel": re.compile(r"\bintel\b"),
     "nvidia": re.compile(r"\b(nvidia|geforce|tesla|quadro|[rg]tx|(g?[abh]|[ltv])\d{1,3}[sg]?)\b"),
 }
+_SLOT = re.compile(r"(cuda|hip|xpu|gpu|unknown)?[: ]?\d{0,2}", re.IGNORECASE)
 _WORDS = {word.lower(): word for word in ("NVIDIA", "GeForce", "PCIe", "Ada", "Arc", "Max", "Pro", "Ti")}
+
+
+def names_a_model(name: str) -> bool:
+    """`cuda:0` names a slot. Taken for a model, it would put every machine's results in one group."""
+    return not _SLOT.fullmatch(name)
 
 
 def hardware(name: str) -> Json:
@@ -25,6 +32,8 @@ def hardware(name: str) -> Json:
 
 def typed_hardware(name: str) -> Json:
     """For names that people type: `h100`, `H100` and `Nvidia H100` are one GPU."""
+    if not names_a_model(name):
+        raise Invalid(f"{name!r} doesn't say which GPU it is. Write its model, such as NVIDIA H100.")
     product = re.sub(r"[^\W_]+", lambda word: _spelled(word[0].lower()), name)
     model = product.removeprefix("NVIDIA ")
     if model in _ARCHITECTURES:

@@ -10,6 +10,7 @@ from ...catalog.manifests.faults import UNSTORABLE_CHARACTER
 from ...catalog.names import slug_of
 
 UNKNOWN = "unknown"
+CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 _DTYPES = {
     "bfloat16": "bf16",

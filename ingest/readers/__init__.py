@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..documents import Document, Unreadable
 from ..items import Item, Place, Skipped
 from ..reading import Reader, Reading
-from ..records import first_record, is_json
+from ..records import first_record, is_meant_as_records
 from . import definitions, export, liger, manifests, run_page, team_table, traces
 from .sol import kernels, leaderboard, submissions
 
@@ -35,8 +35,7 @@ def reader_for(document: Document) -> Reader:
     for reader in READERS:
         if reader.recognises(document, first):
             return reader
-    # A README can look like broken YAML too, but broken JSON may well be results that were cut short.
-    if document.found_in_folder and not (failure and (is_json(document) or "apiVersion" in document.head)):
+    if document.found_in_folder and not (failure and is_meant_as_records(document)):
         return _PASSING_OVER
     formats = "; ".join(reader.name for reader in READERS)
     cause = "the file is empty." if empty else f"the format is not one of these: {formats}."

@@ -13,6 +13,8 @@ from ..records import json_value
 from .manifests import ManifestParser
 
 _MANIFEST = re.compile(r'\{\s*"(?:run|protocol|environment)"\s*:\s*\{')
+# Browsers copy indentation as no-break spaces, which JSON allows only inside strings.
+_STRING_OR_HARD_SPACE = re.compile(r'("(?:[^"\\\n]|\\.)*+"?)|\xa0')
 _PUBLISHED = re.compile(r"Published\s+(\d{4}-\d\d-\d\d)")
 
 
@@ -21,7 +23,8 @@ def _recognises(document: Document, first: Any) -> bool:
 
 
 def _read(document: Document, reading: Reading) -> Iterator[Item]:
-    text, parser = document.text(), ManifestParser(keep_unknown=True)
+    text = _STRING_OR_HARD_SPACE.sub(lambda found: found[1] or " ", document.text())
+    parser = ManifestParser(keep_unknown=True)
     line, counted, found = 1, 0, _MANIFEST.search(text)
     while found:
         line, counted = line + text.count("\n", counted, found.start()), found.start()

@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from ..documents import Document, Unreadable, WrongEncoding
 from ..items import Item, Notice, Place, Problem, Skipped
+from ..mapping.spelling import CONTROL_CHARACTER
 
 SEPARATORS = ",;\t"
 MOST_COLUMNS = 200
 _LINES_SEARCHED = 50
-_CONTROL = re.compile("[\x00-\x1f\x7f]")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 
 
@@ -48,12 +48,16 @@ def find_header(document: Document, is_known: Callable[[str], bool]) -> Header:
     best = Header(0, SEPARATORS[0], 0)
     if document.head.lstrip().startswith("{"):
         return best
-    for number, line in enumerate(document.head.split("\n", _LINES_SEARCHED)[:_LINES_SEARCHED]):
+    lines = document.head.split("\n", _LINES_SEARCHED)[:_LINES_SEARCHED]
+    for number, line in enumerate(lines):
         for separator in SEPARATORS:
             with suppress(csv.Error):
                 titles = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
                 known = sum(map(is_known, set(map(column_key, titles))))
-                if known > best.known_columns:
+                # A README or a script may list column names too, but has no rows under them.
+                below = next(filter(str.strip, lines[number + 1 :]), "")
+                doubtful = document.found_in_folder and number and below.count(separator) < len(titles) - 1
+                if known > best.known_columns and not doubtful:
                     best = Header(number, separator, known)
     return best
 
@@ -78,7 +82,7 @@ class Table:
             raise Unreadable(place, f"a table may have at most {MOST_COLUMNS} columns.")
         titles: dict[str, str] = {}
         for number, title in enumerate(cells, 1):
-            if _CONTROL.search(title) or len(title) > 100:
+            if CONTROL_CHARACTER.search(title) or len(title) > 100:
                 raise Unreadable(
                     place, f"the name of column {number} must be plain text of at most 100 characters."
                 )
@@ -113,7 +117,7 @@ class Table:
                     f"this row has {len(cells)} cells, and the header names {needed} columns. "
                     f"Give each column a name and a cell, and quote any {self.header.separator!r} in a cell.",
                 )
-            elif control := _CONTROL.search("".join(cells)):
+            elif control := CONTROL_CHARACTER.search("".join(cells)):
                 yield Problem(place, f"a cell holds the control character {control[0]!r}. Remove it.")
             else:
                 yield Row(place, dict(zip(self.titles, cells + [""] * len(titles), strict=False)))

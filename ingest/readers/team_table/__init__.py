@@ -18,7 +18,7 @@ from ...mapping.sourceless import named_implementation
 from ...mapping.spelling import UNKNOWN, clipped, dtype_named, stated
 from ...options import ReadOptions
 from ...reading import Reader, Reading, Stage
-from ...tables.conventions import Conventions
+from ...tables.conventions import NO_VALUE, Conventions
 from ...tables.layout import Row, Table, column_key, find_header
 from .columns import NEEDED, Columns, columns_of, is_known
 from .values import measured, statistic_of
@@ -32,6 +32,8 @@ _STATUSES = {
     "oom": RunStatus.RESOURCE_EXCEEDED,
 }
 _LONGEST_NAME = 100
+# Elsewhere, `none` and `n/a` stand for an empty cell.
+_ALWAYS_MEANT = ("implementation", "status")
 
 
 class _Rows:
@@ -98,7 +100,10 @@ class _Rows:
 
 
 def _checked_names(said: dict[str, str]) -> dict[str, str]:
-    if empty := [role for role in NEEDED if not said[role]]:
+    said = {
+        role: text for role, text in said.items() if text.lower() not in NO_VALUE or role in _ALWAYS_MEANT
+    }
+    if empty := [role for role in NEEDED if not said.get(role)]:
         raise Invalid(
             f"this row has no {', '.join(empty)}. Fill it in, or give it with --set {empty[0]}=VALUE. "
             "If the row holds totals or units, remove it."

@@ -8,7 +8,7 @@ from ....catalog.errors import Invalid
 from ....catalog.manifests import Manifest, RunStatus, build_manifest
 from ....catalog.names import slug_of
 from ...mapping.definitions import axis_sizes
-from ...mapping.hardware import hardware
+from ...mapping.hardware import hardware, names_a_model
 from ...mapping.spelling import UNKNOWN, by_token, clipped, mean_latency, stated, token
 from .fields import STATUSES, Environment, Evaluation, Performance, Tolerance, Workload
 
@@ -19,7 +19,6 @@ _HARNESSES = {
 }
 # KernelIndex names this one for both harnesses.
 _COMPARATOR = "sol_execbench_eval"
-_DEVICE_NUMBER = re.compile(r"(cuda|hip|xpu|gpu)(:\d+)?", re.IGNORECASE)
 
 
 def harness_named(name: str) -> str | None:
@@ -43,9 +42,8 @@ def protocol_of(harness: str) -> Manifest:
 def environment_of(reported: Environment) -> Manifest:
     libraries = stated(**by_token(reported.libs or {}))
     names = (reported.hardware, reported.device, libraries.pop("device_name", None))
-    gpu = next((name for name in names if name and not _DEVICE_NUMBER.fullmatch(name)), None)
+    gpu = next((name for name in names if name and names_a_model(name)), None)
     if gpu is None:
-        # Results of unnamed GPUs would all share a group.
         raise Invalid("the trace doesn't name its GPU. Add `hardware`.", field="evaluation.environment")
     device = hardware(gpu)
     capability = re.fullmatch(r"\(?(\d+)[.,] ?(\d)\)?", libraries.get("compute_capability", ""), re.ASCII)
