@@ -29,7 +29,8 @@ class ManifestError(Invalid):
 
 
 def dotted(location: Sequence[int | str]) -> str:
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step:.80}" for step in location).lstrip(".")
+    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step:.80}" for step in location).lstrip(".")
+    return path if path.isprintable() else ascii(path)[1:-1]
 
 
 def explain(error: ErrorDetails, model: type[BaseModel]) -> Fault:

@@ -4,6 +4,7 @@ Names live in metadata, which isn't hashed, so these put the name where it keeps
 """
 
 from ...catalog.digests import Json, canonical_json
+from ...catalog.errors import Invalid
 from ...catalog.manifests import Manifest, build_manifest
 from ...catalog.names import slug_of
 from ..items import Implementation, Operation, Project
@@ -46,6 +47,8 @@ def named_implementation(
     title: str | None = None,
 ) -> Implementation:
     """With no project named, an implementation is a project of its own."""
+    if project and (len(project) > 200 or not project.isprintable()):
+        raise Invalid("a project's name must be plain text of at most 200 characters.")
     owner = Project.called(project or title or name)
     spec = {
         "projectRevision": {"version": revision or UNKNOWN},

@@ -11,9 +11,10 @@ from .sol import kernels, leaderboard, submissions
 
 READERS = (
     export.READER,
+    # Before bundles, which have `workloads` too.
+    kernels.READER,
     manifests.READER,
     run_page.READER,
-    kernels.READER,
     submissions.READER,
     leaderboard.READER,
     definitions.READER,

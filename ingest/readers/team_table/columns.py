@@ -106,7 +106,8 @@ def _value_among(measures: list[Measure], table: Table, options: ReadOptions) ->
     candidates = named or timed
     times = [each for each in candidates if each.unit in NANOSECONDS_IN or each.column == "latency"]
     plain_times = [each for each in times if not each.statistic and each.metric("ns") == "latency"]
-    for narrowed in (candidates, times, plain_times):
+    called_value = [each for each in candidates if each.column == "value"]
+    for narrowed in (candidates, called_value, times, plain_times):
         if len(narrowed) == 1:
             return narrowed[0]
     titles = ", ".join(table.titles[each.column] for each in candidates)
