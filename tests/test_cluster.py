@@ -3,8 +3,7 @@ import pwd
 import signal
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -18,7 +17,8 @@ from kernelrank.db.cluster.data_dir import DataDir
 from kernelrank.db.cluster.locks import is_held_exclusively
 from kernelrank.db.cluster.postmaster import is_listening, is_ready
 from kernelrank.db.cluster.sockets import socket_dir
-from support.postgres import data_dir_beside, psql, reachable_folder
+from support.postgres import data_dir_beside, has_stopped, psql, reachable_folder
+from support.server import eventually
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="only root has to switch users")
 
@@ -45,13 +45,6 @@ def holder(data: DataDir) -> Iterator[subprocess.Popen[str]]:
         yield process
 
 
-def eventually(condition: Callable[[], object]) -> bool:
-    deadline = time.monotonic() + 60
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return bool(condition())
-
-
 def server_pid(data: DataDir) -> int:
     return int((data.cluster / "postmaster.pid").read_text().split()[0])
 
@@ -61,10 +54,6 @@ def keeper_pid(data: DataDir) -> int:
     if not stat.exists():
         pytest.skip("there is no /proc to find the server's parent in")
     return int(stat.read_text().rpartition(")")[2].split()[1])
-
-
-def has_stopped(data: DataDir) -> bool:
-    return not (is_held_exclusively(data.keeper_lock) or (data.cluster / "postmaster.pid").exists())
 
 
 async def test_cluster_is_utf8_postgresql_with_trigram_search(empty_database_url):

@@ -11,6 +11,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from kernelrank.db.cluster import Cluster
+from kernelrank.db.cluster.data_dir import DataDir
+from kernelrank.db.cluster.locks import is_held_exclusively
 
 
 @contextmanager
@@ -29,6 +31,10 @@ def data_dir_beside(cluster: Cluster) -> Iterator[Path]:
         if prefix.name.startswith("postgresql-"):
             (folder / prefix.name).symlink_to(prefix)
         yield folder
+
+
+def has_stopped(data: DataDir) -> bool:
+    return not (is_held_exclusively(data.keeper_lock) or (data.cluster / "postmaster.pid").exists())
 
 
 def psql(cluster: Cluster, url: str, statement: str) -> str:
