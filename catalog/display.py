@@ -4,6 +4,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 
 from .digests import Json
 from .manifests import RunStatus
+from .shapes import is_suite
 from .units import BYTES_IN, NANOSECONDS_IN
 
 _WIDE = Context(prec=400, rounding=ROUND_HALF_UP)
@@ -49,10 +50,8 @@ def source_summary(metrics: dict[str, float]) -> str | None:
     return " · ".join([*parts, *(f"{name} {value:.6g}" for name, value in rest.items())]) or None
 
 
-def workload_summary(workload: Json | None) -> str:
-    if workload is None:
-        return "known only by its digest"
-    if "operationSpecDigest" in workload and isinstance(workload.get("aggregation"), dict):
+def workload_summary(kind: str, workload: Json) -> str:
+    if is_suite(kind):
         count, how = len(workload["cases"]), workload["aggregation"]
         return f"suite of {count} case{'' if count == 1 else 's'} · {how['statistic']} {how['metric']}"
     return " · ".join(f"{axis}={size}" for axis, size in sorted(workload["axes"].items())) or "one case"

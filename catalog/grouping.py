@@ -3,8 +3,10 @@
 from enum import Enum
 from functools import lru_cache
 from typing import NamedTuple
+from uuid import UUID
 
-from .digests import Json, digest_of
+from . import sol
+from .digests import Json, digest_of, hex_of
 from .measurements import Measurement
 
 
@@ -43,6 +45,15 @@ def group_of(run: Json, primary: Measurement | None) -> GroupIdentity | None:
         primary.statistic,
         primary.unit,
     )
+
+
+def result_key(run: Json, group: GroupIdentity | None) -> UUID | None:
+    """Equal for runs that report one result: the same source, benchmark and external id, in one group."""
+    native = run.get("sourceNative", {})
+    if group is None or not native.get("externalId"):
+        return None
+    result = [native["source"], native.get("benchmark"), sol.external_id(native), group.digest]
+    return UUID(hex_of(digest_of({"result": result}))[:32])
 
 
 def correctness_key(workload: Json) -> str:

@@ -29,8 +29,9 @@ def _spelled(word: str) -> str:
     return word.upper() if _CAPITALS.fullmatch(word) else _SPELLINGS.get(word, word)
 
 
-def group_title(operation: str, workload_summary: str | None, gpu: str) -> str:
-    return " · ".join(part for part in (operation, workload_summary, gpu) if part)
+def group_title(operation_name: str, varying_axes: dict[str, int], gpu: str) -> str:
+    axes = " ".join(f"{axis}={size}" for axis, size in sorted(varying_axes.items()))
+    return " · ".join(part for part in (operation_title(operation_name), axes[:200], gpu) if part)
 
 
 def kebab(name: str) -> str:

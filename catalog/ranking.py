@@ -66,13 +66,16 @@ class Ladder:
     def rank(self, value: float) -> int:
         return bisect_right(self._tie_starts, value)
 
+    def start_of(self, rank: int) -> float:
+        """The best value that has this rank, or infinity where the ladder ends sooner."""
+        return self._tie_starts[rank - 1] if rank <= len(self._tie_starts) else math.inf
+
     def is_shared(self, rank: int) -> bool:
         second = bisect_left(self.values, self._tie_starts[rank - 1]) + 1
         return second < len(self.values) and self.rank(self.values[second]) == rank
 
-    def joined_by(self, newcomers: Iterable[tuple[float, Interval]], *, overlaps_tie: bool) -> "Ladder":
-        intervals = self.intervals or [NO_INTERVAL] * len(self.values)
-        return ladder_of([*zip(self.values, intervals, strict=True), *newcomers], overlaps_tie=overlaps_tie)
+    def entries(self) -> list[tuple[float, Interval]]:
+        return list(zip(self.values, self.intervals or [NO_INTERVAL] * len(self.values), strict=True))
 
 
 def ladder_of(entries: Iterable[tuple[float, Interval]], *, overlaps_tie: bool) -> Ladder:
@@ -82,8 +85,10 @@ def ladder_of(entries: Iterable[tuple[float, Interval]], *, overlaps_tie: bool) 
     )
 
 
-def interval_of(low: float | None, high: float | None) -> Interval:
-    return NO_INTERVAL if low is None or high is None else (low, high)
+def interval_of(primary: Measurement | None) -> Interval:
+    if primary is None or primary.low is None or primary.high is None:
+        return NO_INTERVAL
+    return primary.low, primary.high
 
 
 def _tie_starts(values: Sequence[float], intervals: Sequence[Interval]) -> Iterator[float]:

@@ -196,7 +196,7 @@ class Attestation:
 Judgement: TypeAlias = Withdrawal | Rerun | Attestation
 
 # A bare Manifest is a workload, a protocol or an environment.
-Item: TypeAlias = (
+Content: TypeAlias = (
     Manifest
     | Source
     | Project
@@ -208,7 +208,5 @@ Item: TypeAlias = (
     | Artifact
     | ExportedId
     | Judgement
-    | Problem
-    | Skipped
-    | Notice
 )
+Item: TypeAlias = Content | Problem | Skipped | Notice

@@ -1,0 +1,68 @@
+"""Other ways to rank a group: as of an instant, by a source's metric, or with fewer runs."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from enum import Enum
+from typing import NamedTuple
+
+from .digests import Json, digest_of
+from .errors import Invalid
+from .evidence import EvidenceLevel
+from .instants import format_instant
+from .ranking import POLICY
+
+_DURATION = re.compile(r"(^|_)latency($|_)|_(ns|us|ms)$|(score|time|mean|best)_s$")
+_MERIT = re.compile(r"(^|_)(score|speedup|[kmgtp]?flops|gbps|throughput|bandwidth)($|_)|^fast_\d+_count$|_s$")
+
+
+class Clock(Enum):
+    OBSERVED = "observed"
+    RECORDED = "recorded"
+
+
+class AsOf(NamedTuple):
+    at: datetime
+    clock: Clock = Clock.OBSERVED
+
+
+@dataclass(frozen=True, slots=True)
+class BoardOptions:
+    as_of: AsOf | None = None
+    by: str | None = None
+    best_per_project: bool = False
+    evidence_at_least: EvidenceLevel | None = None
+
+    def spelled_out(self) -> Json:
+        """As the GraphQL input, with every option present."""
+        return {
+            "asOf": self.as_of and {"at": format_instant(self.as_of.at), "clock": self.as_of.clock.name},
+            "by": self.by,
+            "bestPerProject": self.best_per_project,
+            "evidenceAtLeast": None if self.evidence_at_least is None else self.evidence_at_least.name,
+        }
+
+
+TODAY = BoardOptions()
+
+
+def metric_lower_is_better(name: str) -> bool | None:
+    """Durations are tried first: GPU MODE's `leaderboard_score_s` is a time, though it is called a score."""
+    if _DURATION.search(name):
+        return True
+    return False if _MERIT.search(name) else None
+
+
+def check_metric(name: str, published: Iterable[str]) -> None:
+    known = sorted(metric for metric in published if metric_lower_is_better(metric) is not None)
+    if name not in known:
+        listed = ", ".join(known[:50]) or "none yet"
+        raise Invalid(f"Runs can't be ranked by {name!r:.80}. The known metrics are: {listed}.")
+
+
+def board_digest(group_id: str, options: BoardOptions, standings: Iterable[tuple[int, str]]) -> str:
+    pairs = [list(pair) for pair in sorted(standings)]
+    return digest_of(
+        {"group": group_id, "options": options.spelled_out(), "policy": POLICY, "standings": pairs}
+    )

@@ -1,0 +1,188 @@
+"""Comparing two runs, and saying what separates what can't be compared."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from enum import Enum
+from typing import Any, NamedTuple
+
+from .digests import PREFIX, Json
+from .display import display, rounded
+from .measurements import Measurement, ratio
+from .units import finite
+
+
+class Verdict(Enum):
+    BETTER = "better"
+    WORSE = "worse"
+    TIED = "tied"
+    SAME_RUN = "same_run"
+    NOT_COMPARABLE = "not_comparable"
+
+
+class Section(Enum):
+    RUN = "run"
+    IMPLEMENTATION = "implementation"
+    WORKLOAD = "workload"
+    PROTOCOL = "protocol"
+    ENVIRONMENT = "environment"
+    MEASUREMENT = "measurement"
+
+
+@dataclass(frozen=True, slots=True)
+class Difference:
+    section: Section
+    path: str
+    run: Any
+    baseline: Any
+    blocking: bool
+
+
+class Described(NamedTuple):
+    """An object's digest, and its spec where that is known."""
+
+    digest: str
+    spec: Json | None
+
+
+class Conditions(NamedTuple):
+    """All that must match for two numbers to be compared. `measured` is a metric, statistic and unit."""
+
+    operation: Described | None
+    workload: Described
+    protocol: Described
+    environment: Described
+    measured: tuple[str, str, str] | None
+
+
+class MetricDelta(NamedTuple):
+    name: str
+    run: float | None
+    baseline: float | None
+    delta: float | None
+
+
+def verdict_of(*, same_run: bool, same_group: bool, rank: int | None, baseline_rank: int | None) -> Verdict:
+    if not same_group or rank is None or baseline_rank is None:
+        return Verdict.NOT_COMPARABLE
+    if rank == baseline_rank:
+        return Verdict.SAME_RUN if same_run else Verdict.TIED
+    return Verdict.BETTER if rank < baseline_rank else Verdict.WORSE
+
+
+def delta(value: float, baseline: float) -> float | None:
+    """In decimal, so that 0.3 - 0.1 is 0.2."""
+    return finite(float(Decimal(str(value)) - Decimal(str(baseline))))
+
+
+def summary_of(verdict: Verdict, run: Measurement, baseline: Measurement, *, baseline_leads: bool) -> str:
+    """For two runs that can be compared."""
+    other = "#1" if baseline_leads else "the baseline"
+    if verdict is Verdict.SAME_RUN:
+        return f"This run is {other}"
+    gap, times = delta(run.value, baseline.value) or 0.0, ratio(run.value, baseline.value)
+    change = ("-" if gap < 0 else "+") + display(abs(gap), run.unit)
+    if verdict is Verdict.TIED:
+        return f"Tied with {other}" + (f": their 95% intervals overlap ({change})" if gap else "")
+    if times is None:
+        return f"{change} from {other}"
+    return f"{rounded(times, 2) if times >= 0.01 else f'{times:.2g}'}× the {run.metric} of {other} ({change})"
+
+
+def why_not_comparable(blocking: list[Difference]) -> str:
+    sections = list(dict.fromkeys(difference.section for difference in blocking))
+    differing = [section.value for section in sections if section is not Section.RUN]
+    reasons = ["an unranked run is compared with nothing"] if Section.RUN in sections else []
+    if differing:
+        listed = " and ".join(filter(None, [", ".join(differing[:-1]), differing[-1]]))
+        reasons.append(f"the {listed} differ{'s' * (len(differing) == 1)}")
+    return f"Not comparable: {'; '.join(reasons)}"
+
+
+def metric_deltas(
+    run: tuple[Measurement | None, dict[str, float]],
+    baseline: tuple[Measurement | None, dict[str, float]],
+    *,
+    comparable: bool,
+) -> list[MetricDelta]:
+    """The primary measurement, then the source's metrics. Values in different units never share a row."""
+    units = {primary.unit for primary, _ in (run, baseline) if primary}
+    ours, theirs = (
+        {primary.metric if len(units) == 1 else f"{primary.metric}_{primary.unit}": primary.value}
+        if primary
+        else {}
+        for primary, _ in (run, baseline)
+    )
+    names = dict.fromkeys([*ours, *theirs, *sorted({*run[1], *baseline[1]})])
+    ours, theirs = {**run[1], **ours}, {**baseline[1], **theirs}
+    return [
+        MetricDelta(
+            name,
+            ours.get(name),
+            theirs.get(name),
+            delta(ours[name], theirs[name]) if comparable and name in ours and name in theirs else None,
+        )
+        for name in names
+    ]
+
+
+def blocking_differences(run: Conditions, baseline: Conditions) -> list[Difference]:
+    """Never empty for different conditions: where only digests differ, those are what is listed."""
+    workload = [
+        *differences(
+            Section.WORKLOAD, run.operation, baseline.operation, blocking=True, root="operation.spec"
+        ),
+        *differences(Section.WORKLOAD, run.workload, baseline.workload, blocking=True),
+    ]
+    protocol = differences(Section.PROTOCOL, run.protocol, baseline.protocol, blocking=True)
+    environment = differences(Section.ENVIRONMENT, run.environment, baseline.environment, blocking=True)
+    measured = zip(("metric", "statistic", "unit"), run.measured or (), baseline.measured or (), strict=False)
+    return [
+        *(workload or _digests_only(Section.WORKLOAD, run.workload, baseline.workload)),
+        *(protocol or _digests_only(Section.PROTOCOL, run.protocol, baseline.protocol)),
+        *(environment or _digests_only(Section.ENVIRONMENT, run.environment, baseline.environment)),
+        *(
+            Difference(Section.MEASUREMENT, path, ours, theirs, True)
+            for path, ours, theirs in measured
+            if ours != theirs
+        ),
+    ]
+
+
+def differences(
+    section: Section, run: Described | None, baseline: Described | None, *, blocking: bool, root: str = "spec"
+) -> list[Difference]:
+    """Leaf by leaf, without digests, which always differ and tell nothing."""
+    if not (run and baseline and run.spec and baseline.spec) or run.digest == baseline.digest:
+        return []
+    return [
+        Difference(section, path, ours, theirs, blocking)
+        for path, ours, theirs in _unequal_leaves(run.spec, baseline.spec, root)
+        if not (PREFIX in str(ours) or PREFIX in str(theirs))
+    ]
+
+
+def _digests_only(section: Section, run: Described, baseline: Described) -> list[Difference]:
+    if run.digest == baseline.digest:
+        return []
+    leaves = list(_unequal_leaves(run.spec, baseline.spec, "spec")) if run.spec and baseline.spec else []
+    return [Difference(section, *leaf, True) for leaf in leaves or [("digest", run.digest, baseline.digest)]]
+
+
+def _unequal_leaves(ours: Any, theirs: Any, path: str) -> Iterator[tuple[str, Any, Any]]:
+    """A list of plain values, such as a shape, is one leaf."""
+    if ours == theirs:
+        return
+    present = [side for side in (ours, theirs) if side is not None]
+    if any(present) and all(isinstance(side, dict) for side in present):
+        ours, theirs = ours or {}, theirs or {}
+        for key in sorted({*ours, *theirs}):
+            yield from _unequal_leaves(ours.get(key), theirs.get(key), f"{path}.{key}")
+    elif all(isinstance(side, list) for side in present) and any(
+        isinstance(item, dict) for side in present for item in side
+    ):
+        ours, theirs = dict(enumerate(ours or ())), dict(enumerate(theirs or ()))
+        for index in range(max(len(ours), len(theirs))):
+            yield from _unequal_leaves(ours.get(index), theirs.get(index), f"{path}[{index}]")
+    else:
+        yield path, ours, theirs

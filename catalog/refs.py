@@ -1,0 +1,68 @@
+"""Ids and permalinks, and reading whatever a person copied to name an object."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum
+from urllib.parse import quote, unquote
+
+from .digests import PREFIX
+
+
+class Kind(Enum):
+    """An id is its kind's prefix, an underscore, and the object's key."""
+
+    RUN = "run"
+    GROUP = "grp"
+    OPERATION = "op"
+    WORKLOAD = "wl"
+    IMPLEMENTATION = "impl"
+    PROTOCOL = "proto"
+    ENVIRONMENT = "env"
+    PROJECT = "prj"
+    ATTESTATION = "att"
+    REPORT = "rep"
+
+    def id(self, key: str) -> str:
+        return f"{self._value_}_{key.removeprefix(PREFIX)}"
+
+
+_KINDS = {kind.value: kind for kind in Kind}
+_PAGES = {Kind.RUN: "runs", Kind.GROUP: "groups", Kind.OPERATION: "operations"}
+_DIGITS = re.compile(r"(?:sha256:)?([0-9a-f]{8,64})")
+_UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{1,12}){1,4}-?")
+
+
+def permalink(public_url: str, kind: Kind, key: str) -> str:
+    return f"{public_url.rstrip('/')}/{_PAGES[kind]}/{quote(key.removeprefix(PREFIX))}"
+
+
+def split_id(node_id: str) -> tuple[Kind, str] | None:
+    prefix, _, key = node_id.partition("_")
+    return (_KINDS[prefix], key) if prefix in _KINDS and key else None
+
+
+@dataclass(frozen=True, slots=True)
+class Ref:
+    """The ways to read one reference. `digits` start a digest, and `uuid_digits` an exported UUID."""
+
+    name: str
+    digits: str | None = None
+    uuid_digits: str | None = None
+
+    @property
+    def whole_digest(self) -> str | None:
+        return PREFIX + self.digits if self.digits and len(self.digits) == 64 else None
+
+
+def parse_ref(text: str, kind: Kind) -> Ref:
+    name = text.strip()
+    if name.startswith(("http://", "https://", "/")):
+        path = re.split(r"[?#]", name, maxsplit=1)[0].rstrip("/")
+        name = unquote(path.rpartition("/")[2]).removesuffix(".json").replace("\0", "")
+    bare = name.lower().removeprefix(f"{kind.value}_").rstrip("….")
+    if digest := _DIGITS.fullmatch(bare):
+        could_be_uuid = len(bare) <= 32 and not bare.startswith(PREFIX)
+        return Ref(name, digest[1], digest[1] if could_be_uuid else None)
+    if _UUID.fullmatch(bare) and len(bare) <= 36:
+        return Ref(name, uuid_digits=bare.replace("-", "")[:32])
+    return Ref(name)

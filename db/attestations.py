@@ -1,0 +1,170 @@
+"""Attestations: the community's word on a run. Nothing here touches a rank or an evidence level."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from uuid import UUID
+
+from asyncpg import Record
+
+from ..catalog.errors import Conflict, Forbidden, LimitReached, NotFound
+from ..catalog.participation import ATTESTATIONS_PER_ACCOUNT_A_DAY, AttestationKind
+from ..catalog.refs import Kind
+from ..catalog.roles import Account
+from . import audit
+from .paging import Key, Listing
+from .session import Session
+from .writes import Write
+
+_COLUMNS = """
+    a.uuid, (SELECT digest FROM runs WHERE id = a.run_id) AS run, a.kind, a.body, a.created_at, a.evidence_url,
+    a.environment_summary, a.observed_value, a.observed_unit,
+    (SELECT ROW(id, name, roles) FROM accounts WHERE id = a.account_id) AS account"""
+_PUBLIC = "a.removal IS NULL"
+_NEWEST = (Key("a.created_at", "timestamptz"), Key("a.id", "bigint"))
+
+OF_RUN = Listing(
+    "attestations",
+    _COLUMNS,
+    "attestations a",
+    _NEWEST,
+    (_PUBLIC, "a.run_id = (SELECT id FROM runs WHERE digest = parent.key)"),
+    descending=True,
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Statement:
+    run: str
+    kind: AttestationKind
+    body: str
+    evidence_url: str | None
+    environment_summary: str | None
+    observed_value: float | None
+    observed_unit: str | None
+
+    @staticmethod
+    def held_in(row: Record) -> "Statement":
+        return Statement(
+            row["run"],
+            AttestationKind(row["kind"]),
+            row["body"],
+            row["evidence_url"],
+            row["environment_summary"],
+            row["observed_value"],
+            row["observed_unit"],
+        )
+
+
+def listing(kind: AttestationKind | None) -> Listing:
+    conditions, arguments = ((_PUBLIC, "a.kind = $1::text"), (kind.value,)) if kind else ((_PUBLIC,), ())
+    return Listing(
+        "attestations", _COLUMNS, "attestations a", _NEWEST, conditions, arguments, descending=True
+    )
+
+
+async def fetch_public(session: Session, uuids: Sequence[UUID]) -> dict[UUID, Record]:
+    rows = await session.fetch(
+        f"SELECT {_COLUMNS} FROM attestations a WHERE uuid = ANY($1) AND {_PUBLIC}", uuids
+    )
+    return {row["uuid"]: row for row in rows}
+
+
+async def fetch_summaries(session: Session, runs: Sequence[str]) -> dict[str, Record]:
+    """An account counts once for each kind, and its latest observation once towards the median."""
+    rows = await session.fetch(
+        f"""
+        SELECT r.digest,
+               ARRAY(
+                   SELECT ROW(kind, count(DISTINCT account_id)) FROM attestations a
+                   WHERE run_id = r.id AND {_PUBLIC} GROUP BY kind
+               ) AS accounts_by_kind,
+               ARRAY(
+                   SELECT DISTINCT ON (account_id) observed_value::float8 FROM attestations a
+                   WHERE run_id = r.id AND {_PUBLIC} AND observed_value IS NOT NULL
+                   ORDER BY account_id, created_at DESC, id DESC
+               ) AS observed
+        FROM runs r WHERE r.digest = ANY($1::text[])
+        """,
+        runs,
+    )
+    return {row["digest"]: row for row in rows}
+
+
+async def file(write: Write, author: Account, said: Statement, idempotency_key: str | None) -> Record:
+    connection = write.connection
+    if earlier := await connection.fetchrow(
+        f"SELECT {_COLUMNS}, removal FROM attestations a WHERE account_id = $1 AND idempotency_key = $2",
+        author.id,
+        idempotency_key,
+    ):
+        if Statement.held_in(earlier) != said or earlier["removal"]:
+            what = (
+                f"one that is now {earlier['removal']}" if earlier["removal"] else "a different attestation"
+            )
+            raise Conflict(f"This key was used for {what}. Send a new key.", field="idempotencyKey")
+        return earlier
+    filed_today = await connection.fetchval(
+        "SELECT count(*) FROM attestations WHERE account_id = $1 AND created_at > $2::timestamptz - interval '24 hours'",
+        author.id,
+        write.at,
+    )
+    if filed_today >= ATTESTATIONS_PER_ACCOUNT_A_DAY:
+        raise LimitReached(
+            f"An account files at most {ATTESTATIONS_PER_ACCOUNT_A_DAY} attestations in 24 hours."
+        )
+    rows = await connection.fetch(
+        f"""
+        WITH a AS (
+            INSERT INTO attestations (
+                run_id, account_id, created_at, idempotency_key, kind, body, evidence_url, environment_summary,
+                observed_value, observed_unit
+            )
+            SELECT id, $2, $3, $4, $5, $6, $7, $8, $9, $10 FROM runs WHERE digest = $1
+            RETURNING *
+        ), announced AS (
+            INSERT INTO events (at, kind, group_id, run_id, attestation_id)
+            SELECT $3, 'attestation_created', group_id, run_id, a.id FROM a JOIN runs ON runs.id = run_id
+        )
+        SELECT {_COLUMNS} FROM a
+        """,
+        said.run,
+        author.id,
+        write.at,
+        idempotency_key,
+        said.kind.value,
+        said.body,
+        said.evidence_url,
+        said.environment_summary,
+        said.observed_value,
+        said.observed_unit,
+    )
+    return rows[0]
+
+
+async def withdraw(write: Write, uuid: UUID | None, author: Account) -> Record:
+    removed = await _remove(write, uuid, "withdrawn")
+    if removed["account"][0] != author.id:
+        raise Forbidden("Only its author can withdraw an attestation.", field="id")
+    await audit.record(
+        write.connection, write.actor, "attestation.withdraw", Kind.ATTESTATION.id(removed["uuid"].hex)
+    )
+    return removed
+
+
+async def hide(write: Write, uuid: UUID | None, reason: str) -> Record:
+    removed = await _remove(write, uuid, "hidden")
+    await audit.record(
+        write.connection, write.actor, "attestation.hide", Kind.ATTESTATION.id(removed["uuid"].hex), reason
+    )
+    return removed
+
+
+async def _remove(write: Write, uuid: UUID | None, removal: str) -> Record:
+    removed = await write.connection.fetchrow(
+        f"UPDATE attestations a SET removal = $2 WHERE uuid = $1 AND {_PUBLIC} RETURNING {_COLUMNS}",
+        uuid,
+        removal,
+    )
+    if removed is None:
+        raise NotFound("No public attestation has this id.", field="id")
+    return removed

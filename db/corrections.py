@@ -1,0 +1,127 @@
+"""Retracting, superseding and reinstating runs."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from typing import NamedTuple
+
+import asyncpg
+
+from ..catalog.digests import abbreviated
+from ..catalog.errors import Conflict
+from ..catalog.events import EventKind
+from . import audit, events
+from .session import Session
+from .writes import Write
+
+_OPEN = (
+    "SELECT w.* FROM withdrawals w JOIN runs r ON r.id = w.run_id WHERE r.digest = $1 AND lifted_at IS NULL"
+)
+
+
+class Corrections(NamedTuple):
+    retracted_at: datetime | None
+    retraction_reason: str | None
+    superseded_by: str | None
+    supersedes: str | None
+
+
+async def fetch_corrections(session: Session, runs: Sequence[str]) -> dict[str, Corrections]:
+    rows = await session.fetch(
+        """
+        SELECT r.digest, retraction.made_at, retraction.reason,
+               (SELECT s.digest FROM withdrawals w JOIN runs s ON s.id = w.successor_id
+                WHERE w.run_id = r.id AND lifted_at IS NULL),
+               (SELECT s.digest FROM withdrawals w JOIN runs s ON s.id = w.run_id
+                WHERE w.successor_id = r.id AND lifted_at IS NULL ORDER BY w.id DESC LIMIT 1)
+        FROM runs r LEFT JOIN LATERAL (
+            SELECT made_at, reason FROM withdrawals
+            WHERE run_id = r.id AND kind = 'retracted' AND lifted_at IS NULL ORDER BY made_at LIMIT 1
+        ) retraction ON true
+        WHERE r.digest = ANY($1::text[])
+        """,
+        runs,
+    )
+    return {digest: Corrections(*rest) for digest, *rest in rows}
+
+
+async def retract(write: Write, run: str, reason: str) -> None:
+    await _withdraw(write, run, "retracted", None, reason)
+    await _finish(write, "run.retract", run, reason)
+
+
+async def supersede(write: Write, run: str, successor: str, reason: str) -> None:
+    await _withdraw(write, run, "superseded", successor, reason)
+    await _finish(write, "run.supersede", run, f"by {successor}: {reason}")
+
+
+async def reinstate(write: Write, run: str, reason: str) -> None:
+    """Lifts the retraction, or where there is none, the supersession."""
+    lifted = await write.connection.fetch(
+        f"""
+        WITH open AS ({_OPEN})
+        UPDATE withdrawals SET lifted_at = $2, lift_recorded_at = $2
+        WHERE id IN (SELECT id FROM open WHERE kind = (SELECT min(kind) FROM open))
+        RETURNING id
+        """,
+        run,
+        write.at,
+    )
+    if not lifted:
+        raise Conflict("The run is neither retracted nor superseded.", field="run")
+    if double := await write.connection.fetchval(
+        """
+        SELECT other.digest FROM runs r JOIN runs other ON other.result_key = r.result_key AND other.id <> r.id
+        WHERE r.digest = $1 AND r.ranked AND other.ranked
+        """,
+        run,
+    ):
+        message = (
+            f"Run {abbreviated(double)} holds the same result, which would be ranked twice. Retract it first."
+        )
+        raise Conflict(message, field="run")
+    await _finish(write, "run.reinstate", run, reason)
+
+
+async def announce(write: Write) -> None:
+    """Every correction that this write made."""
+    made = "SELECT run_id FROM withdrawals WHERE recorded_at = $1::timestamptz AND lifted_at IS NULL AND kind = $2::text"
+    lifted = "SELECT run_id FROM withdrawals WHERE lift_recorded_at = $1::timestamptz AND recorded_at < $1"
+    await events.announce(write, EventKind.RUN_REINSTATED, lifted, write.at)
+    await events.announce(write, EventKind.RUN_RETRACTED, made, write.at, "retracted")
+    await events.announce(write, EventKind.RUN_SUPERSEDED, made, write.at, "superseded")
+
+
+@contextmanager
+def refusing_cycles() -> Iterator[None]:
+    try:
+        yield
+    except asyncpg.CheckViolationError as error:
+        if error.as_dict().get("constraint_name") not in ("no_supersession_cycle", "no_self_supersession"):
+            raise
+        raise Conflict(
+            "A run can't be superseded by itself, or by a run that it supersedes.", field="by"
+        ) from None
+
+
+async def _withdraw(write: Write, run: str, kind: str, successor: str | None, reason: str) -> None:
+    if await write.connection.fetchrow(f"{_OPEN} AND kind = $2", run, kind):
+        raise Conflict(f"The run is already {kind}.", field="run")
+    with refusing_cycles():
+        await write.connection.execute(
+            """
+            INSERT INTO withdrawals (run_id, kind, successor_id, reason, made_at, recorded_at)
+            SELECT id, $2, (SELECT id FROM runs WHERE digest = $3), $4, $5, $5 FROM runs WHERE digest = $1
+            """,
+            run,
+            kind,
+            successor,
+            reason,
+            write.at,
+        )
+
+
+async def _finish(write: Write, action: str, run: str, reason: str) -> None:
+    await announce(write)
+    await events.settle_groups(write)
+    await audit.record(write.connection, write.actor, action, run, reason)

@@ -1,0 +1,99 @@
+"""Reading the whole public catalog, in one state, a batch at a time."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from asyncpg import Record
+
+from .connections import Connection, Pool
+
+_RUN_AND_AUTHOR = "JOIN runs r ON r.id = x.run_id JOIN accounts a ON a.id = x.account_id"
+_OBSERVATION = """
+    r.digest AS run, a.name AS account, x.observed_value AS "observedValue", x.observed_unit AS "observedUnit",
+    x.evidence_url AS "evidenceUrl" """
+
+# In the order that an import needs. Rows keep the order of arrival, on which slugs and supersessions depend.
+TABLES = {
+    "sources": """
+        SELECT slug AS id, slug, name, illustrative,
+               json_build_object('url', url, 'license', license, 'attribution', attribution) AS policy
+        FROM sources ORDER BY sources.id""",
+    "projects": """
+        SELECT slug AS id, given_slug AS slug, name, url AS "canonicalUrl", manifest
+        FROM projects ORDER BY projects.id""",
+    "operations": """
+        SELECT digest AS id, digest AS "semanticDigest", tags, manifest FROM operations ORDER BY operations.id""",
+    "operation_aliases": """
+        SELECT digest AS "operationId", alias FROM operations, unnest(aliases) alias
+        WHERE alias <> name ORDER BY id, alias""",
+    "workloads": """
+        SELECT digest AS "workloadDigest", manifest FROM workloads WHERE manifest IS NOT NULL ORDER BY id""",
+    "conditions": """
+        (SELECT digest, manifest FROM protocols ORDER BY id)
+        UNION ALL (SELECT digest, manifest FROM environments ORDER BY id)""",
+    "implementations": """
+        SELECT i.digest AS "implementationDigest", p.slug AS "projectId", i.name AS title,
+               i.revision AS "sourceRevision", i.manifest
+        FROM implementations i LEFT JOIN projects p ON p.id = i.project_id
+        WHERE i.name IS NOT NULL ORDER BY i.digest""",
+    "benchmarks": "SELECT source, name, workload FROM benchmarks ORDER BY id",
+    "benchmark_runs": """
+        SELECT r.digest AS "runDigest", s.slug AS "sourceId", r.published_at AS "publishedAt",
+               g.key AS "comparisonKey", r.twin_digest AS twin,
+               json_build_object('run', m.manifest, 'protocol', p.manifest, 'environment', e.manifest) AS manifest
+        FROM runs r
+        JOIN run_manifests m ON m.run_id = r.id
+        JOIN sources s ON s.id = r.source_id
+        JOIN protocols p ON p.id = r.protocol_id
+        JOIN environments e ON e.id = r.environment_id
+        LEFT JOIN groups g ON g.id = r.group_id
+        ORDER BY r.id""",
+    "artifacts": """
+        SELECT digest AS "contentDigest", media_type AS "mediaType", size_bytes AS "sizeBytes", uri, license, content
+        FROM artifacts ORDER BY digest""",
+    "exported_ids": "SELECT uuid::text, target FROM exported_ids ORDER BY exported_ids.uuid",
+    "references": """
+        SELECT identity.*, kind, name, value
+        FROM group_references, jsonb_to_record(group_identity) AS identity (
+            workload text, protocol text, environment text, metric text, statistic text, unit text
+        )
+        ORDER BY group_digest, kind, name""",
+    "withdrawals": """
+        SELECT r.digest AS run, w.kind, w.made_at AS at, w.reason, s.digest AS successor, w.lifted_at AS "liftedAt"
+        FROM withdrawals w JOIN runs r ON r.id = w.run_id LEFT JOIN runs s ON s.id = w.successor_id
+        ORDER BY w.made_at, r.id, w.kind""",
+    "reruns": f"""
+        SELECT {_OBSERVATION}, x.made_at AS at, x.passed, x.confirms, x.environment_digest AS environment
+        FROM reruns x {_RUN_AND_AUTHOR} ORDER BY x.id""",
+    "attestations": f"""
+        SELECT {_OBSERVATION}, x.created_at AS at, x.uuid::text, x.kind, x.body,
+               x.environment_summary AS "environmentSummary"
+        FROM attestations x {_RUN_AND_AUTHOR} WHERE x.removal IS NULL ORDER BY x.id""",
+}
+
+MANIFESTS = " UNION ALL ".join(
+    f"SELECT digest, manifest FROM {table} WHERE manifest IS NOT NULL"
+    for table in ("operations", "workloads", "implementations", "protocols", "environments")
+)
+RUNS_AS_FILED = """
+    SELECT r.digest, m.manifest, r.sort_value, r.low, r.high, r.observed_at, g.digest AS group, g.key,
+           w.operation_digest, w.correctness_key
+    FROM runs r
+    LEFT JOIN run_manifests m ON m.run_id = r.id
+    JOIN workloads w ON w.id = r.workload_id
+    LEFT JOIN groups g ON g.id = r.group_id"""
+LOGS = "SELECT digest, content FROM artifacts WHERE content IS NOT NULL"
+
+
+@asynccontextmanager
+async def snapshot(pool: Pool) -> AsyncIterator[Connection]:
+    async with (
+        pool.acquire() as connection,
+        connection.transaction(isolation="repeatable_read", readonly=True),
+    ):
+        yield connection
+
+
+async def rows_of(connection: Connection, statement: str) -> AsyncIterator[Record]:
+    async for row in connection.cursor(statement, prefetch=500):
+        yield row

@@ -1,0 +1,109 @@
+"""Filters as conditions on a run `r` or a group `g`."""
+
+from typing import NamedTuple
+
+import orjson
+
+from ..catalog.filters import GroupFilter, RunFilter
+from ..catalog.names import gpu_words
+from .parameters import Parameters
+from .session import Session
+
+# No row has this id, so a reference that matched nothing filters out everything.
+NOTHING = 0
+
+
+class ScopeIds(NamedTuple):
+    """A filter's references as ids, which the planner has statistics for."""
+
+    source: int | None = None
+    operation: int | None = None
+    project: int | None = None
+    protocol: int | None = None
+    environments: tuple[int, ...] | None = None
+
+
+def gpu_condition(gpu: str, bind: Parameters) -> str:
+    return f"gpu_words @> {bind(tuple(gpu_words(gpu)), 'text[]')}" if gpu_words(gpu) else "false"
+
+
+async def environments_with_gpu(session: Session, gpu: str) -> tuple[int, ...]:
+    bind = Parameters()
+    rows = await session.fetch(f"SELECT id FROM environments WHERE {gpu_condition(gpu, bind)}", *bind.values)
+    return tuple(row[0] for row in rows)
+
+
+async def source_named(session: Session, name: str) -> int:
+    rows = await session.fetch_facts(
+        "SELECT id FROM sources WHERE lower($1) IN (slug, lower(name)) ORDER BY slug = lower($1) DESC",
+        name.strip(),
+    )
+    return rows[0][0] if rows else NOTHING
+
+
+def _conditions_of_measuring(alias: str, ids: ScopeIds, bind: Parameters) -> list[str]:
+    conditions = []
+    if ids.protocol is not None:
+        conditions.append(f"{alias}.protocol_id = {bind(ids.protocol, 'integer')}")
+    if ids.environments is not None:
+        conditions.append(f"{alias}.environment_id = ANY({bind(ids.environments, 'integer[]')})")
+    return conditions
+
+
+def run_conditions(wanted: RunFilter, ids: ScopeIds, bind: Parameters) -> list[str]:
+    conditions = _conditions_of_measuring("r", ids, bind)
+    if ids.source is not None:
+        conditions.append(f"r.source_id = {bind(ids.source, 'integer')}")
+    if ids.project is not None:
+        conditions.append(f"r.project_id = {bind(ids.project, 'integer')}")
+    if ids.operation is not None:
+        conditions.append(
+            f"""r.workload_id IN (
+                SELECT w.id FROM workloads w JOIN operations o ON o.digest = w.operation_digest
+                WHERE o.id = {bind(ids.operation, "integer")}
+            )"""
+        )
+    if wanted.status is not None:
+        statuses = bind(tuple(status.value for status in wanted.status), "run_status[]")
+        conditions.append(f"r.status = ANY({statuses})")
+    if wanted.evidence_at_least:
+        conditions.append(f"r.evidence >= {bind(int(wanted.evidence_at_least), 'smallint')}")
+    if wanted.observed_after is not None:
+        conditions.append(f"r.observed_at >= {bind(wanted.observed_after, 'timestamptz')}")
+    if wanted.observed_before is not None:
+        conditions.append(f"r.observed_at < {bind(wanted.observed_before, 'timestamptz')}")
+    return conditions
+
+
+def group_conditions(wanted: GroupFilter, ids: ScopeIds, bind: Parameters) -> list[str]:
+    conditions = _conditions_of_measuring("g", ids, bind)
+    if ids.source is not None:
+        conditions.append(f"g.source_ids @> ARRAY[{bind(ids.source, 'integer')}]")
+    if ids.project is not None:
+        conditions.append(
+            f"g.id IN (SELECT group_id FROM runs WHERE project_id = {bind(ids.project, 'integer')})"
+        )
+    if ids.operation is not None:
+        conditions.append(f"g.operation_id = {bind(ids.operation, 'integer')}")
+    if wanted.family is not None:
+        family = bind(wanted.family.lower(), "text")
+        conditions.append(f"g.operation_id IN (SELECT id FROM operations WHERE family = {family})")
+    if wanted.min_ranked_runs is not None:
+        conditions.append(f"g.ranked_count >= {bind(wanted.min_ranked_runs, 'integer')}")
+    if wanted.dtype is not None:
+        dtype = bind(wanted.dtype.lower(), "text")
+        # `fp8` finds `fp8_e4m3`. A suite has the dtypes of its operation.
+        conditions.append(
+            f"""EXISTS (
+                SELECT FROM workloads w LEFT JOIN operations o ON o.digest = w.operation_digest,
+                            unnest(coalesce(nullif(w.dtypes, '{{}}'), o.dtypes)) dtype
+                WHERE w.id = g.workload_id AND {dtype} IN (dtype, split_part(dtype, '_', 1))
+            )"""
+        )
+    for name, size in wanted.axes:
+        axis = bind(orjson.dumps({name: size}).decode(), "jsonb")
+        conditions.append(
+            f"""(g.workload_id IN (SELECT id FROM workloads WHERE cases @> jsonb_build_array({axis}))
+                 OR g.operation_id IN (SELECT id FROM operations WHERE constants @> {axis}))"""
+        )
+    return conditions

@@ -1,0 +1,147 @@
+"""Listing, searching and relating comparison groups."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from asyncpg import Record
+
+from ..catalog.filters import GroupFilter, GroupOrder
+from ..catalog.grouping import GroupIdentity
+from .filters import ScopeIds, group_conditions
+from .paging import Key, Listing
+from .parameters import Parameters
+from .session import Session
+from .standings import ENTRY_STATE, TODAYS_BOARD, RunState
+
+STATE_COLUMNS = f"""
+    g.digest, g.run_count, g.ranked_count, g.source_native, g.last_observed_at,
+    {TODAYS_BOARD.first(ENTRY_STATE)} AS leader"""
+_ID = Key("g.id", "integer")
+_ORDERS = {
+    GroupOrder.MOST_RUNS: Key("g.run_count", "integer"),
+    GroupOrder.RECENTLY_ACTIVE: Key("g.last_observed_at", "timestamptz"),
+    GroupOrder.TITLE: Key("lower(g.title)", "text"),
+}
+
+OF_OPERATION = Listing(
+    "groups.most_runs",
+    "g.digest",
+    "groups g",
+    (_ORDERS[GroupOrder.MOST_RUNS], _ID),
+    ("g.operation_id = (SELECT id FROM operations WHERE digest = parent.key)",),
+    descending=True,
+)
+
+
+class GroupState(NamedTuple):
+    digest: str
+    run_count: int = 0
+    ranked_count: int = 0
+    source_native: bool = False
+    last_observed_at: datetime | None = None
+    leader: RunState | None = None
+
+
+def group_state_in(row: Record) -> GroupState:
+    return GroupState._make(row[column] for column in GroupState._fields)
+
+
+async def fetch_states(session: Session, groups: Sequence[str]) -> dict[str, GroupState]:
+    rows = await session.fetch(f"SELECT {STATE_COLUMNS} FROM groups g WHERE digest = ANY($1::text[])", groups)
+    return {row["digest"]: group_state_in(row) for row in rows}
+
+
+def listing(wanted: GroupFilter, ids: ScopeIds, order: GroupOrder) -> Listing:
+    bind = Parameters()
+    conditions = tuple(group_conditions(wanted, ids, bind))
+    keys, descending = (_ORDERS[order], _ID), order is not GroupOrder.TITLE
+    return Listing(
+        f"groups.{order.value}", "g.digest", "groups g", keys, conditions, tuple(bind.values), descending
+    )
+
+
+def search(words: Sequence[str], wanted: GroupFilter, ids: ScopeIds) -> Listing:
+    """Every word must be near one of the operation's. Closer words, shorter names and more runs come first."""
+    if not words:
+        return listing(wanted, ids, GroupOrder.MOST_RUNS)
+    bind = Parameters()
+    terms = [bind(word, "text") for word in words]
+
+    def matches(text: str, name: str) -> tuple[str, str]:
+        closeness = " + ".join(
+            f"strict_word_similarity({term}, {text}) + word_similarity({term}, {text})" for term in terms
+        )
+        score = f"({closeness} + similarity(concat_ws(' ', {', '.join(terms)}), {name}))::float8 AS score"
+        return score, " AND ".join(f"{term} <% {text}" for term in terms)
+
+    named_score, named = matches("words", "name")
+    bare_score, bare = matches("subject", "subject")
+    # A group whose operation is not known yet is found by what its runs call the benchmark.
+    source = f"""(
+        SELECT groups.*, score FROM (SELECT id, {named_score} FROM operations WHERE {named} OFFSET 0) o
+        JOIN groups ON groups.operation_id = o.id
+        UNION ALL
+        SELECT groups.*, {bare_score} FROM groups WHERE operation_id IS NULL AND {bare}
+    ) g"""
+    keys = (Key("g.score", "float8"), _ORDERS[GroupOrder.MOST_RUNS], _ID)
+    conditions = tuple(group_conditions(wanted, ids, bind))
+    return Listing("search", "g.digest", source, keys, conditions, tuple(bind.values), descending=True)
+
+
+class Neighbourhood(NamedTuple):
+    """A group, which need not exist, and its operation's digest and name where these are known."""
+
+    group: GroupIdentity
+    operation: str | None
+    operation_name: str | None = None
+
+
+async def fetch_related(
+    session: Session, places: Sequence[Neighbourhood], most: int
+) -> dict[Neighbourhood, list[str]]:
+    """Other groups of the operation: first those that differ in the fewest of workload, protocol,
+    environment and measurement."""
+    bind = Parameters()
+    wanted = bind.rows(
+        [(index, *place.group, *place[1:]) for index, place in enumerate(places)], "int", *["text"] * 8
+    )
+    rows = await session.fetch(
+        f"""
+        SELECT wanted.index, ARRAY(
+            SELECT digest::text FROM (
+                SELECT g.digest, g.run_count,
+                       (w.digest <> wanted.workload)::int + (p.digest <> wanted.protocol)::int
+                       + (e.digest <> wanted.environment)::int
+                       + ((g.metric, g.statistic, g.unit) <> (wanted.metric, wanted.statistic, wanted.unit))::int
+                       AS distance,
+                       (w.cases IS DISTINCT FROM (SELECT cases FROM workloads WHERE digest = wanted.workload)) AS other_axes
+                FROM workloads w
+                JOIN groups g ON g.workload_id = w.id
+                JOIN protocols p ON p.id = g.protocol_id
+                JOIN environments e ON e.id = g.environment_id
+                WHERE w.digest = wanted.workload OR w.operation_digest = ANY(
+                    wanted.operation || ARRAY(
+                        SELECT digest::text FROM operations WHERE aliases @> ARRAY[wanted.operation_name]
+                    )
+                )
+            ) candidates
+            WHERE distance > 0 ORDER BY distance, other_axes, run_count DESC, digest LIMIT {bind(most, "int")}
+        )
+        FROM {wanted} AS wanted (
+            index, workload, protocol, environment, metric, statistic, unit, operation, operation_name
+        )
+        """,
+        *bind.values,
+    )
+    return {places[index]: digests for index, digests in rows}
+
+
+async def fetch_references(session: Session, groups: Sequence[str]) -> list[Record]:
+    return await session.fetch(
+        """
+        SELECT group_digest, kind, name, value FROM group_references WHERE group_digest = ANY($1::text[])
+        ORDER BY array_position('{physical_bound,baseline}', kind), name
+        """,
+        groups,
+    )

@@ -1,0 +1,125 @@
+"""A group through time: its records, and the steps that moved its ranks.
+
+A record is a ranked run that beats every ranked run before it, in order of observation, value and digest.
+A group's records come from one window over the group. The catalog's ledger can't afford a window over
+every group, so it walks back in time and asks the ladder's index about each run. A test holds them equal.
+"""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from ..catalog.filters import GroupFilter
+from ..catalog.history import Step
+from .filters import ScopeIds, group_conditions
+from .paging import Key, Listing
+from .parameters import Parameters, all_of
+from .session import Session
+from .standings import run_state
+
+_KEYS = (Key("r.observed_at", "timestamptz"), Key("r.id", "bigint"))
+_RIVALS = "FROM runs o WHERE o.group_id = r.group_id AND o.ranked"
+_COLUMNS = f"""
+    {run_state("r")} AS run,
+    (SELECT o.digest {_RIVALS} AND o.sort_value > r.sort_value AND o.observed_at < r.observed_at
+     ORDER BY o.sort_value, o.observed_at, o.digest LIMIT 1) AS previous,
+    (SELECT min(o.observed_at) {_RIVALS} AND o.sort_value < r.sort_value) AS held_until"""
+
+# The (observed_at, sort_value) of each record of group `g`.
+_RECORD_POINTS = """
+    SELECT observed_at, sort_value FROM (
+        SELECT observed_at, sort_value, min(sort_value) OVER (
+            ORDER BY observed_at, sort_value ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+        ) AS best_before
+        FROM runs WHERE group_id = g.id AND ranked
+    ) walked
+    WHERE sort_value < coalesce(best_before, 'Infinity')"""
+_RECORDS_BY_GROUP = f"""
+    groups g, LATERAL ({_RECORD_POINTS}) point, LATERAL (
+        SELECT * FROM runs
+        WHERE group_id = g.id AND ranked AND sort_value = point.sort_value AND observed_at = point.observed_at
+        ORDER BY digest LIMIT 1
+    ) r"""
+# Nearest values first, where an earlier run is likeliest to be found.
+_IS_RECORD = f"""
+    r.ranked AND (
+        SELECT true {_RIVALS} AND o.sort_value <= r.sort_value AND o.observed_at <= r.observed_at AND (
+            o.observed_at < r.observed_at OR o.sort_value < r.sort_value
+            OR EXISTS (SELECT {_RIVALS} AND (o.sort_value, o.observed_at) = (r.sort_value, r.observed_at) AND o.digest < r.digest)
+        )
+        ORDER BY o.sort_value DESC LIMIT 1
+    ) IS NULL"""
+
+RECORDS_OF_GROUP = Listing("records.oldest", _COLUMNS, _RECORDS_BY_GROUP, _KEYS, ("g.digest = parent.key",))
+
+
+class Ledger(NamedTuple):
+    rows: Listing
+    counted: Listing
+
+
+def ledger(wanted: GroupFilter, ids: ScopeIds, since: datetime | None, until: datetime | None) -> Ledger:
+    """Newest first."""
+    bind = Parameters()
+    groups = group_conditions(wanted, ids, bind)
+    period = []
+    if since is not None:
+        period += [f"r.observed_at >= {(start := bind(since, 'timestamptz'))}"]
+    if until is not None:
+        period += [f"r.observed_at < {bind(until, 'timestamptz')}"]
+    active = [f"g.last_observed_at >= {start}"] if since is not None else []
+    arguments = tuple(bind.values)
+    in_groups = [f"r.group_id IN (SELECT id FROM groups g WHERE {all_of(groups)})"] if groups else []
+    # Ordered first, so that the costly test stops at the end of the page.
+    candidates = (
+        f"(SELECT * FROM runs r WHERE {all_of([*in_groups, *period])} ORDER BY observed_at DESC, id DESC) r"
+    )
+    return Ledger(
+        Listing("records", _COLUMNS, candidates, _KEYS, (_IS_RECORD,), arguments, descending=True),
+        Listing(
+            "records",
+            "",
+            f"groups g, LATERAL ({_RECORD_POINTS}) r",
+            _KEYS,
+            (*groups, *active, *period),
+            arguments,
+        ),
+    )
+
+
+class Timeline(NamedTuple):
+    steps: list[Step]
+    overlaps_tie_until: datetime | None
+
+
+async def fetch_timelines(session: Session, reach: Mapping[str, float]) -> dict[str, Timeline]:
+    """For each group, the steps of its runs that are at least as good as the value given."""
+    bind = Parameters()
+    rows = await session.fetch(
+        f"""
+        SELECT g.digest, g.has_intervals,
+               CASE WHEN g.has_intervals THEN (SELECT min(observed_at) FROM runs WHERE group_id = g.id AND source_native)
+               END AS native_since,
+               ARRAY(
+                   SELECT ROW(step.at, step.change, r.digest::text, r.sort_value, ROW(r.low, r.high))
+                   FROM runs r, LATERAL (
+                       SELECT r.observed_at, 1
+                       UNION ALL SELECT made_at, -1 FROM withdrawals WHERE run_id = r.id
+                       UNION ALL SELECT lifted_at, 1 FROM withdrawals WHERE run_id = r.id AND lifted_at IS NOT NULL
+                   ) step (at, change)
+                   WHERE r.group_id = g.id AND r.sort_value <= wanted.reach
+                   ORDER BY step.at, step.change
+               ) AS steps
+        FROM {bind.rows(list(reach.items()), "text", "float8")} AS wanted (key, reach)
+        JOIN groups g ON g.digest = wanted.key
+        """,
+        *bind.values,
+    )
+    forever = datetime.max.replace(tzinfo=UTC)
+    return {
+        row["digest"]: Timeline(
+            [Step._make(step) for step in row["steps"]],
+            (row["native_since"] or forever) if row["has_intervals"] else None,
+        )
+        for row in rows
+    }

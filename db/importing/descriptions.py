@@ -1,0 +1,200 @@
+"""Merging what runs refer to. The first description of anything stays; later ones only fill its gaps."""
+
+from ..connections import Connection
+from .outcome import Outcome, rows_changed
+
+
+async def merge_descriptions(connection: Connection, outcome: Outcome, publisher_id: int | None) -> None:
+    await _sources(connection)
+    await _operations(connection, outcome)
+    await _add_new(connection, outcome, "protocols", "name, manifest")
+    await _add_new(connection, outcome, "environments", "name, gpu, gpu_words, manifest")
+    await _workloads(connection, outcome)
+    await _implementations(connection, outcome, publisher_id)
+    await _artifacts(connection, outcome)
+    await _references(connection, outcome)
+    await _lookups(connection, by_publisher=publisher_id is not None)
+
+
+def _first_of_each(table: str, prefer: str = "") -> str:
+    return f"(SELECT DISTINCT ON (digest) * FROM staged_{table} ORDER BY digest, {prefer} seq)"
+
+
+async def _add_new(
+    connection: Connection, outcome: Outcome, table: str, columns: str, completed: int = 0
+) -> None:
+    added = await rows_changed(
+        connection,
+        f"""
+        INSERT INTO {table} (digest, {columns})
+        SELECT digest, {columns} FROM {_first_of_each(table)} s
+        WHERE NOT EXISTS (SELECT FROM {table} WHERE digest = s.digest)
+        ORDER BY seq
+        """,
+    )
+    await _count(connection, outcome, table, added + completed)
+
+
+async def _count(connection: Connection, outcome: Outcome, table: str, added: int) -> None:
+    outcome.count(
+        table, added, await connection.fetchval(f"SELECT count(DISTINCT digest) FROM staged_{table}")
+    )
+
+
+async def _sources(connection: Connection) -> None:
+    await connection.execute(
+        """
+        MERGE INTO sources t USING (
+            SELECT slug, coalesce((array_agg(name ORDER BY seq) FILTER (WHERE name <> slug))[1], slug) AS name,
+                   min(url) AS url, min(license) AS license, min(attribution) AS attribution,
+                   bool_or(illustrative) AS illustrative
+            FROM staged_sources GROUP BY slug ORDER BY min(seq)
+        ) s ON t.slug = s.slug
+        WHEN NOT MATCHED THEN
+            INSERT (slug, name, url, license, attribution, illustrative)
+            VALUES (s.slug, s.name, s.url, s.license, s.attribution, s.illustrative)
+        WHEN MATCHED THEN UPDATE SET
+            name = CASE WHEN t.name = t.slug THEN s.name ELSE t.name END,
+            url = coalesce(t.url, s.url),
+            license = coalesce(t.license, s.license),
+            attribution = coalesce(t.attribution, s.attribution),
+            revision = t.revision + 1
+        """
+    )
+
+
+async def _operations(connection: Connection, outcome: Outcome) -> None:
+    added = await rows_changed(
+        connection,
+        f"""
+        INSERT INTO operations (digest, slug, name, family, dtypes, constants, manifest)
+        SELECT digest,
+               CASE WHEN row_number() OVER (PARTITION BY slug ORDER BY seq) > 1
+                         OR EXISTS (SELECT FROM operations WHERE slug = s.slug COLLATE "default")
+                    THEN slug || '~' || substr(digest, 8, 12) ELSE slug END,
+               name, family, dtypes, constants, manifest
+        FROM {_first_of_each("operations")} s
+        WHERE NOT EXISTS (SELECT FROM operations WHERE digest = s.digest)
+        ORDER BY seq
+        """,
+    )
+    await _count(connection, outcome, "operations", added)
+    for row in await connection.fetch(
+        """
+        SELECT DISTINCT s.name AS given, o.name FROM staged_operations s JOIN operations o USING (digest)
+        WHERE s.name <> o.name ORDER BY 1, 2 LIMIT 20
+        """
+    ):
+        outcome.warnings.append(
+            f"The operation {row['given']!r} has the same digest as {row['name']!r}, so they are one operation, "
+            "and results on equal workloads share a group."
+        )
+    await connection.execute(
+        """
+        UPDATE operations o
+        SET tags = merged.tags, aliases = merged.aliases,
+            words = array_to_string(ARRAY[o.name, o.family] || merged.aliases || merged.tags, ' ')
+        FROM (
+            SELECT o.id,
+                   coalesce(array_agg(DISTINCT tag) FILTER (WHERE tag IS NOT NULL), '{}') AS tags,
+                   array_agg(DISTINCT alias) FILTER (WHERE alias IS NOT NULL) AS aliases
+            FROM operations o JOIN staged_operations s USING (digest),
+                 ROWS FROM (unnest(o.tags || s.tags), unnest(o.aliases || s.aliases || s.name)) AS named (tag, alias)
+            GROUP BY o.id
+        ) merged
+        WHERE o.id = merged.id AND (o.tags, o.aliases) <> (merged.tags, merged.aliases)
+        """
+    )
+
+
+async def _workloads(connection: Connection, outcome: Outcome) -> None:
+    columns = "operation_digest, correctness_key, dtypes, cases, manifest"
+    completed = await rows_changed(
+        connection,
+        f"""
+        UPDATE workloads w SET ({columns}) = (s.operation_digest, s.correctness_key, s.dtypes, s.cases, s.manifest)
+        FROM {_first_of_each("workloads")} s
+        WHERE w.digest = s.digest AND w.manifest IS NULL
+        """,
+    )
+    await _add_new(connection, outcome, "workloads", columns, completed)
+
+
+async def _implementations(connection: Connection, outcome: Outcome, publisher_id: int | None) -> None:
+    """A publisher can't claim for a project an implementation that others have published runs of."""
+    added = await rows_changed(
+        connection,
+        """
+        MERGE INTO implementations t USING (
+            SELECT s.*, p.id AS project_id FROM (
+                SELECT DISTINCT ON (digest) *,
+                       first_value(project) OVER (PARTITION BY digest ORDER BY project IS NULL, seq) AS named_project
+                FROM staged_implementations ORDER BY digest, manifest IS NULL, seq
+            ) s
+            LEFT JOIN staged_project_ids p ON p.project = s.named_project AND ($1::integer IS NULL OR NOT EXISTS (
+                SELECT FROM implementations i JOIN runs r ON r.implementation_id = i.id
+                WHERE i.digest = s.digest AND r.project_id IS NULL AND r.publisher_id IS DISTINCT FROM $1
+            ))
+        ) s ON t.digest = s.digest
+        WHEN NOT MATCHED THEN
+            INSERT (digest, project_id, name, revision, has_source, manifest)
+            VALUES (s.digest, s.project_id, s.name, s.revision, s.has_source, s.manifest)
+        WHEN MATCHED AND (
+            (t.manifest IS NULL AND s.manifest IS NOT NULL) OR (t.project_id IS NULL AND s.project_id IS NOT NULL)
+        ) THEN UPDATE SET
+            project_id = coalesce(t.project_id, s.project_id), name = coalesce(t.name, s.name),
+            revision = coalesce(t.revision, s.revision), has_source = coalesce(t.has_source, s.has_source),
+            manifest = coalesce(t.manifest, s.manifest)
+        """,
+        publisher_id,
+    )
+    await _count(connection, outcome, "implementations", added)
+
+
+async def _artifacts(connection: Connection, outcome: Outcome) -> None:
+    completed = await rows_changed(
+        connection,
+        """
+        UPDATE artifacts a SET content = s.content FROM staged_artifacts s
+        WHERE a.digest = s.digest AND a.content IS NULL AND s.content IS NOT NULL
+        """,
+    )
+    await _add_new(
+        connection, outcome, "artifacts", "media_type, size_bytes, uri, license, content", completed
+    )
+
+
+async def _references(connection: Connection, outcome: Outcome) -> None:
+    first = "SELECT DISTINCT ON (group_digest, kind, name) * FROM staged_references ORDER BY group_digest, kind, name, seq"
+    added = await rows_changed(
+        connection,
+        f"""
+        INSERT INTO group_references (group_digest, kind, name, value, group_identity)
+        SELECT group_digest, kind, name, value, group_identity FROM ({first}) s
+        ON CONFLICT DO NOTHING
+        """,
+    )
+    outcome.count("references", added, await connection.fetchval(f"SELECT count(*) FROM ({first}) s"))
+
+
+async def _lookups(connection: Connection, *, by_publisher: bool) -> None:
+    await connection.execute(
+        """
+        INSERT INTO source_metrics SELECT DISTINCT name FROM staged_source_metrics ON CONFLICT DO NOTHING;
+        INSERT INTO exported_ids
+        SELECT uuid, coalesce(target, p.slug) FROM staged_exported_ids LEFT JOIN staged_project_ids p USING (project)
+        ON CONFLICT DO NOTHING
+        """
+    )
+    # A publisher may name a new benchmark, and not redirect a known one.
+    await connection.execute(
+        """
+        INSERT INTO benchmarks (source, name, workload)
+        SELECT source, name, workload FROM staged_benchmarks s
+        WHERE NOT EXISTS (
+            SELECT FROM benchmarks b WHERE (b.source, b.name) = (s.source, s.name) AND ($1 OR b.workload = s.workload)
+        )
+        GROUP BY source, name, workload ORDER BY min(seq)
+        """,
+        by_publisher,
+    )

@@ -1,0 +1,51 @@
+"""The steps of a merge, in order."""
+
+from collections.abc import Sequence
+
+from ...catalog.events import EventKind
+from .. import audit, corrections, events
+from ..connections import Connection, Pool
+from ..writes import take_turn
+from . import descriptions, groups, judgements, runs
+from .outcome import Outcome
+from .projects import NamedProject, merge_projects
+
+# From this many rows on, plans made for the catalog as it was can be far off.
+LARGE = 1000
+_PARENTS = "projects, operations, workloads, implementations, protocols, environments, sources, groups"
+
+
+async def merge(
+    connection: Connection, projects: Sequence[NamedProject], actor: str, publisher_id: int | None, what: str
+) -> Outcome:
+    """Move the staged rows into the catalog. Other writers wait from here until the commit."""
+    write, outcome = await take_turn(connection, actor), Outcome()
+    await merge_projects(connection, projects, outcome)
+    await descriptions.merge_descriptions(connection, outcome, publisher_id)
+    await runs.set_aside_known(connection, outcome)
+    await runs.add_what_runs_name(connection, outcome)
+    if outcome.added.total() >= LARGE:
+        await connection.execute(f"ANALYZE {_PARENTS}")
+    await groups.describe_groups(connection)
+    if outcome.added["workloads"] or outcome.added["implementations"]:
+        await runs.complete_stored_runs(write)
+    last_id = await runs.add_runs(write, publisher_id, outcome)
+    if outcome.added["runs"] >= LARGE:
+        await connection.execute("ANALYZE runs")
+    await events.announce(write, EventKind.RUNS_ADDED, "SELECT id FROM runs WHERE id > $1::bigint", last_id)
+    await judgements.merge_withdrawals(write, outcome)
+    await judgements.supersede_replaced_runs(write, last_id, publisher_id, outcome)
+    await judgements.merge_observations(write, outcome)
+    await corrections.announce(write)
+    await events.settle_groups(write)
+    await groups.check_claimed_keys(connection, outcome)
+    await runs.warn_of_oddities(connection, last_id, outcome)
+    outcome.ranked = await connection.fetchval("SELECT count(*) FROM runs WHERE id > $1 AND ranked", last_id)
+    if added := ", ".join(f"{kind}: {count}" for kind, count in outcome.added.items() if count):
+        await audit.record(connection, actor, "runs.publish", what, f"added {added}")
+    return outcome
+
+
+async def tidy(pool: Pool) -> None:
+    """Rank reads only the index, and that takes a vacuumed table."""
+    await pool.execute(f"VACUUM (ANALYZE, SKIP_LOCKED) runs, run_manifests, events, exported_ids, {_PARENTS}")

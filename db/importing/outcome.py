@@ -1,0 +1,25 @@
+"""What a merge did."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from ..connections import Connection
+
+
+@dataclass(slots=True)
+class Outcome:
+    added: Counter[str] = field(default_factory=Counter)
+    unchanged: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)
+    warnings: list[str] = field(default_factory=list)
+    ranked: int = 0
+    superseded: int = 0
+
+    def count(self, kind: str, added: int, offered: int) -> None:
+        self.added[kind] += added
+        self.unchanged[kind] += offered - added
+
+
+async def rows_changed(connection: Connection, sql: str, *arguments: object) -> int:
+    status = await connection.execute(sql, *arguments)
+    return int(status.rpartition(" ")[2])

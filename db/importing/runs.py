@@ -1,0 +1,166 @@
+"""Merging runs: each is stored once, and each result is ranked once."""
+
+from ...catalog.digests import abbreviated
+from ...catalog.events import EventKind
+from .. import events
+from ..connections import Connection
+from ..writes import Write
+from .outcome import Outcome, rows_changed
+
+_ARRIVING = "(SELECT * FROM staged_runs s WHERE NOT EXISTS (SELECT FROM staged_set_aside WHERE seq = s.seq))"
+_REPRODUCIBLE = "r.has_raw_evidence AND i.has_source AND w.manifest IS NOT NULL"
+_OUTDATED = "runs whose result is already stored from an observation as late or later"
+
+
+async def set_aside_known(connection: Connection, outcome: Outcome) -> None:
+    outcome.unchanged["runs"] = await rows_changed(
+        connection,
+        f"""
+        INSERT INTO staged_set_aside
+        SELECT seq, 'unchanged'
+        FROM (SELECT seq, digest, min(seq) OVER (PARTITION BY digest) AS first FROM {_ARRIVING} a) s
+        LEFT JOIN runs r USING (digest)
+        WHERE seq > first OR r.id IS NOT NULL
+        """,
+    )
+    await connection.execute("ANALYZE staged_set_aside")
+    outcome.skipped[_OUTDATED] = await rows_changed(
+        connection,
+        f"""
+        INSERT INTO staged_set_aside
+        SELECT seq, 'outdated' FROM (
+            SELECT seq, result_key, observed_at, max(observed_at) OVER (
+                PARTITION BY result_key ORDER BY seq ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+            ) AS latest_before
+            FROM {_ARRIVING} a WHERE result_key IS NOT NULL
+        ) s
+        WHERE observed_at <= greatest(latest_before, (SELECT max(observed_at) FROM runs WHERE result_key = s.result_key))
+        """,
+    )
+
+
+async def add_what_runs_name(connection: Connection, outcome: Outcome) -> None:
+    """Their groups, and the workloads and implementations that are known only by digest."""
+    for table, column in (("workloads", "workload"), ("implementations", "implementation")):
+        await connection.execute(
+            f"""
+            INSERT INTO {table} (digest) SELECT DISTINCT {column} FROM {_ARRIVING} a
+            WHERE NOT EXISTS (SELECT FROM {table} WHERE digest = a.{column})
+            """
+        )
+    outcome.added["groups"] = await rows_changed(
+        connection,
+        f"""
+        INSERT INTO groups (digest, workload_id, protocol_id, environment_id, metric, statistic, unit, subject)
+        SELECT s.digest, w.id, p.id, e.id, metric, statistic, unit, subject
+        FROM (SELECT DISTINCT ON (digest) * FROM staged_groups ORDER BY digest, seq) s
+        JOIN workloads w ON w.digest = s.workload
+        JOIN protocols p ON p.digest = s.protocol
+        JOIN environments e ON e.digest = s.environment
+        WHERE s.digest IN (SELECT group_digest FROM {_ARRIVING} a)
+          AND NOT EXISTS (SELECT FROM groups WHERE digest = s.digest)
+        ORDER BY seq
+        """,
+    )
+
+
+async def complete_stored_runs(write: Write) -> None:
+    """Give earlier runs the project and the evidence that follow from manifests which came after them."""
+    await write.connection.execute(
+        """
+        UPDATE runs r SET project_id = i.project_id, attributed_at = $1
+        FROM implementations i
+        WHERE i.id = r.implementation_id AND r.project_id IS NULL AND i.project_id IS NOT NULL
+        """,
+        write.at,
+    )
+    completed = await write.connection.fetch(
+        f"""
+        UPDATE runs r SET reproducible_at = $1
+        FROM implementations i, workloads w
+        WHERE i.id = r.implementation_id AND w.id = r.workload_id AND r.reproducible_at IS NULL AND {_REPRODUCIBLE}
+        RETURNING r.id, r.confirmations
+        """,
+        write.at,
+    )
+    raised = tuple(row["id"] for row in completed if not row["confirmations"])
+    await events.announce(write, EventKind.EVIDENCE_CHANGED, "SELECT unnest($1::bigint[])", raised)
+
+
+async def add_runs(write: Write, publisher_id: int | None, outcome: Outcome) -> int:
+    """Returns the id that every new run's is above. Ids follow the order of arrival."""
+    last_id: int = await write.connection.fetchval("SELECT coalesce(max(id), 0) FROM runs")
+    outcome.added["runs"] = await rows_changed(
+        write.connection,
+        f"""
+        INSERT INTO runs (
+            digest, name, status, observed_at, published_at, recorded_at, attributed_at, reproducible_at,
+            sort_value, low, high, source_id, implementation_id, project_id, workload_id, protocol_id,
+            environment_id, group_id, publisher_id, source_native, has_raw_evidence, result_key, twin_digest
+        )
+        SELECT r.digest, r.name, r.status::run_status, r.observed_at, coalesce(r.published_at, $1), $1,
+               CASE WHEN i.project_id IS NOT NULL THEN $1::timestamptz END,
+               CASE WHEN {_REPRODUCIBLE} THEN $1::timestamptz END,
+               r.sort_value, r.low, r.high, s.id, i.id, i.project_id, w.id, p.id,
+               e.id, g.id, $2, r.source_native, r.has_raw_evidence, r.result_key, r.twin
+        FROM {_ARRIVING} r
+        JOIN sources s ON s.slug = r.source
+        JOIN implementations i ON i.digest = r.implementation
+        JOIN workloads w ON w.digest = r.workload
+        JOIN protocols p ON p.digest = r.protocol
+        JOIN environments e ON e.digest = r.environment
+        LEFT JOIN groups g ON g.digest = r.group_digest
+        ORDER BY r.seq
+        """,
+        write.at,
+        publisher_id,
+    )
+    await write.connection.execute(
+        f"""
+        INSERT INTO run_manifests (run_id, metrics, manifest)
+        SELECT r.id, m.metrics, m.manifest
+        FROM {_ARRIVING} a JOIN runs r USING (digest) JOIN staged_run_manifests m USING (seq)
+        WHERE r.id > $1
+        """,
+        last_id,
+    )
+    return last_id
+
+
+async def warn_of_oddities(connection: Connection, last_id: int, outcome: Outcome) -> None:
+    for row in await connection.fetch(
+        """
+        SELECT s.place, r.digest
+        FROM staged_set_aside JOIN staged_runs s USING (seq) JOIN runs r USING (result_key, observed_at)
+        WHERE why = 'outdated' AND r.sort_value IS DISTINCT FROM s.sort_value
+        ORDER BY seq LIMIT 20
+        """
+    ):
+        outcome.warnings.append(
+            f"{row['place']}: run {abbreviated(row['digest'])} holds this result, observed at the same instant, "
+            "with another value. The stored one stays."
+        )
+    beaten = await connection.fetch(
+        """
+        SELECT r.name, count(*) OVER () AS total
+        FROM group_references b JOIN groups g ON g.digest = b.group_digest JOIN runs r ON r.group_id = g.id
+        WHERE b.kind = 'physical_bound' AND r.ranked AND r.sort_value < sign(r.sort_value) * b.value
+          AND (r.id > $1 OR g.digest IN (SELECT group_digest FROM staged_references) AND $2)
+        ORDER BY r.id LIMIT 5
+        """,
+        last_id,
+        outcome.added["references"] > 0,
+    )
+    if beaten:
+        outcome.warnings.append(
+            f"{beaten[0]['total']} of the runs beat their source's physical bound, and stay ranked because "
+            f"bounds are estimates. Among them: {', '.join(row['name'] for row in beaten)}."
+        )
+
+
+async def offered_digests(connection: Connection) -> list[str]:
+    """Those of the staged runs that the catalog now holds."""
+    rows = await connection.fetch(
+        "SELECT digest FROM staged_runs JOIN runs USING (digest) GROUP BY digest ORDER BY min(seq)"
+    )
+    return [row[0] for row in rows]

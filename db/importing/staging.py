@@ -1,0 +1,113 @@
+"""Temporary tables that an import fills with COPY. No lock is held meanwhile."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from asyncpg import Record
+
+from ..connections import Connection
+
+Row = tuple[object, ...]
+
+# `project` numbers the projects of one import. `seq` is the order of arrival.
+TABLES = {
+    "sources": "seq bigint, slug text, name text, url text, license text, attribution text, illustrative bool",
+    "operations": """
+        seq bigint, digest text, slug text, name text, family text, dtypes text[], constants jsonb,
+        tags text[], aliases text[], manifest json""",
+    "workloads": """
+        seq bigint, digest text, operation_digest text, correctness_key text, dtypes text[], cases jsonb,
+        manifest json""",
+    "protocols": "seq bigint, digest text, name text, manifest json",
+    "environments": "seq bigint, digest text, name text, gpu text, gpu_words text[], manifest json",
+    "implementations": """
+        seq bigint, digest text, project int, name text, revision text, has_source bool, manifest json""",
+    "groups": """
+        seq bigint, digest text, workload text, protocol text, environment text, metric text, statistic text,
+        unit text, subject text""",
+    "runs": """
+        seq bigint, place text, digest text, name text, source text, implementation text, workload text,
+        protocol text, environment text, group_digest text, status text, observed_at timestamptz,
+        published_at timestamptz, sort_value float8, low float8, high float8, source_native bool,
+        has_raw_evidence bool, result_key uuid, twin text, claimed_key text""",
+    "run_manifests": "seq bigint, metrics jsonb, manifest json",
+    "source_metrics": "seq bigint, name text",
+    "artifacts": """
+        seq bigint, digest text, media_type text, size_bytes bigint, uri text, license text, content text""",
+    "exported_ids": "seq bigint, uuid uuid, target text, project int",
+    "benchmarks": "seq bigint, source text, name text, workload text",
+    "references": "seq bigint, group_digest text, kind text, name text, value float8, group_identity jsonb",
+    "withdrawals": """
+        seq bigint, place text, run text, kind text, successor text, reason text, made_at timestamptz,
+        lifted_at timestamptz""",
+    "reruns": """
+        seq bigint, place text, run text, account text, made_at timestamptz, passed bool, confirms bool,
+        environment text, observed_value float8, observed_unit text, evidence_url text""",
+    "attestations": """
+        seq bigint, place text, run text, account text, uuid uuid, kind text, body text,
+        created_at timestamptz, observed_value float8, observed_unit text, evidence_url text,
+        environment_summary text""",
+    "project_ids": "project int, id int, slug text",
+    # Runs that won't be stored, and why: refused, unchanged or outdated.
+    "set_aside": "seq bigint, why text",
+}
+
+
+async def create(connection: Connection) -> None:
+    script = "".join(
+        f"CREATE TEMP TABLE staged_{name} ({columns}) ON COMMIT DROP;" for name, columns in TABLES.items()
+    )
+    # Most of this text is digests, which sort far faster as bytes than by a language's rules.
+    await connection.execute(re.sub(r" text(?=[,)])", ' text COLLATE "C"', script))
+
+
+async def copy(connection: Connection, rows: Mapping[str, Sequence[Row]]) -> None:
+    for table, records in rows.items():
+        await connection.copy_records_to_table(f"staged_{table}", records=records)
+
+
+async def analyze(connection: Connection) -> None:
+    """Nothing else gathers statistics on temporary tables."""
+    await connection.execute("ANALYZE " + ", ".join(f"staged_{name}" for name in TABLES))
+
+
+async def refuse_runs_without_conditions(connection: Connection, most: int) -> tuple[int, list[Record]]:
+    """Set aside the runs whose protocol or environment is nowhere: how many, and the first `most`."""
+    rows = await connection.fetch(
+        """
+        WITH checked AS (
+            SELECT seq, place,
+                   CASE WHEN p.digest IS NULL THEN protocol END AS protocol,
+                   CASE WHEN e.digest IS NULL THEN environment END AS environment
+            FROM staged_runs
+            LEFT JOIN (SELECT digest FROM protocols UNION SELECT digest FROM staged_protocols) p
+                ON p.digest = protocol
+            LEFT JOIN (SELECT digest FROM environments UNION SELECT digest FROM staged_environments) e
+                ON e.digest = environment
+            WHERE p.digest IS NULL OR e.digest IS NULL
+        ), refused AS (
+            INSERT INTO staged_set_aside SELECT seq, 'refused' FROM checked
+        )
+        SELECT *, count(*) OVER () AS total FROM checked ORDER BY seq LIMIT $1
+        """,
+        most,
+    )
+    return (rows[0]["total"] if rows else 0), rows
+
+
+def known_suites_sql(*, staged: bool) -> str:
+    """The latest suite of each benchmark, with its operation: in the catalog, and in the staged import."""
+
+    def table(name: str, columns: str, staged_columns: str = "") -> str:
+        also = f" UNION ALL SELECT {staged_columns or columns} FROM staged_{name}" if staged else ""
+        return f"(SELECT {columns} FROM {name}{also})"
+
+    benchmarks = table("benchmarks", "source, name, workload, id", "source, name, workload, 2 ^ 31 + seq")
+    return f"""
+        SELECT DISTINCT ON (b.source, b.name) b.source, b.name, w.manifest AS workload, o.manifest AS operation
+        FROM {benchmarks} b
+        JOIN {table("workloads", "digest, operation_digest, manifest")} w ON w.digest = b.workload
+        JOIN {table("operations", "digest, manifest")} o ON o.digest = w.operation_digest
+        WHERE w.manifest ->> 'kind' = 'WorkloadSuite'
+        ORDER BY b.source, b.name, b.id DESC
+    """

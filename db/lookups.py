@@ -1,0 +1,94 @@
+"""Finding the objects that references name."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+from uuid import UUID
+
+from ..catalog.digests import PREFIX
+from ..catalog.refs import Kind, Ref
+from .parameters import Parameters
+from .session import Session
+
+MOST_MATCHES = 6
+
+
+class Match(NamedTuple):
+    id: int
+    key: str
+    label: str
+
+
+class _Table(NamedTuple):
+    """Each of `names` is a condition on `ref.name`. Earlier ones win, as a slug does over an alias."""
+
+    name: str
+    label: str
+    names: tuple[str, ...] = ()
+    digests: tuple[str, ...] = ("digest",)
+    key: str = "digest"
+
+
+_NAMED = ("t.name = ref.name",)
+_TABLES = {
+    Kind.RUN: _Table("runs", "t.name", _NAMED),
+    Kind.GROUP: _Table("groups", "t.title", ("lower(t.title) = lower(ref.name)",), ("digest", "key")),
+    Kind.PROTOCOL: _Table("protocols", "t.name", _NAMED),
+    Kind.ENVIRONMENT: _Table("environments", "t.name", _NAMED),
+    Kind.OPERATION: _Table(
+        "operations",
+        "t.slug",
+        ("t.slug = ref.name", "lower(t.name) = lower(ref.name)", "t.aliases @> ARRAY[ref.name]"),
+    ),
+    Kind.PROJECT: _Table(
+        "projects",
+        "t.name",
+        (
+            "t.slug = ref.name",
+            f"starts_with(ref.name, '{Kind.PROJECT.id('')}') AND t.slug = substr(ref.name, {len(Kind.PROJECT.id('')) + 1})",
+            "lower(t.name) = lower(ref.name)",
+        ),
+        digests=(),
+        key="slug",
+    ),
+}
+
+
+def _ranges(ref: Ref) -> tuple[str, str | None, str | None, UUID | None, UUID | None]:
+    digests = (PREFIX + ref.digits, PREFIX + ref.digits.ljust(64, "f")) if ref.digits else (None, None)
+    if not ref.uuid_digits:
+        return ref.name, *digests, None, None
+    return ref.name, *digests, UUID(ref.uuid_digits.ljust(32, "0")), UUID(ref.uuid_digits.ljust(32, "f"))
+
+
+async def find_matches(session: Session, kind: Kind, refs: Sequence[Ref]) -> dict[Ref, list[Match]]:
+    """Up to MOST_MATCHES for each reference. An object is never removed, so a match holds in any later state."""
+    table, bind = _TABLES[kind], Parameters()
+    exported = "SELECT target FROM exported_ids WHERE uuid BETWEEN ref.first_uuid AND ref.last_uuid"
+    ways = [
+        *((0, f"t.{column} BETWEEN ref.first_digest AND ref.last_digest") for column in table.digests),
+        (0, f"t.{table.key} = ANY(ARRAY({exported}))"),
+        *enumerate(table.names, 1),
+    ]
+    candidates = " UNION ALL ".join(
+        f"(SELECT {priority} AS priority, t.id, t.{table.key}::text AS key, {table.label} AS label "
+        f"FROM {table.name} t WHERE {condition} LIMIT {MOST_MATCHES})"
+        for priority, condition in ways
+    )
+    wanted = bind.rows(
+        [(index, *_ranges(ref)) for index, ref in enumerate(refs)], "int", *["text"] * 3, "uuid", "uuid"
+    )
+    rows = await session.fetch_facts(
+        f"""
+        SELECT ref.index, found.id, found.key, found.label
+        FROM {wanted} AS ref (index, name, first_digest, last_digest, first_uuid, last_uuid),
+        LATERAL (
+            SELECT DISTINCT * FROM ({candidates}) candidates ORDER BY priority FETCH FIRST ROW WITH TIES
+        ) found
+        ORDER BY found.key
+        """,
+        *bind.values,
+    )
+    matches: dict[Ref, list[Match]] = {ref: [] for ref in refs}
+    for index, *match in rows:
+        matches[refs[index]].append(Match(*match))
+    return matches

@@ -1,0 +1,82 @@
+"""Bringing a database up to the schema that this release expects."""
+
+import hashlib
+from dataclasses import dataclass
+from importlib.resources import files
+
+import asyncpg
+
+from ..catalog.errors import KernelrankError, Unavailable
+from .connections import Connection
+
+_LOCK = int.from_bytes(b"kernelrk")
+
+
+@dataclass(frozen=True, slots=True)
+class Migration:
+    name: str
+    sql: str
+
+    @property
+    def checksum(self) -> str:
+        return hashlib.sha256(self.sql.encode()).hexdigest()
+
+
+def migrations() -> list[Migration]:
+    scripts = [
+        script for script in (files(__package__) / "migrations").iterdir() if script.name.endswith(".sql")
+    ]
+    return [
+        Migration(script.name, script.read_text("utf-8")) for script in sorted(scripts, key=lambda s: s.name)
+    ]
+
+
+async def migrate(url: str) -> list[str]:
+    """Apply what is missing, all or nothing, and name it. Of two processes, one waits for the other."""
+    try:
+        connection = await asyncpg.connect(url, timeout=15)
+    except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        raise Unavailable(f"Can't connect to PostgreSQL: {error or 'it did not answer'}.") from error
+    try:
+        await _check_server(connection)
+        async with connection.transaction(isolation="read_committed"):
+            return await _apply_missing(connection)
+    except asyncpg.PostgresError as error:
+        raise KernelrankError(f"Can't set up the database, which is unchanged: {error}") from error
+    finally:
+        await connection.close()
+
+
+async def _check_server(connection: Connection) -> None:
+    if (major := connection.get_server_version().major) < 15:
+        raise KernelrankError(f"kernelrank needs PostgreSQL 15 or later, and this server is {major}.")
+    if (encoding := await connection.fetchval("SHOW server_encoding")) != "UTF8":
+        raise KernelrankError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
+
+
+async def _apply_missing(connection: Connection) -> list[str]:
+    await connection.execute("SELECT pg_advisory_xact_lock($1)", _LOCK)
+    if await connection.fetchval("SELECT to_regclass('schema_migrations') IS NULL"):
+        await connection.execute(
+            """
+            CREATE TABLE schema_migrations (
+                name text PRIMARY KEY, checksum text NOT NULL, applied_at timestamptz NOT NULL DEFAULT now()
+            )
+            """
+        )
+    applied = {row["name"]: row["checksum"] for row in await connection.fetch("TABLE schema_migrations")}
+    known = {migration.name: migration for migration in migrations()}
+    for name, checksum in applied.items():
+        if name not in known:
+            raise KernelrankError(
+                f"The database has migration {name}, from a later release. Upgrade kernelrank."
+            )
+        if known[name].checksum != checksum:
+            raise KernelrankError(f"Migration {name} differs from the one that this database was made with.")
+    missing = [migration for name, migration in known.items() if name not in applied]
+    for migration in missing:
+        await connection.execute(migration.sql)
+        await connection.execute(
+            "INSERT INTO schema_migrations VALUES ($1, $2)", migration.name, migration.checksum
+        )
+    return [migration.name for migration in missing]

@@ -1,0 +1,21 @@
+"""What the catalog already holds of results that someone is about to publish."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from asyncpg import Record
+
+from .session import Session
+
+
+async def fetch_held(session: Session, digests: Sequence[str], result_keys: Sequence[UUID]) -> list[Record]:
+    """The runs with these digests or of these results, oldest first."""
+    return await session.fetch(
+        """
+        SELECT digest, result_key, observed_at, sort_value, low, high, ranked FROM runs
+        WHERE digest = ANY($1::text[]) OR result_key = ANY($2::uuid[])
+        ORDER BY observed_at
+        """,
+        digests,
+        result_keys,
+    )

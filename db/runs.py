@@ -1,0 +1,136 @@
+"""Listing, counting and looking up runs."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from asyncpg import Record
+
+from ..catalog.errors import LimitReached
+from ..catalog.filters import Dimension, RunFilter, RunOrder
+from ..catalog.ranking import Ladder
+from .filters import ScopeIds, run_conditions
+from .groups import STATE_COLUMNS, GroupState, group_state_in
+from .paging import Key, Listing
+from .parameters import Parameters, all_of
+from .session import Session
+from .standings import TODAYS_BOARD, RunState, ladder_in, run_state
+
+MOST_COUNTS = 20_000
+# Up to this size a group's ladder costs less than a second round trip would.
+_SMALL_GROUP = 1000
+_BY_TIME = (Key("r.observed_at", "timestamptz"), Key("r.id", "bigint"))
+_COLUMNS = f"{run_state('r')} AS run"
+
+OF_PROJECT = Listing(
+    "runs",
+    _COLUMNS,
+    "runs r",
+    _BY_TIME,
+    ("r.project_id = (SELECT id FROM projects WHERE slug = parent.key)",),
+    descending=True,
+)
+
+
+def listing(wanted: RunFilter, ids: ScopeIds, order: RunOrder) -> Listing:
+    bind = Parameters()
+    conditions = tuple(run_conditions(wanted, ids, bind))
+    return Listing(
+        "runs", _COLUMNS, "runs r", _BY_TIME, conditions, tuple(bind.values), order is RunOrder.NEWEST
+    )
+
+
+async def fetch_states(session: Session, runs: Sequence[str]) -> list[RunState]:
+    rows = await session.fetch(f"SELECT {_COLUMNS} FROM runs r WHERE digest = ANY($1::text[])", runs)
+    return [row[0] for row in rows]
+
+
+class Dossier(NamedTuple):
+    run: RunState
+    group: GroupState | None
+    ladder: Ladder | None
+
+
+async def fetch_dossiers(session: Session, runs: Sequence[str]) -> list[Dossier]:
+    """Whoever asks for one run mostly wants its rank and its leader too, so these come along."""
+    bind = Parameters()
+    ladder = TODAYS_BOARD.ladder("subject.sort_value", f"subject.ranked AND g.ranked_count <= {_SMALL_GROUP}")
+    rows = await session.fetch(
+        f"""
+        SELECT {run_state("subject")} AS run, {STATE_COLUMNS}, board.*
+        FROM {bind.each(runs)} AS wanted (key)
+        JOIN runs subject ON subject.digest = wanted.key
+        LEFT JOIN groups g ON g.id = subject.group_id,
+        LATERAL ({TODAYS_BOARD.with_entries} {ladder}) board
+        """,
+        *bind.values,
+    )
+    return [
+        Dossier(row["run"], row["digest"] and group_state_in(row), row["ladder"] and ladder_in(row))
+        for row in rows
+    ]
+
+
+class _Axis(NamedTuple):
+    """Runs are counted by `column`, and only then joined to the `label` that it stands for."""
+
+    name: str
+    column: str
+    label: str = "{}"
+
+
+_AXES = {
+    Dimension.SOURCE: _Axis("source", "r.source_id", "(SELECT slug FROM sources WHERE id = {})"),
+    Dimension.GPU: _Axis("gpu", "r.environment_id", "(SELECT gpu FROM environments WHERE id = {})"),
+    Dimension.FAMILY: _Axis(
+        "family",
+        "r.workload_id",
+        "(SELECT family FROM workloads w JOIN operations o ON o.digest = w.operation_digest WHERE w.id = {})",
+    ),
+    Dimension.PROJECT: _Axis("project", "r.project_id", "(SELECT slug FROM projects WHERE id = {})"),
+    Dimension.STATUS: _Axis("status", "r.status"),
+    Dimension.WEEK: _Axis("period", "date_trunc('week', r.observed_at)"),
+    Dimension.MONTH: _Axis("period", "date_trunc('month', r.observed_at)"),
+}
+
+
+async def count_by(
+    session: Session, dimensions: Sequence[Dimension], wanted: RunFilter, ids: ScopeIds
+) -> list[Record]:
+    """Periods in order of time, and within each the largest count first."""
+    bind, axes = Parameters(), [_AXES[dimension] for dimension in dimensions]
+    positions = ", ".join(str(index + 1) for index in range(len(axes))) or "()"
+    order = [
+        *(axis.name for axis in axes if axis.name == "period"),
+        "count DESC",
+        *(axis.name for axis in axes),
+    ]
+    rows = await session.fetch(
+        f"""
+        SELECT {"".join(f"{axis.label.format(f'counted.{axis.name}')} AS {axis.name}, " for axis in axes)}
+               sum(runs)::bigint AS count
+        FROM (
+            SELECT {"".join(f"{axis.column} AS {axis.name}, " for axis in axes)} count(*) AS runs
+            FROM runs r WHERE {all_of(run_conditions(wanted, ids, bind))} GROUP BY {positions}
+        ) counted
+        GROUP BY {positions} ORDER BY {", ".join(order)} LIMIT {MOST_COUNTS + 1}
+        """,
+        *bind.values,
+    )
+    if len(rows) > MOST_COUNTS:
+        raise LimitReached(f"That makes more than {MOST_COUNTS:,} counts. Count by less, or add a filter.")
+    return rows
+
+
+async def fetch_artifacts(session: Session, digests: Sequence[str]) -> dict[str, Record]:
+    rows = await session.fetch(
+        "SELECT digest, media_type, size_bytes, uri, license FROM artifacts WHERE digest = ANY($1::text[])",
+        digests,
+    )
+    return {row["digest"]: row for row in rows}
+
+
+async def fetch_artifact_texts(session: Session, digests: Sequence[str]) -> dict[str, str]:
+    rows = await session.fetch(
+        "SELECT digest, content FROM artifacts WHERE digest = ANY($1::text[])", digests
+    )
+    return {row["digest"]: row["content"] for row in rows}

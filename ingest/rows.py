@@ -1,0 +1,205 @@
+"""Turning items into the rows of the staging tables."""
+
+from collections import defaultdict
+from collections.abc import Hashable
+from dataclasses import astuple
+
+import orjson
+
+from ..catalog import shapes, sol
+from ..catalog.evidence import has_source, raw_evidence
+from ..catalog.grouping import correctness_key, group_of, result_key
+from ..catalog.instants import parse_instant
+from ..catalog.manifests import Manifest, RunStatus
+from ..catalog.measurements import primary_measurement
+from ..catalog.names import gpu_words
+from ..catalog.ranking import interval_of, sort_value
+from ..catalog.sources import LOCAL, Source, source_named
+from ..db.importing.projects import NamedProject
+from ..db.importing.staging import Row
+from . import items
+
+# Forgetting keeps memory flat, and costs only a repeated row, which the merge ignores.
+_MOST_REMEMBERED = 20_000
+
+
+def _json(value: object) -> str:
+    return orjson.dumps(value).decode()
+
+
+def _storable(place: items.Place) -> str:
+    """A file's name can hold any bytes."""
+    return str(place).encode(errors="replace").decode().replace("\0", "?")
+
+
+class Rows:
+    def __init__(self) -> None:
+        self.projects: list[NamedProject] = []
+        self.runs = 0
+        self.size = 0
+        self._tables: defaultdict[str, list[Row]] = defaultdict(list)
+        self._project_numbers: dict[Hashable, int] = {}
+        self._recent: set[Hashable] = set()
+        self._seq = 0
+
+    def take(self) -> dict[str, list[Row]]:
+        tables, self._tables, self.size = self._tables, defaultdict(list), 0
+        return tables
+
+    def add(self, item: items.Content) -> None:
+        self._seq += 1
+        match item:
+            case Manifest():
+                self._plain_manifest(item)
+            case items.Run():
+                self._run(item)
+            case items.Implementation():
+                self._implementation(item)
+            case items.Operation():
+                self._operation(item)
+            case items.Project():
+                self._number(item)
+            case Source():
+                if self._is_new(item):
+                    self._row("sources", *astuple(item))
+            case items.Artifact():
+                self.size += len(item.content or "")
+                self._row(
+                    "artifacts",
+                    item.digest,
+                    item.media_type,
+                    item.size_bytes,
+                    item.uri,
+                    item.license,
+                    item.content,
+                )
+            case items.ExportedId(uuid, str(digest)):
+                self._row("exported_ids", uuid, digest, None)
+            case items.ExportedId(uuid, items.Project() as project):
+                self._row("exported_ids", uuid, None, self._number(project))
+            case items.Benchmark(source, name, workload):
+                if self._is_new(item):
+                    self._row("benchmarks", source, name, workload)
+            case items.Reference(group, kind, name, value):
+                self._row("references", group.digest, kind.value, name, value, _json(group._asdict()))
+            case items.Withdrawal() | items.Rerun() | items.Attestation():
+                self._judgement(item)
+
+    def _row(self, table: str, *values: object) -> None:
+        self._tables[table].append((self._seq, *values))
+        self.size += 500
+
+    def _manifest_row(self, table: str, manifest: Manifest, *values: object) -> None:
+        self._row(table, *values, manifest.text)
+        self.size += len(manifest.text)
+
+    def _is_new(self, key: Hashable) -> bool:
+        if key in self._recent:
+            return False
+        if len(self._recent) >= _MOST_REMEMBERED:
+            self._recent.clear()
+        self._recent.add(key)
+        return True
+
+    def _number(self, project: items.Project) -> int:
+        key = (project.slug, project.manifest and project.manifest.digest)
+        if key not in self._project_numbers:
+            self._project_numbers[key] = len(self.projects)
+            self.projects.append(NamedProject(project.slug, project.name, project.url, project.manifest))
+        return self._project_numbers[key]
+
+    def _plain_manifest(self, manifest: Manifest) -> None:
+        kind, digest, spec = manifest.kind, manifest.digest, manifest.spec
+        if not self._is_new(digest):
+            return
+        if kind == "BenchmarkProtocol":
+            self._manifest_row("protocols", manifest, digest, manifest.name)
+        elif kind == "ExecutionEnvironment":
+            gpu = spec["hardware"]["product"]
+            self._manifest_row("environments", manifest, digest, manifest.name, gpu, gpu_words(gpu))
+        else:
+            shape = (shapes.workload_dtypes(kind, spec), _json(shapes.case_axes(kind, spec)))
+            self._manifest_row(
+                "workloads", manifest, digest, spec["operationSpecDigest"], correctness_key(spec), *shape
+            )
+
+    def _operation(self, item: items.Operation) -> None:
+        manifest, spec = item.manifest, item.manifest.spec
+        if self._is_new((manifest.digest, manifest.title, item.tags, item.aliases)):
+            names = (manifest.digest, manifest.name, manifest.title, spec["family"])
+            shape = (shapes.operation_dtypes(spec), _json(shapes.constant_axes(spec)))
+            self._manifest_row("operations", manifest, *names, *shape, item.tags, item.aliases)
+
+    def _implementation(self, item: items.Implementation) -> None:
+        project = self._number(item.project) if item.project else None
+        if self._is_new((item.digest, project, item.manifest is None)):
+            names = (item.digest, project, item.name, item.revision)
+            if item.manifest:
+                self._manifest_row("implementations", item.manifest, *names, has_source(item.manifest.spec))
+            else:
+                self._row("implementations", *names, None, None)
+
+    def _run(self, item: items.Run) -> None:
+        manifest, spec = item.manifest, item.manifest.spec
+        native = spec.get("sourceNative", {})
+        source = item.source or native.get("source", LOCAL)
+        primary = primary_measurement(spec)
+        group = group_of(spec, primary)
+        if self._is_new(("source", source)):
+            self.add(source_named(source))
+        if group and self._is_new(group):
+            self._row("groups", group.digest, *group, native.get("benchmark"))
+        if native.get("source") == sol.SOURCE and "benchmark" in native and "externalId" in native:
+            self.add(items.Benchmark(sol.SOURCE, native["benchmark"], spec["workloadDigest"]))
+        for metric in native.get("metrics", ()):
+            if self._is_new(("metric", metric)):
+                self._row("source_metrics", metric)
+        self.runs += 1
+        self._manifest_row(
+            "run_manifests", manifest, _json(native["metrics"]) if "metrics" in native else None
+        )
+        self._row(
+            "runs",
+            _storable(item.place),
+            manifest.digest,
+            manifest.name,
+            source,
+            spec["implementationDigest"],
+            spec["workloadDigest"],
+            spec["protocolDigest"],
+            spec["environmentDigest"],
+            group and group.digest,
+            spec["status"],
+            parse_instant(spec["observedAt"]),
+            item.published_at,
+            sort_value(RunStatus(spec["status"]), primary),
+            *interval_of(primary),
+            bool(native),
+            bool(raw_evidence(spec)),
+            result_key(spec, group),
+            item.twin,
+            item.claimed_key,
+        )
+
+    def _judgement(self, item: items.Judgement) -> None:
+        subject = (_storable(item.place), item.run)
+        if isinstance(item, items.Withdrawal):
+            self._row(
+                "withdrawals", *subject, item.kind, item.successor, item.reason, item.at, item.lifted_at
+            )
+            return
+        observation = (*(item.observed or (None, None)), item.evidence_url)
+        if isinstance(item, items.Rerun):
+            self._row(
+                "reruns",
+                *subject,
+                item.runner,
+                item.at,
+                item.passed,
+                item.confirms,
+                item.environment,
+                *observation,
+            )
+        else:
+            said = (item.author, item.id, item.kind.value, item.body, item.created_at)
+            self._row("attestations", *subject, *said, *observation, item.environment_summary)

@@ -1,0 +1,58 @@
+"""Reading many documents as one stream of items."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import orjson
+from asyncpg import Record
+
+from ..catalog.manifests import parse_manifest
+from .documents import Document, Unreadable
+from .items import Content, Notice, Problem, Skipped
+from .options import ReadOptions
+from .readers import reader_for
+from .reading import KnownSuite, Reader, Reading, Stage
+from .summary import Summary
+
+
+class Stream:
+    """Yields what is to be stored. Problems, warnings and skipped records go to the summary."""
+
+    def __init__(self, documents: Sequence[Document], options: ReadOptions) -> None:
+        self.summary = Summary()
+        # True once part of a document could not be read at all, which not even skipping can pass over.
+        self.broken = False
+        self._reading = Reading(options)
+        self._documents: list[tuple[Document, Reader]] = []
+        for document in documents:
+            try:
+                self._documents.append((document, reader_for(document)))
+            except Unreadable as error:
+                self._break(error)
+
+    @property
+    def needs_suites(self) -> bool:
+        return any(reader.stage is not Stage.SELF_CONTAINED for _, reader in self._documents)
+
+    def learn_suites(self, rows: Iterable[Record]) -> None:
+        for source, name, *manifests in rows:
+            workload, operation = (
+                parse_manifest(orjson.loads(text), keep_unknown=True) for text in manifests
+            )
+            self._reading.suites.setdefault((source, name), KnownSuite(workload, operation))
+
+    def items(self, stage: Stage) -> Iterator[Content]:
+        for document, reader in self._documents:
+            if reader.stage is stage:
+                try:
+                    for item in reader.read(document, self._reading):
+                        if isinstance(item, Problem | Skipped | Notice):
+                            self.summary.note(item)
+                        else:
+                            yield item
+                except Unreadable as error:
+                    self._break(error)
+
+    def _break(self, error: Unreadable) -> None:
+        self.broken = True
+        self.summary.problem_count += 1
+        self.summary.problems.append(error.problem)

@@ -1,0 +1,65 @@
+"""What an import tells the person who ran it."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from ..catalog.digests import Json
+from ..catalog.errors import Invalid
+from .items import Notice, Problem, Skipped
+
+MOST_LISTED = 100
+
+
+@dataclass(slots=True)
+class Summary:
+    """`added` and `unchanged` count by kind, and `skipped` by reason. `ranked` is of the added runs."""
+
+    added: Counter[str] = field(default_factory=Counter)
+    unchanged: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)
+    ranked: int = 0
+    superseded: int = 0
+    warnings: list[str] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    problem_count: int = 0
+    # The digests of the runs, for a publisher only: an operator's import may hold millions.
+    runs: list[str] = field(default_factory=list)
+
+    def note(self, remark: Problem | Skipped | Notice) -> None:
+        if isinstance(remark, Problem):
+            self.problem_count += 1
+            if len(self.problems) < MOST_LISTED:
+                self.problems.append(remark)
+        elif isinstance(remark, Skipped):
+            room = remark.reason in self.skipped or len(self.skipped) < MOST_LISTED
+            self.skipped[remark.reason if room else "records, for other reasons"] += remark.count
+        elif len(self.warnings) <= MOST_LISTED and remark.message not in self.warnings:
+            room = len(self.warnings) < MOST_LISTED
+            self.warnings.append(remark.message if room else "More warnings followed, which are not shown.")
+
+    def problem_lines(self) -> list[str]:
+        unlisted = self.problem_count - len(self.problems)
+        return [*map(str, self.problems), *([f"… and {unlisted:,} more."] if unlisted else [])]
+
+    def as_json(self) -> Json:
+        return {
+            "added": {"runs": 0, **+self.added},
+            "unchanged": {"runs": 0, **+self.unchanged},
+            "skipped": dict(+self.skipped),
+            "ranked": self.ranked,
+            "unranked": self.added["runs"] - self.ranked,
+            "superseded": self.superseded,
+            "warnings": self.warnings,
+            "invalid": self.problem_lines(),
+        }
+
+
+class ImportRefused(Invalid):
+    """Nothing was stored."""
+
+    def __init__(self, summary: Summary) -> None:
+        super().__init__(
+            "\n".join(["The import was refused, and nothing was stored:", *summary.problem_lines()])
+        )
+        self.problems = summary.problems
+        self.lines = summary.problem_lines()

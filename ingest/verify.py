@@ -1,0 +1,60 @@
+"""Checking that what is stored still follows from the manifests."""
+
+from collections.abc import AsyncIterator
+
+import orjson
+from asyncpg import Record
+
+from ..catalog.digests import digest_of_bytes
+from ..catalog.grouping import comparison_key, group_of, metric_key
+from ..catalog.instants import parse_instant
+from ..catalog.manifests import RunStatus, manifest_digest
+from ..catalog.measurements import primary_measurement
+from ..catalog.ranking import interval_of, sort_value
+from ..db import exporting
+from ..db.connections import Pool
+
+
+async def verify_catalog(pool: Pool) -> AsyncIterator[str | None]:
+    """For each stored digest: what is wrong with it, or None."""
+    async with exporting.snapshot(pool) as connection:
+        async for row in exporting.rows_of(connection, exporting.MANIFESTS):
+            yield _wrong_digest(row)
+        async for row in exporting.rows_of(connection, exporting.RUNS_AS_FILED):
+            yield _wrong_digest(row) or _wrongly_filed(row)
+        async for digest, content in exporting.rows_of(connection, exporting.LOGS):
+            yield None if digest_of_bytes(content.encode()) == digest else f"{digest}: the log has changed"
+
+
+def _wrong_digest(row: Record) -> str | None:
+    try:
+        digest = manifest_digest(orjson.loads(row["manifest"]))
+    except (KeyError, TypeError, ValueError):
+        return f"{row['digest']}: its manifest is missing or is not a manifest"
+    return None if digest == row["digest"] else f"{row['digest']}: its manifest now gives {digest}"
+
+
+def _wrongly_filed(row: Record) -> str | None:
+    spec = orjson.loads(row["manifest"])["spec"]
+    primary = primary_measurement(spec)
+    group, key = group_of(spec, primary), None
+    if group and row["operation_digest"]:
+        key = comparison_key(
+            operation=row["operation_digest"],
+            workload=group.workload,
+            protocol=group.protocol,
+            environment=group.environment,
+            correctness=row["correctness_key"],
+            metric=metric_key(group),
+        )
+    low, high = interval_of(primary)
+    expected = {
+        "group": group and group.digest,
+        "key": key,
+        "sort_value": sort_value(RunStatus(spec["status"]), primary),
+        "low": low,
+        "high": high,
+        "observed_at": parse_instant(spec["observedAt"]),
+    }
+    wrong = [column for column, value in expected.items() if row[column] != value]
+    return f"{row['digest']}: its stored {', '.join(wrong)} disagrees with its manifest" if wrong else None
