@@ -1,0 +1,65 @@
+"""Loading what never changes: from the process's cache, or else in one statement for each kind."""
+
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from asyncpg import Record
+
+from ..db.facts import fetch_facts
+from .context import Context
+
+F = TypeVar("F")
+
+# What a fact takes in memory beyond its manifest, in the cache's units.
+_OVERHEAD = 400
+
+
+class FactKind(Generic[F]):
+    """`stored_as` gives the key to look up, where the cache's key holds more, such as a revision."""
+
+    __slots__ = ("_build", "_statement", "_stored_as")
+
+    def __init__(
+        self, statement: str, build: Callable[[Record], F], stored_as: Callable[[str], str] = str
+    ) -> None:
+        self._stored_as = stored_as
+        self._statement = statement
+        self._build = build
+
+    async def find(self, context: Context, key: str) -> F | None:
+        fact: F | None = context.catalog.facts.entries.get((self, key))
+        return fact or await context.loader(self._fetch).load(key)
+
+    async def load(self, context: Context, key: str) -> F:
+        """For a key that a stored row refers to, and which therefore exists."""
+        fact: F | None = context.catalog.facts.entries.get((self, key))
+        if fact is None and (fact := await context.loader(self._fetch).load(key)) is None:
+            raise LookupError(f"{key} is referred to and not stored")
+        return fact
+
+    async def find_many(self, context: Context, keys: Sequence[str]) -> list[F | None]:
+        cached = context.catalog.facts.entries
+        facts: list[F | None] = [cached.get((self, key)) for key in keys]
+        if missing := [key for key, fact in zip(keys, facts, strict=True) if fact is None]:
+            fetched = iter(await context.loader(self._fetch).load_many(missing))
+            return [fact or next(fetched) for fact in facts]
+        return facts
+
+    async def load_many(self, context: Context, keys: Sequence[str]) -> list[F]:
+        facts = [fact for fact in await self.find_many(context, keys) if fact is not None]
+        if len(facts) < len(keys):
+            raise LookupError("an object is referred to and not stored")
+        return facts
+
+    async def _fetch(self, context: Context, keys: list[str]) -> dict[str, F]:
+        stored_as = {key: self._stored_as(key) for key in keys}
+        rows = {
+            row[0]: row for row in await fetch_facts(context.session, self._statement, [*stored_as.values()])
+        }
+        found = {}
+        for key, name in stored_as.items():
+            if row := rows.get(name):
+                found[key] = fact = self._build(row)
+                if row["settled"]:
+                    context.catalog.facts.keep((self, key), fact, _OVERHEAD + len(row.get("manifest") or ""))
+        return found

@@ -1,0 +1,120 @@
+"""The mutations that change a run's standing."""
+
+from typing import Annotated
+
+from ...catalog.errors import NotFound
+from ...catalog.evidence import rerun_confirms
+from ...catalog.participation import Form
+from ...catalog.refs import Kind
+from ...catalog.roles import Action, require
+from ...db import corrections, reruns
+from ..context import Context, Info
+from ..describing import argument, attribute, costly_field, input_type, object_type
+from ..lookup import REF, find_key
+from ..types import links, runs
+from ..types.user_errors import UserError, UserErrors
+from .community import WRITE_COST, Reason
+
+RunRef = Annotated[str, argument(f"The run: {REF}.")]
+
+
+@input_type
+class RerunRecordInput:
+    """Your own measurement of a run."""
+
+    run: str = attribute(f"The run: {REF}.")
+    passed: bool = attribute("Whether the outputs were right.")
+    observed: str | None = attribute(
+        "What you measured, with its unit. Without it nothing is confirmed.", default=None
+    )
+    environment: str = attribute(
+        "A reference to the environment that you ran in, or the whole digest of a new one."
+    )
+    evidence_url: str | None = attribute("An https address. It is never fetched.", default=None)
+
+
+@object_type
+class RunPayload:
+    """The run as it now stands, or why nothing changed."""
+
+    run: links.Run | None = attribute("Null where there are errors.", default=None)
+    user_errors: list[UserError] = attribute("Empty on success.", default_factory=list)
+
+
+@object_type
+class CorrectionMutations:
+    @costly_field(WRITE_COST)
+    async def run_retract(self, info: Info, run: RunRef, reason: Reason) -> RunPayload:
+        """Take a run out of the ranking, as a MAINTAINER. It keeps its permalink, and shows the reason."""
+        with UserErrors() as errors:
+            actor, digest, reason = await _correction(info.context, run, reason)
+            async with info.context.write(actor) as write:
+                await corrections.retract(write, digest, reason)
+            return RunPayload(run=await runs.run_named(info.context, digest))
+        return RunPayload(user_errors=errors.found)
+
+    @costly_field(WRITE_COST)
+    async def run_reinstate(self, info: Info, run: RunRef, reason: Reason) -> RunPayload:
+        """Lift a run's retraction, or if it has none its supersession, as a MAINTAINER."""
+        with UserErrors() as errors:
+            actor, digest, reason = await _correction(info.context, run, reason)
+            async with info.context.write(actor) as write:
+                await corrections.reinstate(write, digest, reason)
+            return RunPayload(run=await runs.run_named(info.context, digest))
+        return RunPayload(user_errors=errors.found)
+
+    @costly_field(WRITE_COST)
+    async def run_supersede(
+        self,
+        info: Info,
+        run: RunRef,
+        by: Annotated[str, argument("The run that replaces it.")],
+        reason: Reason,
+    ) -> RunPayload:
+        """Replace a run with another, as a MAINTAINER. It leaves the ranking and points to its successor."""
+        with UserErrors() as errors:
+            actor, digest, reason = await _correction(info.context, run, reason)
+            successor = await runs.required_run(info.context, by, "by")
+            async with info.context.write(actor) as write:
+                await corrections.supersede(write, digest, successor.facts.digest, reason)
+            return RunPayload(run=await runs.run_named(info.context, digest))
+        return RunPayload(user_errors=errors.found)
+
+    @costly_field(WRITE_COST)
+    async def rerun_record(
+        self, info: Info, input: Annotated[RerunRecordInput, argument("What you measured, of which run.")]
+    ) -> RunPayload:
+        """Record a rerun, as a RUNNER. One runner's confirmation makes a run VERIFIED, and two REPLICATED."""
+        context = info.context
+        with UserErrors("input") as errors:
+            runner = require(context.viewer, Action.RERUN)
+            run = (await runs.required_run(context, input.run)).facts
+            environment = await find_key(context, Kind.ENVIRONMENT, input.environment, "environment")
+            if environment is None:
+                raise NotFound(f"No environment matches {input.environment!r:.100}.", field="environment")
+            with Form() as form:
+                observed, url = (
+                    form.observed(input.observed, run.claim),
+                    form.evidence_url(input.evidence_url),
+                )
+            confirms = run.sort_value is not None and rerun_confirms(
+                passed=input.passed,
+                same_environment=environment == run.environment,
+                claim=run.claim,
+                observed=observed.value if observed else None,
+                tolerance=context.catalog.rerun_tolerance,
+            )
+            rerun = reruns.Rerun(run.digest, input.passed, confirms, environment, observed, url)
+            async with context.write(runner.name) as write:
+                await reruns.record(write, runner, rerun)
+            return RunPayload(run=await runs.run_named(context, run.digest))
+        return RunPayload(user_errors=errors.found)
+
+
+async def _correction(context: Context, run: str, reason: str) -> tuple[str, str, str]:
+    """Who corrects, the digest of which run, and why."""
+    maintainer = require(context.viewer, Action.CORRECT)
+    subject = await runs.required_run(context, run)
+    with Form() as form:
+        reason = form.text("reason", reason)
+    return maintainer.name, subject.facts.digest, reason

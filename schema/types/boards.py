@@ -1,0 +1,192 @@
+"""Standings, boards that can be cited, and placements."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+from urllib.parse import urlencode
+
+import orjson
+import strawberry
+
+from ...catalog.boards import (
+    TODAY,
+    AsOf,
+    BoardOptions,
+    Clock,
+    board_digest,
+    check_metric,
+    metric_lower_is_better,
+)
+from ...catalog.citations import Citation, CitationFormat
+from ...catalog.instants import format_instant
+from ...catalog.measurements import ratio
+from ...catalog.ranking import NO_INTERVAL, POLICY, ladder_of, oriented
+from ...catalog.refs import Kind, permalink
+from ...catalog.units import lower_is_better, parse_quantity
+from ...db import standings
+from ...db.paging import Window
+from .. import cursors
+from ..context import Context
+from ..describing import attribute, costly_field, field, object_type
+from ..ladders import EMPTY, ladders, neighbours
+from . import links, runs
+from .citing import AccessedAt, Style
+from .connections import After, Before, Connection, First, Last, PageArguments, Slice
+from .group_facts import GroupFacts
+
+
+@object_type
+class Standing:
+    """One row of a ranking."""
+
+    rank: int = attribute("Ranks are dense: 1, 2, 2, 3.")
+    tied: bool = attribute("Whether another run shares this rank.")
+    value: float = attribute("What it is ranked by: its primary measurement, or the board's source metric.")
+    ratio_to_leader: float | None = attribute("Its value over that of #1.")
+    run: links.Run = attribute("The run. Its own fields are today's, even on a board of the past.")
+
+
+@object_type
+class Placement:
+    """Where a value would land in a group. Nothing is stored."""
+
+    rank: int = attribute("The rank that it would have.")
+    ratio_to_leader: float | None = attribute(
+        "It over the value of today's #1. Null in a group with no ranked run."
+    )
+    better: links.Run | None = attribute("The nearest ranked run with a better value.")
+    worse: links.Run | None = attribute("The nearest ranked run with a worse value.")
+
+
+@object_type
+class Board:
+    """A group's ranking under some options. One as of a past RECORDED instant never changes."""
+
+    context: strawberry.Private[Context]
+    group: strawberry.Private[GroupFacts]
+    options: strawberry.Private[BoardOptions]
+
+    @field
+    async def ranked_count(self) -> int:
+        """How many runs are on it."""
+        return await self.context.loader(_counts, self.options).load(self.group.digest) or 0
+
+    @costly_field(50)
+    async def digest(self) -> str:
+        """A digest of the group's id, the options, the policy, and every pair of rank and run digest."""
+        pairs = await self.context.loader(_whole_boards, self.options).load(self.group.digest)
+        return board_digest(Kind.GROUP.id(self.group.digest), self.options, pairs or ())
+
+    @costly_field(50)
+    async def citation(self, format: Style = CitationFormat.TEXT, accessed_at: AccessedAt = None) -> str:
+        """Pins all that the digest covers. For today's board, the address also pins the catalog's state."""
+        options, digest, accessed = self.options, await self.digest(), accessed_at or datetime.now(UTC)
+        as_of = options.as_of or AsOf(
+            await self.context.loader(_last_change).load(None) or accessed, Clock.RECORDED
+        )
+        query = {**options.spelled_out(), "asOf": format_instant(as_of.at), "clock": as_of.clock.name}
+        stated = {name: "true" if value is True else value for name, value in query.items() if value}
+        pinned = f"group {Kind.GROUP.id(self.group.digest)}, options {orjson.dumps(options.spelled_out()).decode()}"
+        return Citation(
+            title=f"Ranking of {self.group.title}",
+            source="kernelrank",
+            claim=f"{await self.ranked_count()} ranked under {POLICY}, {pinned}",
+            url=f"{permalink(self.context.catalog.public_url, Kind.GROUP, self.group.digest)}?{urlencode(stated, safe=':')}",
+            digest=digest,
+            issued=as_of.at,
+            accessed=accessed,
+        ).written_as(format)
+
+    @field
+    def standings(
+        self, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[Standing]:
+        """Its runs, best first."""
+        return standings_of(self.context, self.group, self.options, (first, after, last, before))
+
+
+async def board_of(context: Context, group: GroupFacts, options: BoardOptions) -> Board:
+    if options.by is not None:
+        check_metric(options.by, await context.loader(_metric_names).load(None) or ())
+    return Board(context=context, group=group, options=options)
+
+
+def standings_of(
+    context: Context, group: GroupFacts, options: BoardOptions, page: PageArguments
+) -> Connection[Standing]:
+    name = f"standings.{options.by or ''}"
+    window = cursors.window_of(name, standings.ORDER, *page)
+    return Connection(
+        list_name=name,
+        window=window,
+        load=partial(context.loader(_slices, options, window).load, group),
+        count=partial(context.loader(_counts, options).load, group.digest),
+    )
+
+
+async def _slices(
+    context: Context, wanted: list[GroupFacts], options: BoardOptions, window: Window
+) -> dict[GroupFacts, Slice[Standing]]:
+    boards = await standings.fetch_standings(
+        context.session, [group.digest for group in wanted], options, window
+    )
+    states = [(*entry[3:], board.sources_revision) for board in boards.values() for entry in board.page.items]
+    run_of = {run.facts.digest: run for run in await runs.runs_from(context, states)}
+    slices = {}
+    for group in wanted:
+        if board := boards.get(group.digest):
+            lower = metric_lower_is_better(options.by) if options.by else lower_is_better(group.identity.unit)
+            entries, ladder, sign = board.page.items, board.ladder, 1 if lower else -1
+            nodes = [
+                Standing(
+                    rank=(rank := ladder.rank(value)),
+                    tied=ladder.is_shared(rank),
+                    value=sign * value,
+                    ratio_to_leader=ratio(value, ladder.values[0]),
+                    run=run_of[digest],
+                )
+                for value, _, _, digest, _, _ in entries
+            ]
+            slices[group] = Slice(nodes, [entry[:4] for entry in entries], board.page.has_more)
+            if options is TODAY:
+                ladders(context).known.update({(group.digest, entry[0]): ladder for entry in entries})
+    return slices
+
+
+async def _counts(context: Context, digests: list[str], options: BoardOptions) -> dict[str, int]:
+    return await standings.count_standings(context.session, digests, options)
+
+
+async def _whole_boards(
+    context: Context, digests: list[str], options: BoardOptions
+) -> dict[str, list[tuple[int, str]]]:
+    return await standings.fetch_whole_boards(context.session, digests, options)
+
+
+async def _metric_names(context: Context, _: list[Any]) -> dict[None, list[str]]:
+    return {None: await standings.source_metric_names(context.session)}
+
+
+async def _last_change(context: Context, _: list[Any]) -> dict[None, datetime]:
+    return {None: await standings.last_change(context.session)}
+
+
+async def placement_in(context: Context, group: GroupFacts, typed: str) -> Placement | None:
+    amount, unit = parse_quantity(typed, group.identity.unit)
+    if lower_is_better(unit) is None:
+        return None
+    place = (group.digest, value := oriented(amount, unit))
+    ladder = await ladders(context).load(place) or EMPTY
+    joined = ladder_of([*ladder.entries(), (value, NO_INTERVAL)], overlaps_tie=bool(ladder.intervals))
+    better, worse = [
+        await runs.run_in(context, state) if state else None for state in await neighbours(context, place)
+    ]
+    best = ladder.values[0] if ladder.values else worse.facts.sort_value if worse else None
+    return Placement(
+        rank=joined.rank(value),
+        ratio_to_leader=ratio(value, best) if best else None,
+        better=better,
+        worse=worse,
+    )

@@ -1,0 +1,126 @@
+"""Events: the log of what changed, to poll or to subscribe to."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from datetime import datetime
+
+import strawberry
+from asyncpg import Record
+
+from ...catalog.errors import Unavailable
+from ...catalog.events import EventKind
+from ...catalog.refs import Kind
+from ...db import events
+from ...db.paging import Listing, Position, Window, fetch_pages
+from .. import cursors
+from ..context import Context
+from ..describing import attribute, field, input_type, object_type
+from ..lookup import find_id
+from . import attestations, groups, links, runs
+
+_BATCH = 100
+
+
+@input_type
+class EventFilter:
+    """Events that meet every condition given."""
+
+    kinds: list[EventKind] | None = attribute("Any of these.", default=None)
+    group: str | None = attribute("A reference to a group.", default=None)
+    project: str | None = attribute(
+        "A reference to a project. It matches the event's run and its previous leader, so a team can follow "
+        "being overtaken.",
+        default=None,
+    )
+
+
+@object_type
+class Event:
+    """One change to the catalog. The objects that it names are shown as they are now."""
+
+    context: strawberry.Private[Context]
+    row: strawberry.Private[Record]
+    cursor: str = attribute("Pass it as `after`, to a query or a subscription, to go on from here.")
+    kind: EventKind = attribute("What changed.")
+    at: datetime = attribute("When this catalog recorded it.")
+
+    @field
+    async def group(self) -> links.ComparisonGroup | None:
+        """The group that it happened in. Null for runs with no measurement."""
+        return await groups.find_group(self.context, self.row["group"])
+
+    @field
+    async def run(self) -> links.Run | None:
+        """The run that it is about: the new leader, or the best of those that an import touched in the group."""
+        return await runs.find_run(self.context, self.row["run"])
+
+    @field
+    async def previous_leader(self) -> links.Run | None:
+        """For LEADER_CHANGED, the run that led before. Null for a group's first leader."""
+        return await runs.find_run(self.context, self.row["previous_leader"])
+
+    @field
+    async def attestation(self) -> links.Attestation | None:
+        """For ATTESTATION_CREATED, the attestation, unless it has since been withdrawn or hidden."""
+        return await attestations.find_attestation(self.context, self.row["attestation"])
+
+
+async def listing_of(context: Context, wanted: EventFilter | None) -> Listing:
+    wanted = wanted or EventFilter()
+    return events.listing(
+        None if wanted.kinds is None else tuple(wanted.kinds),
+        await find_id(context, Kind.GROUP, wanted.group),
+        await find_id(context, Kind.PROJECT, wanted.project),
+    )
+
+
+async def events_in(context: Context, rows: list[Record]) -> list[Event]:
+    return [
+        Event(
+            context=context,
+            row=row,
+            cursor=cursors.encode(events.LIST_NAME, row["position"]),
+            kind=EventKind(row["kind"]),
+            at=row["at"],
+        )
+        for row in rows
+    ]
+
+
+async def follow(
+    context: Context, wanted: EventFilter | None, after: str | None
+) -> AsyncGenerator[Event, None]:
+    """A subscriber is only a position in the log, so a slow one holds nothing but its own batch."""
+    listing = await listing_of(context, wanted)
+    position = cursors.decode(listing.name, listing.keys, after) or (await events.latest_id(context.session),)
+    await context.reset()
+    async with aclosing(context.catalog.database.changes()) as changes:
+        async for _ in changes:
+            more = True
+            while more:
+                batch, position, more = await _next_batch(context, wanted, position)
+                for event in batch:
+                    yield event
+                    await context.reset()
+
+
+async def _next_batch(
+    context: Context, wanted: EventFilter | None, after: Position
+) -> tuple[list[Event], Position, bool]:
+    """An outage is an empty batch: the listener wakes every subscriber when the database is back."""
+    with suppress(Unavailable):
+        try:
+            # Resolved each time, for the group or project to follow may not exist yet.
+            listing = await listing_of(context, wanted)
+            page = (await fetch_pages(context.session, listing, Window(_BATCH, after=after), [""]))[""]
+            end = (
+                page.items[-1]["position"]
+                if page.has_more
+                else max(after, (await events.latest_id(context.session),))
+            )
+            return await events_in(context, page.items), end, page.has_more
+        finally:
+            await context.reset()
+    return [], after, False

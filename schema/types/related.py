@@ -1,0 +1,71 @@
+"""Groups that are near each other, and still not comparable."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+from ...catalog.comparison import blocking_differences
+from ...catalog.grouping import GroupIdentity
+from ...catalog.manifests import Manifest
+from ...db.groups import Neighbourhood, fetch_related
+from ..context import Context
+from ..describing import attribute, object_type
+from . import differences, groups, links
+
+# The database orders by how many manifests differ. These extra candidates let leaves decide among equals.
+_SPARE_CANDIDATES = 20
+
+
+@object_type
+class RelatedGroup:
+    """Another group of the same operation. Its numbers are not comparable with this group's."""
+
+    group: links.ComparisonGroup = attribute("The other group.")
+    differences: list[links.Difference] = attribute(
+        "What separates them. `baseline` is the other group's side."
+    )
+
+
+async def related_groups(context: Context, identity: GroupIdentity, most: int) -> list[RelatedGroup]:
+    return await context.loader(nearest_groups, most).load(identity) or []
+
+
+async def nearest_groups(
+    context: Context,
+    identities: list[GroupIdentity],
+    most: int,
+    unpublished: Mapping[str, Manifest] | None = None,
+) -> dict[GroupIdentity, list[RelatedGroup]]:
+    """The groups need not exist, and their manifests may be `unpublished`."""
+    own = await differences.conditions_of(
+        context, [_setting(identity) for identity in identities], unpublished
+    )
+    places = []
+    for identity, conditions in zip(identities, own, strict=True):
+        operation = conditions.operation.digest if conditions.operation else None
+        given = (unpublished or {}).get(operation or "")
+        places.append(Neighbourhood(identity, operation, given.title if given else None))
+    candidates = await fetch_related(context.session, places, most + _SPARE_CANDIDATES)
+    others = await groups.load_groups(
+        context, list({digest for found in candidates.values() for digest in found})
+    )
+    theirs = await differences.conditions_of(context, [_setting(group.facts.identity) for group in others])
+    known = {
+        group.facts.digest: (group, conditions) for group, conditions in zip(others, theirs, strict=True)
+    }
+    nearest = {}
+    for place, conditions in zip(places, own, strict=True):
+        related = [
+            RelatedGroup(group=group, differences=differences.shown(blocking_differences(conditions, other)))
+            for group, other in (known[digest] for digest in candidates[place])
+        ]
+        nearest[place.group] = sorted(related, key=_distance)[:most]
+    return nearest
+
+
+def _distance(related: RelatedGroup) -> tuple[int, int]:
+    return len({difference.section for difference in related.differences}), len(related.differences)
+
+
+def _setting(identity: GroupIdentity) -> differences.Setting:
+    return identity.workload, identity.protocol, identity.environment, identity[3:]
