@@ -1,8 +1,10 @@
 """Bringing a database up to the schema that this release expects."""
 
 import hashlib
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
+from urllib.parse import urlsplit
 
 import asyncpg
 
@@ -33,10 +35,7 @@ def migrations() -> list[Migration]:
 
 async def migrate(url: str) -> list[str]:
     """Apply what is missing, all or nothing, and name it. Of two processes, one waits for the other."""
-    try:
-        connection = await asyncpg.connect(url, timeout=15)
-    except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
-        raise Unavailable(f"Can't connect to PostgreSQL: {error or 'it did not answer'}.") from error
+    connection = await _connect(url)
     try:
         await _check_server(connection)
         async with connection.transaction(isolation="read_committed"):
@@ -45,6 +44,13 @@ async def migrate(url: str) -> list[str]:
         raise KernelrankError(f"Can't set up the database, which is unchanged: {error}") from error
     finally:
         await connection.close()
+
+
+async def _connect(url: str) -> Connection:
+    try:
+        return await asyncpg.connect(url, timeout=15)
+    except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        raise Unavailable(f"Can't connect to PostgreSQL: {str(error) or 'it did not answer'}.") from error
 
 
 async def _check_server(connection: Connection) -> None:
@@ -80,3 +86,19 @@ async def _apply_missing(connection: Connection) -> list[str]:
             "INSERT INTO schema_migrations VALUES ($1, $2)", migration.name, migration.checksum
         )
     return [migration.name for migration in missing]
+
+
+async def database_beside(url: str, name: str) -> str:
+    """The URL of another database on the same server, which is created if need be."""
+    connection = await _connect(url)
+    try:
+        if not await connection.fetchval("SELECT true FROM pg_database WHERE datname = $1", name):
+            with suppress(asyncpg.DuplicateDatabaseError, asyncpg.UniqueViolationError):
+                await connection.execute(f"CREATE DATABASE \"{name}\" TEMPLATE template0 ENCODING 'UTF8'")
+    except asyncpg.PostgresError as error:
+        raise KernelrankError(f"Can't create the database {name}: {error}.") from error
+    finally:
+        await connection.close()
+    parts = urlsplit(url)
+    query = [pair for pair in parts.query.split("&") if not pair.startswith(("dbname=", "database="))]
+    return f"{parts.scheme}://{parts.netloc}/{name}?{'&'.join(query)}".rstrip("?")

@@ -16,13 +16,15 @@ from .fact_cache import FactCache
 
 P = ParamSpec("P")
 
+DEFAULT_URL = "http://127.0.0.1:8000"
+
 
 @dataclass(frozen=True, slots=True)
 class Catalog:
     """One for each process."""
 
     database: Database
-    public_url: str = "http://127.0.0.1:8000"
+    public_url: str = DEFAULT_URL
     rerun_tolerance: float = 0.05
     facts: FactCache = field(default_factory=FactCache)
 

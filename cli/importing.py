@@ -1,0 +1,117 @@
+"""`kernelrank import`."""
+
+from collections.abc import Sequence
+from datetime import datetime, tzinfo
+from typing import Annotated
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from typer import Argument, Option
+
+from ..catalog.digests import Json
+from ..catalog.errors import Invalid
+from ..db.session import Session
+from ..ingest.documents import Document
+from ..ingest.inputs import opened
+from ..ingest.options import ReadOptions
+from ..ingest.preview import MOST_PREVIEWED
+from ..ingest.publish import publish
+from ..ingest.summary import Summary
+from ..schema.context import Catalog, Context
+from ..schema.types.intake import preview_of
+from .catalog import with_catalog
+from .progress import progress_bar
+from .summaries import placement_of, show_placement, show_summary
+from .terminal import show, show_json
+
+AsJson = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
+SkipInvalid = Annotated[bool, Option("--skip-invalid", help="Keep the good records, and list the rest.")]
+
+
+def import_files(
+    names: Annotated[
+        list[str], Argument(metavar="FILE|DIR|URL|-...", help="Plain, gzip or zstd, in any order.")
+    ],
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Show where the results would rank, and store nothing.")
+    ] = False,
+    as_json: AsJson = False,
+    skip_invalid: SkipInvalid = False,
+    source: Annotated[str | None, Option(help="The harness that wrote the traces.")] = None,
+    project: Annotated[str | None, Option(help="Whose results these are.")] = None,
+    revision: Annotated[str | None, Option(help="The version of the code that was measured.")] = None,
+    timezone: Annotated[
+        str | None, Option(help="The zone of times that have none: Europe/Oslo or +02:00.")
+    ] = None,
+    axis: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A table's column that is an axis.")
+    ] = None,
+    assignments: Annotated[
+        list[str] | None, Option("--set", metavar="NAME=VALUE", help="What a table doesn't say.")
+    ] = None,
+) -> None:
+    """Import results: all of them, or none. The format of each file is told from its content."""
+    options = ReadOptions(
+        source=source,
+        project=project,
+        revision=revision,
+        timezone=_zone(timezone) if timezone else None,
+        axes=tuple(axis or ()),
+        settings=dict(map(_assignment, assignments or ())),
+    )
+
+    async def work(catalog: Catalog) -> tuple[Summary, list[Json]]:
+        summary = await import_documents(
+            catalog, documents, options, skip_invalid=skip_invalid, dry_run=dry_run
+        )
+        return summary, await _placements(catalog, documents, options) if dry_run else []
+
+    with opened(names) as documents:
+        summary, placements = with_catalog(work)
+    if as_json:
+        show_json({**summary.as_json(), **({"placements": placements} if dry_run else {})})
+        return
+    for placement in placements:
+        show_placement(placement)
+    if len(placements) == MOST_PREVIEWED:
+        show(f"Only the first {MOST_PREVIEWED} runs are placed.")
+    show_summary(summary, dry_run=dry_run)
+
+
+async def import_documents(
+    catalog: Catalog,
+    documents: Sequence[Document],
+    options: ReadOptions,
+    *,
+    skip_invalid: bool = False,
+    dry_run: bool = False,
+) -> Summary:
+    with progress_bar(documents) as (watched, report):
+        pool = catalog.database.primary
+        return await publish(
+            pool, watched, options, skip_invalid=skip_invalid, dry_run=dry_run, on_progress=report
+        )
+
+
+async def _placements(catalog: Catalog, documents: Sequence[Document], options: ReadOptions) -> list[Json]:
+    context = Context(catalog, Session(catalog.database.primary), viewer=None)
+    try:
+        results, _ = await preview_of(context, documents, options)
+        return [placement_of(run) for run in results]
+    finally:
+        await context.reset()
+
+
+def _zone(name: str) -> tzinfo | None:
+    try:
+        return datetime.strptime(name, "%z").tzinfo if name.startswith(("+", "-")) else ZoneInfo(name)
+    except (ValueError, OSError, ZoneInfoNotFoundError):
+        raise Invalid(
+            f"--timezone {name!r} is not a zone. Write it like Europe/Oslo, UTC or +02:00."
+        ) from None
+
+
+def _assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not (name and equals and value):
+        raise Invalid(f"--set {text!r} should be NAME=VALUE, such as gpu=H100.")
+    return name, value

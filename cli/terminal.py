@@ -1,0 +1,32 @@
+"""Results go to stdout. Progress, warnings and failures go to stderr."""
+
+import re
+import sys
+
+import orjson
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    """Names come from files, and must not steer the terminal."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def show(text: str) -> None:
+    print(plain(text), flush=True)
+
+
+def show_json(value: object) -> None:
+    sys.stdout.buffer.write(orjson.dumps(value, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE))
+    sys.stdout.flush()
+
+
+def remark(text: str) -> None:
+    print(plain(text), file=sys.stderr, flush=True)
+
+
+def show_table(header: list[str], rows: list[list[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    for row in (header, *rows):
+        show("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -1,0 +1,94 @@
+"""`kernelrank token`."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from ..catalog.errors import Invalid
+from ..catalog.instants import format_instant, parse_instant
+from ..catalog.roles import Role
+from ..db import accounts
+from .catalog import with_catalog
+from .terminal import remark, show, show_table
+
+commands = Typer(help="Make, list and revoke bearer tokens.", no_args_is_help=True)
+
+_SECONDS_IN = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+Name = Annotated[str, Argument(metavar="NAME", help="The account's name.")]
+
+
+@commands.command()
+def create(
+    name: Name,
+    role: Annotated[
+        list[Role] | None,
+        Option(
+            case_sensitive=False, help="A role to give the account. A new one given none is a contributor."
+        ),
+    ] = None,
+    expires: Annotated[str | None, Option(help="A span such as 30d, 12h or 90s, or an instant.")] = None,
+) -> None:
+    """Print a new token, making its account if need be. Only its hash is stored."""
+    expires_at = _expiry(expires) if expires else None
+    show(
+        with_catalog(
+            lambda catalog: accounts.create_token(catalog.database.primary, name, role or (), expires_at)
+        )
+    )
+
+
+@commands.command("list")
+def list_tokens() -> None:
+    """List the tokens, with their accounts and roles."""
+    rows = [
+        [
+            str(token["id"]),
+            token["name"],
+            ",".join(token["roles"]).upper() or "none",
+            format_instant(token["created_at"]),
+            format_instant(token["expires_at"]) if token["expires_at"] else "never",
+            token["state"],
+        ]
+        for token in with_catalog(lambda catalog: accounts.list_tokens(catalog.database.primary))
+    ]
+    show_table(["ID", "ACCOUNT", "ROLES", "CREATED", "EXPIRES", "STATE"], rows)
+
+
+@commands.command()
+def revoke(
+    which: Annotated[
+        str, Argument(metavar="ID|NAME|TOKEN", help="An account's name revokes all its tokens.")
+    ],
+) -> None:
+    """Revoke a token. It stops working at once, in every process."""
+    count = with_catalog(lambda catalog: accounts.revoke_tokens(catalog.database.primary, which))
+    remark(f"Revoked {count} token{'s' * (count != 1)}.")
+
+
+@commands.command()
+def roles(
+    name: Name,
+    role: Annotated[
+        list[Role] | None, Option(case_sensitive=False, help="A role that it is to have.")
+    ] = None,
+) -> None:
+    """Give an account exactly these roles, and take away its others."""
+    with_catalog(lambda catalog: accounts.set_roles(catalog.database.primary, name, role or ()))
+    remark(f"{name} now has {', '.join(given.name for given in role or ()) or 'no role'}.")
+
+
+def _expiry(text: str) -> datetime:
+    now = datetime.now(UTC)
+    if span := re.fullmatch(r"([0-9]{1,6})([smhd])", text):
+        return now + timedelta(seconds=int(span[1]) * _SECONDS_IN[span[2]])
+    try:
+        instant = parse_instant(text)
+    except Invalid:
+        raise Invalid(
+            f"--expires {text!r} should be a span such as 30d, or an instant such as 2030-01-31."
+        ) from None
+    if instant <= now:
+        raise Invalid(f"--expires {text} is in the past.")
+    return instant

@@ -1,0 +1,86 @@
+"""`kernelrank migrate`, `export` and `verify`."""
+
+import asyncio
+import gzip
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import zstandard
+from typer import Argument
+
+from ..catalog.errors import KernelrankError
+from ..db.migrate import migrate as apply_migrations
+from ..ingest.export import export_catalog
+from ..ingest.verify import verify_catalog
+from ..schema.context import Catalog
+from .catalog import located, with_catalog
+from .terminal import remark, show
+
+
+def migrate() -> None:
+    """Bring the database up to this release. Every other command does so too."""
+    with located() as settings:
+        assert settings.database_url is not None
+        applied = asyncio.run(apply_migrations(settings.database_url))
+    show("\n".join(f"Applied {name}." for name in applied) or "The database is up to date.")
+
+
+def export(
+    file: Annotated[str, Argument(metavar="FILE", help="Compressed if it ends in .zst or .gz. - is stdout.")],
+) -> None:
+    """Write everything public, in a form that `import` reads back."""
+    with _writer(file) as write:
+        counts = with_catalog(lambda catalog: export_catalog(catalog.database.primary, write))
+    remark(f"Exported {counts['benchmark_runs']:,} runs, in {counts.total():,} rows.")
+
+
+def verify() -> None:
+    """Recompute every stored digest, and each run's group, key and value."""
+
+    async def work(catalog: Catalog) -> tuple[int, int]:
+        checked = wrong = 0
+        async for fault in verify_catalog(catalog.database.primary):
+            checked += 1
+            if fault:
+                wrong += 1
+                show(fault)
+        return checked, wrong
+
+    checked, wrong = with_catalog(work)
+    if wrong:
+        raise KernelrankError(
+            f"{wrong:,} of {checked:,} digests are wrong. Restore the catalog from a backup."
+        )
+    show(f"All {checked:,} digests are right.")
+
+
+@contextmanager
+def _writer(name: str) -> Iterator[Callable[[bytes], object]]:
+    """A file appears whole or not at all."""
+    target = Path(name)
+    if name == "-" or (target.exists() and not target.is_file()):
+        with ExitStack() as stack:
+            yield (sys.stdout.buffer if name == "-" else stack.enter_context(target.open("wb"))).write
+        return
+    target = target.resolve()
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        with ExitStack() as stack:
+            file = stack.enter_context(partial.open("wb"))
+            if target.suffix == ".zst":
+                yield stack.enter_context(
+                    zstandard.ZstdCompressor(write_checksum=True).stream_writer(file)
+                ).write
+            elif target.suffix == ".gz":
+                yield stack.enter_context(gzip.GzipFile("", "wb", 6, file)).write
+            else:
+                yield file.write
+        partial.replace(target)
+    except OSError as error:
+        raise KernelrankError(f"Can't write {name}: {error.strerror}.") from error
+    finally:
+        partial.unlink(missing_ok=True)
