@@ -43,7 +43,8 @@ def rank_history(
                 standing[step.run] = step
                 runs_with[step.value] += 1
                 arrivals.append(step)
-            elif balance[step.run] < 1 and standing.pop(step.run, None):
+            elif balance[step.run] < 1 and step.run in standing:
+                del standing[step.run]
                 runs_with[step.value] -= 1
                 if not runs_with[step.value]:
                     del runs_with[step.value]

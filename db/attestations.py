@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from uuid import UUID
 
 from asyncpg import Record
@@ -104,9 +105,9 @@ async def file(write: Write, author: Account, said: Statement, idempotency_key: 
             raise Conflict(f"This key was used for {what}. Send a new key.", field="idempotencyKey")
         return earlier
     filed_today = await connection.fetchval(
-        "SELECT count(*) FROM attestations WHERE account_id = $1 AND created_at > $2::timestamptz - interval '24 hours'",
+        "SELECT count(*) FROM attestations WHERE account_id = $1 AND created_at > $2",
         author.id,
-        write.at,
+        write.at - timedelta(hours=24),
     )
     if filed_today >= ATTESTATIONS_PER_ACCOUNT_A_DAY:
         raise LimitReached(

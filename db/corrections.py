@@ -85,7 +85,7 @@ async def reinstate(write: Write, run: str, reason: str) -> None:
 
 async def announce(write: Write) -> None:
     """Every correction that this write made."""
-    made = "SELECT run_id FROM withdrawals WHERE recorded_at = $1::timestamptz AND lifted_at IS NULL AND kind = $2::text"
+    made = "SELECT run_id FROM withdrawals WHERE recorded_at = $1 AND lifted_at IS NULL AND kind = $2"
     lifted = "SELECT run_id FROM withdrawals WHERE lift_recorded_at = $1::timestamptz AND recorded_at < $1"
     await events.announce(write, EventKind.RUN_REINSTATED, lifted, write.at)
     await events.announce(write, EventKind.RUN_RETRACTED, made, write.at, "retracted")

@@ -115,7 +115,8 @@ async def fetch_related(
                        + (e.digest <> wanted.environment)::int
                        + ((g.metric, g.statistic, g.unit) <> (wanted.metric, wanted.statistic, wanted.unit))::int
                        AS distance,
-                       (w.cases IS DISTINCT FROM (SELECT cases FROM workloads WHERE digest = wanted.workload)) AS other_axes
+                       w.cases IS DISTINCT FROM (SELECT cases FROM workloads WHERE digest = wanted.workload)
+                       AS other_axes
                 FROM workloads w
                 JOIN groups g ON g.workload_id = w.id
                 JOIN protocols p ON p.id = g.protocol_id

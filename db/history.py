@@ -45,7 +45,10 @@ _IS_RECORD = f"""
     r.ranked AND (
         SELECT true {_RIVALS} AND o.sort_value <= r.sort_value AND o.observed_at <= r.observed_at AND (
             o.observed_at < r.observed_at OR o.sort_value < r.sort_value
-            OR EXISTS (SELECT {_RIVALS} AND (o.sort_value, o.observed_at) = (r.sort_value, r.observed_at) AND o.digest < r.digest)
+            OR EXISTS (
+                SELECT {_RIVALS} AND o.sort_value = r.sort_value AND o.observed_at = r.observed_at
+                  AND o.digest < r.digest
+            )
         )
         ORDER BY o.sort_value DESC LIMIT 1
     ) IS NULL"""
@@ -98,8 +101,8 @@ async def fetch_timelines(session: Session, reach: Mapping[str, float]) -> dict[
     rows = await session.fetch(
         f"""
         SELECT g.digest, g.has_intervals,
-               CASE WHEN g.has_intervals THEN (SELECT min(observed_at) FROM runs WHERE group_id = g.id AND source_native)
-               END AS native_since,
+               (SELECT min(observed_at) FROM runs WHERE g.has_intervals AND group_id = g.id AND source_native)
+               AS native_since,
                ARRAY(
                    SELECT ROW(step.at, step.change, r.digest::text, r.sort_value, ROW(r.low, r.high))
                    FROM runs r, LATERAL (

@@ -44,7 +44,7 @@ _TABLES = {
         "t.name",
         (
             "t.slug = ref.name",
-            f"starts_with(ref.name, '{Kind.PROJECT.id('')}') AND t.slug = substr(ref.name, {len(Kind.PROJECT.id('')) + 1})",
+            f"t.slug = substring(ref.name FROM '^{Kind.PROJECT.id('')}(.*)')",
             "lower(t.name) = lower(ref.name)",
         ),
         digests=(),
@@ -53,11 +53,11 @@ _TABLES = {
 }
 
 
-def _ranges(ref: Ref) -> tuple[str, str | None, str | None, UUID | None, UUID | None]:
-    digests = (PREFIX + ref.digits, PREFIX + ref.digits.ljust(64, "f")) if ref.digits else (None, None)
-    if not ref.uuid_digits:
-        return ref.name, *digests, None, None
-    return ref.name, *digests, UUID(ref.uuid_digits.ljust(32, "0")), UUID(ref.uuid_digits.ljust(32, "f"))
+def _ranges(ref: Ref) -> list[str | UUID | None]:
+    """Its name, then the first and last digest that it may start, then the first and last UUID."""
+    digests = [PREFIX + ref.digits.ljust(64, fill) if ref.digits else None for fill in "0f"]
+    uuids = [UUID(ref.uuid_digits.ljust(32, fill)) if ref.uuid_digits else None for fill in "0f"]
+    return [ref.name, *digests, *uuids]
 
 
 async def find_matches(session: Session, kind: Kind, refs: Sequence[Ref]) -> dict[Ref, list[Match]]:

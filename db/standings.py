@@ -168,8 +168,9 @@ async def fetch_standings(
             {board.with_entries}
             SELECT page.entries, ladder.*
             FROM (
-                SELECT array_agg(ROW(sort_value, -evidence, observed_at, digest::text, evidence_now, withdrawn)) AS entries,
-                       max(sort_value) AS reach
+                SELECT max(sort_value) AS reach, array_agg(
+                    ROW(sort_value, -evidence, observed_at, digest::text, evidence_now, withdrawn)
+                ) AS entries
                 FROM (SELECT * FROM entries e WHERE {all_of(bounds)} {order_and_limit}) e
             ) page, LATERAL ({board.ladder("page.reach")}) ladder
         ) board
@@ -222,9 +223,9 @@ async def fetch_whole_boards(
 
 
 async def ranked_as_of(session: Session, runs: Sequence[str], as_of: AsOf) -> dict[str, bool]:
-    bind = Parameters()
+    bind = Parameters([tuple(runs)])
     rows = await session.fetch(
-        f"SELECT r.digest, {_moment(as_of, bind).ranked} FROM runs r WHERE r.digest = ANY({bind(tuple(runs), 'text[]')})",
+        f"SELECT r.digest, {_moment(as_of, bind).ranked} FROM runs r WHERE r.digest = ANY($1::text[])",
         *bind.values,
     )
     return {row[0]: row[1] for row in rows}

@@ -27,6 +27,10 @@ def field(resolver: F) -> F:
     return cast(F, strawberry.field(resolver, description=description_of(resolver)))
 
 
+def subscription_field(resolver: F) -> F:
+    return cast(F, strawberry.subscription(resolver, description=description_of(resolver)))
+
+
 def costly_field(cost: int) -> Callable[[F], F]:
     """A field that makes the database work hard enough to count for more than one."""
 

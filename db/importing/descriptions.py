@@ -165,7 +165,9 @@ async def _artifacts(connection: Connection, outcome: Outcome) -> None:
 
 
 async def _references(connection: Connection, outcome: Outcome) -> None:
-    first = "SELECT DISTINCT ON (group_digest, kind, name) * FROM staged_references ORDER BY group_digest, kind, name, seq"
+    first = """
+        SELECT DISTINCT ON (group_digest, kind, name) * FROM staged_references
+        ORDER BY group_digest, kind, name, seq"""
     added = await rows_changed(
         connection,
         f"""

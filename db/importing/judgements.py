@@ -91,7 +91,8 @@ async def supersede_replaced_runs(
             UNION ALL
             SELECT old.id, new.id, 'The same trace was imported with its definition.'
             FROM runs new JOIN runs old ON old.digest = new.twin_digest AND old.id <> new.id
-            WHERE new.id > $1 OR (old.id > $1 AND coalesce(new.publisher_id = old.publisher_id, new.publisher_id IS NULL))
+            WHERE new.id > $1
+               OR (old.id > $1 AND coalesce(new.publisher_id = old.publisher_id, new.publisher_id IS NULL))
         ) pair (run_id, successor_id, reason)
         WHERE NOT EXISTS (
             SELECT FROM withdrawals w

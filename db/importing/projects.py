@@ -44,7 +44,7 @@ async def merge_projects(connection: Connection, projects: Sequence[NamedProject
     links, added = [], 0
     for number, project in enumerate(projects):
         namesakes = stored[project.slug]
-        host = project.manifest and project.manifest.spec.get("host")
+        host = project.manifest.spec.get("host") if project.manifest else None
         match = next((known for known in namesakes if known.host == host), None) or next(
             (known for known in namesakes if not (known.host and host)), None
         )

@@ -34,7 +34,9 @@ async def set_aside_known(connection: Connection, outcome: Outcome) -> None:
             ) AS latest_before
             FROM {_ARRIVING} a WHERE result_key IS NOT NULL
         ) s
-        WHERE observed_at <= greatest(latest_before, (SELECT max(observed_at) FROM runs WHERE result_key = s.result_key))
+        WHERE observed_at <= greatest(
+            latest_before, (SELECT max(observed_at) FROM runs WHERE result_key = s.result_key)
+        )
         """,
     )
 

@@ -4,10 +4,8 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Annotated
 
-import strawberry
-
 from ..context import Info
-from ..describing import argument, field, object_type
+from ..describing import argument, field, object_type, subscription_field
 from ..types.connections import After, Before, Connection, First, Last, connect
 from ..types.events import Event, EventFilter, events_in, follow, listing_of
 
@@ -35,7 +33,7 @@ class ChangeQueries:
 class Subscription:
     """Changes as they happen, over graphql-transport-ws or server-sent events."""
 
-    @strawberry.subscription(description="The same events as `Query.events`, pushed in order, each once.")
+    @subscription_field
     async def events(
         self,
         info: Info,
@@ -44,6 +42,7 @@ class Subscription:
             str | None, argument("The last cursor seen, to resume. With none, it starts now.")
         ] = None,
     ) -> AsyncGenerator[Event, None]:
+        """The same events as `Query.events`, pushed in order, each once."""
         async with aclosing(follow(info.context, filter, after)) as stream:
             async for event in stream:
                 yield event

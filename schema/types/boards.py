@@ -89,11 +89,12 @@ class Board:
         query = {**options.spelled_out(), "asOf": format_instant(as_of.at), "clock": as_of.clock.name}
         stated = {name: "true" if value is True else value for name, value in query.items() if value}
         pinned = f"group {Kind.GROUP.id(self.group.digest)}, options {orjson.dumps(options.spelled_out()).decode()}"
+        page = permalink(self.context.catalog.public_url, Kind.GROUP, self.group.digest)
         return Citation(
             title=f"Ranking of {self.group.title}",
             source="kernelrank",
             claim=f"{await self.ranked_count()} ranked under {POLICY}, {pinned}",
-            url=f"{permalink(self.context.catalog.public_url, Kind.GROUP, self.group.digest)}?{urlencode(stated, safe=':')}",
+            url=f"{page}?{urlencode(stated, safe=':')}",
             digest=digest,
             issued=as_of.at,
             accessed=accessed,
