@@ -1,0 +1,99 @@
+"""GraphiQL in a real browser, against the demo."""
+
+import json
+import re
+from collections.abc import Iterator
+from urllib.parse import urlencode
+
+import pytest
+from playwright.async_api import Page, expect
+
+from kernelrank.api.graphiql import fetch_bundles
+from support.postgres import data_dir_beside
+from support.server import Server, running_server
+from support.tools import require_tool, skip_outside_ci
+
+
+@pytest.fixture(scope="module")
+def demo(chromium, cluster) -> Iterator[Server]:
+    require_tool("npm")
+    with data_dir_beside(cluster) as folder:
+        if not fetch_bundles(folder):
+            skip_outside_ci("npm could not fetch GraphiQL")
+        with running_server(None, arguments=["--demo"], data_dir=folder, rate_limit=0) as server:
+            yield server
+
+
+async def editor_text(page: Page, selector: str) -> str:
+    """All of an editor's text, of which the page itself holds only the visible lines."""
+    return await page.locator(f"{selector} .CodeMirror").first.evaluate("node => node.CodeMirror.getValue()")
+
+
+async def run_operation(page: Page) -> dict:
+    await page.locator(".graphiql-execute-button").click()
+    await expect(page.locator(".result-window")).to_contain_text('"')
+    response = json.loads(await editor_text(page, ".result-window"))
+    assert "errors" not in response, response["errors"]
+    return response["data"]
+
+
+async def open_example(page: Page, name: str) -> None:
+    await page.locator(".graphiql-tab-button", has_text=name).click()
+    # GraphiQL learns the operation's name a moment after it shows the text.
+    await expect(page.locator(".graphiql-query-editor .CodeMirror")).to_have_js_property(
+        "CodeMirror.operationName", name
+    )
+
+
+async def test_the_example_queries_run_with_no_request_leaving_the_machine(demo, tab):
+    await tab.page.goto(demo.graphql_url)
+    (run,) = (await run_operation(tab.page))["runs"]["nodes"]
+    assert run["digest"].startswith("sha256:")
+
+    await open_example(tab.page, "Leaderboard")
+    (group,) = (await run_operation(tab.page))["comparisonGroups"]["nodes"]
+    assert group["standings"]["nodes"][0]["rank"] == 1
+
+    await open_example(tab.page, "CompareWithFirst")
+    (group,) = (await run_operation(tab.page))["comparisonGroups"]["nodes"]
+    assert group["standings"]["nodes"][-1]["run"]["compareWithLeader"]["verdict"] in {"WORSE", "TIED"}
+
+    await tab.page.get_by_label("Show GraphiQL Explorer").click()
+    await expect(tab.page.locator(".graphiql-explorer-root")).to_contain_text("comparisonGroup")
+    assert (tab.outside_requests, tab.errors) == ([], [])
+
+
+async def test_the_attestation_example_needs_the_printed_token_and_the_browser_forgets_it(demo, tab):
+    await tab.page.goto(demo.graphql_url)
+    await open_example(tab.page, "Attest")
+    refused = (await run_operation(tab.page))["attestationCreate"]
+    assert [error["code"] for error in refused["userErrors"]] == ["UNAUTHENTICATED"]
+
+    token = re.search(r"Bearer ([\w-]+)", demo.output.read_text())[1]
+    await tab.page.locator(".graphiql-editor-tool .CodeMirror-line", has_text="Bearer").click()
+    await tab.page.keyboard.press("End")
+    await tab.page.keyboard.press("ArrowLeft")
+    await tab.page.keyboard.insert_text(token)
+    await tab.page.locator(".graphiql-execute-button").click()
+    await expect(tab.page.locator(".result-window")).to_contain_text("ENVIRONMENT_NOTE")
+
+    saved = await tab.page.evaluate("JSON.stringify(localStorage)")
+    assert "graphiql:queries" in saved
+    assert token not in saved
+
+
+@pytest.mark.parametrize("path", ["/graphql", "/graphql/"])
+async def test_a_link_opens_its_operation_beside_the_examples(demo, tab, path):
+    query = "query Linked($ref: String!) { run(ref: $ref) { name } } # </script><b>"
+    link = urlencode({"query": query, "variables": '{"ref": "sol-submission-32397"}'})
+    await tab.page.goto(f"{demo.url}{path}?{link}")
+    assert await run_operation(tab.page) == {"run": {"name": "sol-submission-32397"}}
+    assert await editor_text(tab.page, ".graphiql-query-editor") == query
+    await open_example(tab.page, "Leaderboard")
+    assert (tab.outside_requests, tab.errors) == ([], [])
+
+
+async def test_the_page_says_what_to_do_when_its_files_do_not_load(demo, tab):
+    await tab.page.route("**/graphiql/react-*", lambda route: route.abort())
+    await tab.page.goto(demo.graphql_url)
+    await expect(tab.page.locator("#graphiql")).to_contain_text("install npm")
