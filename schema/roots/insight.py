@@ -26,7 +26,7 @@ _SEARCH = (
 
 @object_type
 class InsightQueries:
-    @costly_field(500)
+    @costly_field(2000)
     async def search(
         self, info: Info, query: Annotated[str, argument(_SEARCH)], first: First = None, after: After = None
     ) -> Connection[links.ComparisonGroup]:
@@ -35,7 +35,7 @@ class InsightQueries:
         listing = stored_groups.search(words, wanted, await scope_ids(info.context, wanted))
         return connect(info.context, listing, groups.groups_in, (first, after, None, None))
 
-    @costly_field(1000)
+    @costly_field(2000)
     async def head_to_head(
         self,
         info: Info,

@@ -22,7 +22,7 @@ class Artifact:
     size_bytes: float | None = attribute("Its size.")
     license: str | None = attribute("Its licence.")
 
-    @costly_field(20)
+    @costly_field(100)
     async def text(self) -> str | None:
         """Its content, for a log that was imported with a trace."""
         return await self.context.loader(_texts).load(self.digest)

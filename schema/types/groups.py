@@ -144,14 +144,14 @@ class ComparisonGroup(Node):
         """Its ranked runs, best first. Inside a rank: better value, higher evidence level, earlier observation."""
         return boards.standings_of(self.context, self.facts, TODAY, (first, after, last, before))
 
-    @costly_field(20)
+    @costly_field(25)
     async def board(
         self, options: Annotated[BoardOptions | None, argument("With none, it is today's ranking.")] = None
     ) -> links.Board:
         """Its ranking at another time, by another metric or among fewer runs, with a digest to cite."""
         return await boards.board_of(self.context, self.facts, options.parsed() if options else TODAY)
 
-    @costly_field(20)
+    @costly_field(50)
     def record_history(
         self, first: First = None, after: After = None, last: Last = None, before: Before = None
     ) -> Connection[links.Record]:
@@ -159,14 +159,14 @@ class ComparisonGroup(Node):
         listing, page = stored_history.RECORDS_OF_GROUP, (first, after, last, before)
         return connect(self.context, listing, history.records_in, page, parent=self.facts.digest)
 
-    @costly_field(10)
+    @costly_field(25)
     async def placement(
         self, value: Annotated[str, argument("A value with its unit, such as `15.2 µs`.")]
     ) -> links.Placement | None:
         """Where a run with this value and no interval would land. Null where the unit has no known direction."""
         return await boards.placement_in(self.context, self.facts, value)
 
-    @costly_field(50)
+    @costly_field(100)
     async def related(
         self, first: Annotated[int | None, argument("How many: 20 unless given, and at most 500.")] = None
     ) -> list[links.RelatedGroup]:

@@ -76,7 +76,7 @@ class RunRank(RunBase):
         """Each change of its rank by the OBSERVED clock, oldest first, starting with the rank that it came in at."""
         return history.rank_changes(self.context, self.facts, first, after)
 
-    @field
+    @costly_field(10)
     async def next_better(self) -> links.Run | None:
         """The nearest run of a better rank: the one to beat. Null at rank 1, and for an unranked run."""
         if (place := self.place) is None:

@@ -12,7 +12,7 @@ from ...catalog.refs import Kind
 from ...db import runs
 from ...db.standings import RunState
 from ..context import Context
-from ..describing import field, object_type
+from ..describing import costly_field, field, object_type
 from ..ladders import ladders
 from ..lookup import find_key
 from . import comparisons, groups, links
@@ -35,7 +35,7 @@ class Run(RunTrust, RunRank, RunRecord, Node):
         """Derived from the digest."""
         return strawberry.ID(Kind.RUN.id(self.facts.digest))
 
-    @field
+    @costly_field(10)
     async def compare_with_leader(self) -> links.Comparison | None:
         """This run against #1 of its group. Null where it has no group, or the group no ranked run."""
         leader = await groups.leader_of(self.context, self.facts.group) if self.facts.group else None
