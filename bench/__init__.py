@@ -1,0 +1,1 @@
+"""Benchmarks. Each runs the real commands against a temporary database."""
