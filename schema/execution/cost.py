@@ -23,10 +23,9 @@ from graphql import (
     is_list_type,
 )
 
+from ..cursors import DEFAULT_PAGE, LARGEST_PAGE
 from .definitions import strawberry_field
 
-DEFAULT_PAGE_SIZE = 20
-MAX_PAGE_SIZE = 500
 PAGE_ARGUMENTS = ("first", "last")
 ASSUMED_LIST_SIZE = 5
 JSON_WEIGHT = 20
@@ -131,8 +130,8 @@ class _Estimate:
                     sizes.append(int(argument.value.value))
                 elif isinstance(argument.value, VariableNode):
                     sizes.append(self._variables.get(argument.value.name.value))
-        size = max((size for size in sizes if size is not None), default=DEFAULT_PAGE_SIZE)
-        return min(max(size, 0), MAX_PAGE_SIZE)
+        size = max((size for size in sizes if size is not None), default=DEFAULT_PAGE)
+        return min(max(size, 0), LARGEST_PAGE)
 
 
 def _weight(field: GraphQLField, *, at_root: bool) -> int:

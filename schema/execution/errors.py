@@ -7,7 +7,7 @@ from typing import Any
 
 from graphql import GraphQLError
 
-from ...catalog.errors import KernelrankError, Unavailable
+from ...catalog.errors import AmbiguousReference, KernelrankError, Unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +47,9 @@ def shown(errors: Sequence[GraphQLError]) -> list[dict[str, Any]]:
     for error in errors[:MAX_ERRORS]:
         cause = error.original_error or error
         if isinstance(cause, KernelrankError):
-            details = {"retryable": True} if isinstance(cause, Unavailable) else {}
+            details: dict[str, object] = {"retryable": True} if isinstance(cause, Unavailable) else {}
+            if isinstance(cause, AmbiguousReference):
+                details["matches"] = cause.matches
             formatted.append(_formatted(error, str(cause), cause.code, **details))
         elif isinstance(cause, GraphQLError) and cause.message.startswith("Argument '"):
             # A nullable variable with a default may stand for a required argument, and then be sent as null.

@@ -13,6 +13,13 @@ def connections_held(service) -> int:
     return len(service.catalog.database.primary._lent)
 
 
+async def assert_nothing_is_left(service, tasks_before: set[asyncio.Task]) -> None:
+    """The pool closes an interrupted connection in a short task. A statement left asleep takes longer."""
+    async with asyncio.timeout(30):
+        await asyncio.gather(*asyncio.all_tasks() - tasks_before, return_exceptions=True)
+    assert connections_held(service) == 0
+
+
 async def until_asleep(service) -> None:
     sleeping = "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep')"
     while not await service.catalog.database.primary.fetchval(sleeping):  # noqa: ASYNC110
@@ -87,9 +94,7 @@ async def test_a_cancelled_query_leaves_no_connection_or_task_behind(toy, query,
     running.cancel()
     with pytest.raises(asyncio.CancelledError):
         await running
-    async with asyncio.timeout(30):  # The statement would have slept for longer.
-        await asyncio.gather(*asyncio.all_tasks() - before, return_exceptions=True)
-    assert connections_held(toy) == 0
+    await assert_nothing_is_left(toy, before)
 
 
 async def test_cancelling_again_and_again_still_frees_the_connection(toy):
@@ -100,8 +105,7 @@ async def test_cancelling_again_and_again_still_frees_the_connection(toy):
     await until_asleep(toy)
     while running.cancel():  # noqa: ASYNC110
         await asyncio.sleep(0)
-    await asyncio.gather(*asyncio.all_tasks() - before, return_exceptions=True)
-    assert connections_held(toy) == 0
+    await assert_nothing_is_left(toy, before)
 
 
 async def test_a_mutation_is_acknowledged_even_if_its_snapshot_cannot_be_ended(toy):
@@ -117,8 +121,7 @@ async def test_a_failed_field_of_a_mutation_leaves_no_sibling_holding_a_connecti
     before = asyncio.all_tasks()
     answer = await toy.query(f"mutation {{ numbers {{ nodes {{ {fields} }} }} }}")
     assert answer["data"] == {"numbers": None}
-    assert asyncio.all_tasks() == before
-    assert connections_held(toy) == 0
+    await assert_nothing_is_left(toy, before)
 
 
 async def test_a_subscriber_holds_no_connection_between_events(toy):
