@@ -14,7 +14,7 @@ LARGEST_EXACT_INTEGER = 2**53 - 1
 
 # orjson is many times faster than rfc8785, and agrees with it on ASCII except for these numbers:
 # one with an exponent, one that ends in ".0", and an integer that a double may not hold.
-_NUMBER_SPELLED_DIFFERENTLY = re.compile(rb"[:,\[]-?(?:[\d.]+e|\d+\.0[,\]}]|\d{16,}[,\]}])")
+_NUMBER_SPELLED_DIFFERENTLY = re.compile(rb"[:,\[]-?(?:[\d.]+e[-+]?\d+|\d+\.0|\d{16,})[,\]}]")
 
 
 def canonical_json(value: Json) -> bytes:
