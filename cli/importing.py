@@ -12,7 +12,7 @@ from ..catalog.errors import Invalid
 from ..db.session import Session
 from ..ingest.documents import Document
 from ..ingest.inputs import opened
-from ..ingest.options import ReadOptions
+from ..ingest.options import DateOrder, DecimalMark, ReadOptions
 from ..ingest.preview import MOST_PREVIEWED
 from ..ingest.publish import publish
 from ..ingest.summary import Summary
@@ -36,7 +36,7 @@ def import_files(
     ] = False,
     as_json: AsJson = False,
     skip_invalid: SkipInvalid = False,
-    source: Annotated[str | None, Option(help="The harness that wrote the traces.")] = None,
+    source: Annotated[str | None, Option(help="The source to credit, or the harness of the traces.")] = None,
     project: Annotated[str | None, Option(help="Whose results these are.")] = None,
     revision: Annotated[str | None, Option(help="The version of the code that was measured.")] = None,
     timezone: Annotated[
@@ -48,6 +48,16 @@ def import_files(
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="What a table doesn't say.")
     ] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="A table's column that doesn't matter.")
+    ] = None,
+    value: Annotated[str | None, Option(metavar="COLUMN", help="The table's column to rank by.")] = None,
+    date_order: Annotated[
+        DateOrder | None, Option(case_sensitive=False, help="How to read 03/04/2026 in a table.")
+    ] = None,
+    decimal: Annotated[
+        DecimalMark | None, Option(case_sensitive=False, help="The decimal mark of a table's numbers.")
+    ] = None,
 ) -> None:
     """Import results: all of them, or none. The format of each file is told from its content."""
     options = ReadOptions(
@@ -57,6 +67,10 @@ def import_files(
         timezone=_zone(timezone) if timezone else None,
         axes=tuple(axis or ()),
         settings=dict(map(_assignment, assignments or ())),
+        ignored_columns=tuple(ignore or ()),
+        value_column=value,
+        date_order=date_order,
+        decimal_mark=decimal,
     )
 
     async def work(catalog: Catalog) -> tuple[Summary, list[Json]]:

@@ -8,7 +8,7 @@ from typer import Exit, Option, Typer
 
 from .. import __version__
 from ..catalog.errors import KernelrankError
-from . import importing, querying, serve, tokens, upkeep
+from . import importing, querying, serve, sync, tokens, upkeep
 from .terminal import remark, show
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -19,6 +19,7 @@ app.command("schema")(querying.print_schema)
 app.command()(upkeep.export)
 app.command()(upkeep.verify)
 app.command()(upkeep.migrate)
+app.add_typer(sync.commands, name="sync")
 app.add_typer(tokens.commands, name="token")
 
 

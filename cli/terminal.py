@@ -14,7 +14,9 @@ def plain(text: str) -> str:
 
 
 def show(text: str) -> None:
-    print(plain(text), flush=True)
+    """Under an ASCII locale, µ is escaped."""
+    encoding = sys.stdout.encoding
+    print(plain(text).encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 def show_json(value: object) -> None:

@@ -44,7 +44,7 @@ def reader_for(document: Document) -> Reader:
 
 
 def _pass_over(document: Document, reading: Reading) -> Iterator[Item]:
-    yield Skipped(f"a file of no known format, {document.name}")
+    yield Skipped(f"file of no known format, {document.name}")
 
 
 _PASSING_OVER = Reader("no known format", lambda document, first: True, _pass_over)
