@@ -122,7 +122,7 @@ class Load:
             if data := await self.attempt(self.public, BOARD, run=self.watched):
                 self.leaders_seen.add(ranked_in(data["run"], self.watched)[0])
                 self.outcomes["read"] += 1
-            await asyncio.sleep(0.005)
+            await asyncio.sleep(0.01)
 
     async def write(self) -> None:
         for latency in itertools.count(1_000_000, -2):
@@ -134,7 +134,8 @@ class Load:
                 done = await self.attempt(self.client, RETRACT, run=runs.digests[1])
                 (self.retracted if done else self.in_doubt).add(runs.digests[1])
                 self.outcomes["written"] += 1
-            await asyncio.sleep(0.02)
+            # Ever slower, so that the group stays within one page however long a test takes.
+            await asyncio.sleep(0.02 + len(self.published) / 1000)
 
     async def goes_on(self, rounds: int = 5) -> None:
         wanted = {kind: self.outcomes[kind] + rounds for kind in ("read", "written")}

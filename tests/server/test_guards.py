@@ -1,6 +1,6 @@
 import asyncio
 import itertools
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 import httpx
@@ -22,9 +22,10 @@ from support.serving import (
     new_token,
     open_socket,
     stalled,
+    worker_of,
 )
 
-RATE = 20
+RATE = 30
 PLACES = 6
 TYPENAME = {"query": "{ __typename }"}
 
@@ -52,8 +53,25 @@ def somebody() -> dict[str, str]:
     return {"x-forwarded-for": next(_addresses)}
 
 
-def statuses(server: Server, headers: dict[str, str], count: int) -> list[int]:
-    return [server.http.post("/graphql", json=TYPENAME, headers=headers).status_code for _ in range(count)]
+def post(server: Server, headers: dict[str, str]) -> httpx.Response:
+    return server.http.post("/graphql", json=TYPENAME, headers=headers)
+
+
+def until_limited(send: Callable[[int], httpx.Response]) -> tuple[list[int], httpx.Response]:
+    """The statuses before the first 429, and that response. An allowance grows back a little meanwhile."""
+    statuses = []
+    for number in range(2 * RATE):
+        response = send(number)
+        if response.status_code == 429:
+            return statuses, response
+        statuses.append(response.status_code)
+    pytest.fail("the rate was never limited")
+
+
+def allowance(server: Server, headers: dict[str, str]) -> int:
+    statuses, _ = until_limited(lambda _: post(server, headers))
+    assert set(statuses) <= {200}
+    return len(statuses)
 
 
 @asynccontextmanager
@@ -68,45 +86,58 @@ async def raw_request(server: Server, text: str) -> AsyncIterator[asyncio.Stream
 
 def test_an_address_past_its_rate_is_told_when_to_return(strict: Server) -> None:
     client = somebody()
-    assert statuses(strict, client, RATE) == [200] * RATE
-    refused = strict.http.post("/graphql", json=TYPENAME, headers=client)
-    assert (refused.status_code, code_of(refused)) == (429, "RATE_LIMITED")
+    statuses, refused = until_limited(lambda _: post(strict, client))
+    assert statuses.count(200) >= RATE
+    assert code_of(refused) == "RATE_LIMITED"
     assert 1 <= int(refused.headers["retry-after"]) <= 60 / RATE
-    assert strict.http.get("/any-page", headers=client).status_code == 429
     assert strict.http.get("/healthz", headers=client).status_code == 200
-    assert statuses(strict, somebody(), 1) == [200]
-    eventually(lambda: statuses(strict, client, 1) == [200], "the allowance to grow back")
+    assert post(strict, somebody()).status_code == 200
+    eventually(lambda: post(strict, client).status_code == 200, "the allowance to grow back")
+
+
+def test_pages_draw_on_the_same_allowance(strict: Server) -> None:
+    client = somebody()
+    until_limited(lambda _: strict.http.get("/no-such-page", headers=client))
+    assert allowance(strict, client) <= 1
 
 
 def test_a_token_has_an_allowance_of_its_own_wherever_it_is_used(strict: Server, token: str) -> None:
     crowded = somebody()
-    assert statuses(strict, crowded, RATE + 1)[-1] == 429
-    assert statuses(strict, crowded | bearer(token), RATE) == [200] * RATE
-    assert statuses(strict, somebody() | bearer(token), 1) == [429]
+    assert allowance(strict, crowded) >= RATE
+    assert allowance(strict, crowded | bearer(token)) >= RATE
+    assert allowance(strict, somebody() | bearer(token)) <= 1
 
 
 def test_wrong_tokens_count_against_the_address(strict: Server) -> None:
     client = somebody()
-    guesses = [statuses(strict, client | bearer(f"guess-{number}"), 1)[0] for number in range(RATE + 1)]
-    assert guesses == [401] * RATE + [429]
-    assert statuses(strict, client, 1) == [429]
+    statuses, _ = until_limited(lambda number: post(strict, client | bearer(f"guess-{number}")))
+    assert set(statuses) == {401}
+    assert allowance(strict, client) <= 1
 
 
 def test_a_client_cannot_renew_its_allowance_by_naming_other_addresses(strict: Server) -> None:
     """The proxy appends the address that it saw. Within one IPv6 network, the client chooses that too."""
-    forwarded = [f"198.51.100.{number}, 2001:db8::{number}" for number in range(RATE + 1)]
-    assert [statuses(strict, {"x-forwarded-for": chain}, 1)[0] for chain in forwarded][-2:] == [200, 429]
+    statuses, _ = until_limited(lambda n: post(strict, {"x-forwarded-for": f"198.51.100.{n}, 2001:db8::{n}"}))
+    assert statuses.count(200) >= RATE
 
 
 def test_workers_share_the_rate_and_ignore_an_untrusted_proxy(served_url: str) -> None:
-    with running_server(served_url, workers=2, rate_limit=4) as server:
-        answers = [statuses(server, somebody() | {"connection": "close"}, 1)[0] for _ in range(20)]
-    assert answers == [200] * 4 + [429] * 16
+    statuses, workers = [], set()
+
+    def both_have_answered() -> bool:
+        response = post(server, {"x-forwarded-for": f"10.0.0.{len(statuses) % 250}", "connection": "close"})
+        statuses.append(response.status_code)
+        workers.add(worker_of(response))
+        return len(workers) == 2
+
+    with running_server(served_url, workers=2, rate_limit=1) as server:
+        eventually(both_have_answered)
+    assert (statuses[0], set(statuses[1:])) == (200, {429})
 
 
 async def test_operations_on_a_socket_count_against_the_rate(strict: Server) -> None:
     async with open_socket(strict, additional_headers=somebody()) as socket:
-        for number in range(RATE + 5):
+        for number in range(2 * RATE):
             await socket.subscribe(str(number), "{ __typename }")
             if (answer := await socket.receive())["type"] == "error":
                 break
@@ -135,7 +166,7 @@ async def test_slow_senders_take_no_place_and_are_given_up_on(strict: Server) ->
         senders = [
             await stack.enter_async_context(raw_request(strict, unfinished)) for _ in range(2 * PLACES)
         ]
-        assert statuses(strict, somebody(), 1) == [200]
+        assert post(strict, somebody()).status_code == 200
         for sender in senders:
             assert b" 408 " in await sender.readline()
 

@@ -7,7 +7,7 @@ import subprocess
 import httpx
 import pytest
 
-from support.server import KERNELRANK, Server, environment, eventually, running_server
+from support.server import KERNELRANK, Server, common_data_dir, environment, eventually, running_server
 from support.serving import EVENTS, RANK, ask, client_for, event_stream, open_socket, stalled
 
 
@@ -44,7 +44,7 @@ def test_workers_do_not_outlive_a_killed_supervisor(served_url: str) -> None:
 
 def test_a_port_in_use_is_a_plain_error(server: Server, served_url: str) -> None:
     port = httpx.URL(server.url).port
-    settings = environment(database_url=served_url, data_dir=server.output.with_name("data"))
+    settings = environment(database_url=served_url, data_dir=common_data_dir())
     done = subprocess.run(
         [KERNELRANK, "serve", f"--port={port}"], env=settings, capture_output=True, text=True
     )

@@ -6,7 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from support.doc_examples import page
 from support.server import Server, bearer, eventually
-from support.serving import RANK, SOURCES, VIEWER
+from support.serving import RANK, SOURCES, VIEWER, worker_of
 
 
 def line_for(server: Server, request_id: str) -> dict[str, Any]:
@@ -29,7 +29,7 @@ def test_every_worker_reports_the_requests_of_all(other_server: Server) -> None:
         response = other_server.http.post(
             "/graphql", json={"query": SOURCES}, headers={"connection": "close"}
         )
-        workers.append(response.headers["x-request-id"].partition("-")[0])
+        workers.append(worker_of(response))
         return len(set(workers)) == 2
 
     eventually(both_have_answered)

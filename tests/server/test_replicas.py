@@ -57,6 +57,8 @@ def servers(cluster: Cluster) -> Iterator[Deployment]:
             variables = f"PATH={cluster.binaries}:{os.defpath} KERNELRANK_DATABASE_URL={primary.url}"
             copy = shell_example("deployment.md", "pg_basebackup")
             cluster.account.run("sh", "-ec", f"cd {folder}; export {variables}; {copy}")
+            for copied_socket_lock in replica.folder.glob(".s.PGSQL.*"):
+                copied_socket_lock.unlink()
             replica.start()
             with (
                 running_server(primary.url, replica_urls=replica.url, request_timeout=2) as writer,

@@ -132,8 +132,8 @@ async def test_many_writes_wake_a_busy_reader_of_changes_once(server: Server, se
 async def test_a_subscriber_that_stops_reading_holds_up_nobody_and_loses_nothing(
     server: Server, token: str, runs: list[str]
 ) -> None:
-    # Long aliases make each event so large that a few fill every buffer on the way.
-    bulky = EVENTS.replace("kind", f"kind {'a' * 400_000}: kind")
+    # Each event is so large that they fill every buffer on the way.
+    bulky = EVENTS.replace("kind", "run { " + " ".join(f"copy{n}: manifest" for n in range(400)) + " }")
     start = last_cursor(server)
     async with open_socket(server, max_queue=1) as slow:
         await slow.subscribe("slow", bulky, after=start)

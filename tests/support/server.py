@@ -1,8 +1,10 @@
 """The real `kernelrank serve`, as a subprocess on a free loopback port."""
 
+import atexit
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -11,6 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -35,6 +38,14 @@ def environment(**settings: object) -> dict[str, str]:
     """This process's variables, with exactly these settings: `rate_limit=0` is KERNELRANK_RATE_LIMIT=0."""
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("KERNELRANK_")}
     return inherited | {f"KERNELRANK_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+@cache
+def common_data_dir() -> Path:
+    """Shared by the servers of one test run, so that only the first fetches GraphiQL's bundles."""
+    folder = Path(tempfile.mkdtemp(prefix="kernelrank-data-"))
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
 
 
 def bearer(token: str | None) -> dict[str, str]:
@@ -83,7 +94,7 @@ def running_server(
 ) -> Iterator[Server]:
     with tempfile.TemporaryDirectory(prefix="kernelrank-server-") as folder:
         output = Path(folder, "output")
-        settings = {"database_url": database_url or "", "data_dir": Path(folder, "data"), **settings}
+        settings = {"database_url": database_url or "", "data_dir": common_data_dir(), **settings}
         with output.open("wb") as file:
             process = subprocess.Popen(
                 [KERNELRANK, "serve", "--port=0", f"--workers={workers}", *arguments],

@@ -124,6 +124,11 @@ def code_of(response: httpx.Response) -> str:
     return str(response.json()["errors"][0]["extensions"]["code"])
 
 
+def worker_of(response: httpx.Response) -> str:
+    """Each worker starts its request ids in its own way."""
+    return response.headers["x-request-id"].partition("-")[0]
+
+
 def client_for(server: Server, token: str | None = None) -> httpx.AsyncClient:
     return httpx.AsyncClient(
         base_url=server.url, headers=bearer(token), timeout=PATIENCE_SECONDS, trust_env=False, verify=False
@@ -147,7 +152,12 @@ async def stalled(database_url: str) -> AsyncIterator[None]:
             """SELECT string_agg(format('%I', tablename), ', ') FROM pg_tables
                WHERE schemaname = current_schema() AND tablename <> 'catalog_state'"""
         )
-        await connection.execute(f"BEGIN; LOCK {tables}")
+        while not connection.is_in_transaction():
+            try:
+                # Waiting for a reader that has some of the tables could be a deadlock.
+                await connection.execute(f"BEGIN; LOCK {tables} NOWAIT")
+            except asyncpg.LockNotAvailableError:
+                await connection.execute("ROLLBACK")
         yield
     finally:
         await connection.close()
