@@ -21,6 +21,7 @@ from ..db.connections import Pool
 from ..db.database import Database
 from ..schema.context import Catalog
 from ..schema.execution import Service
+from ..schema.fact_cache import FactCache
 from ..schema.root import schema
 from .exchange import Exchange
 from .graphiql import GraphiQL
@@ -131,7 +132,8 @@ def _database(settings: Settings) -> Database:
 
 def _service(settings: Settings, database: Database) -> Service:
     public_url = {"public_url": settings.public_url} if settings.public_url else {}
-    catalog = Catalog(database, rerun_tolerance=settings.rerun_tolerance, **public_url)  # type: ignore[arg-type]
+    facts = FactCache(settings.fact_cache * MIB)
+    catalog = Catalog(database, rerun_tolerance=settings.rerun_tolerance, facts=facts, **public_url)  # type: ignore[arg-type]
     return (ReplicatedService if settings.replica_urls else Service)(schema, catalog, settings.limits)
 
 

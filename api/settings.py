@@ -9,6 +9,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ..catalog.errors import Invalid
 from ..schema.execution import Limits
+from ..schema.fact_cache import CAPACITY as FACT_CAPACITY
 
 PREFIX = "KERNELRANK_"
 MIB = 1024 * 1024
@@ -63,6 +64,7 @@ class Settings(BaseSettings):
     cors_origins: Several[Origin] = ()
     trusted_proxies: Several[IPvAnyNetwork] = ()
     response_cache: int = Field(default=32, ge=0)
+    fact_cache: int = Field(default=FACT_CAPACITY // MIB, ge=0)
 
     rate_limit: int = Field(default=6000, ge=0)
     max_concurrent_requests: Count = 256

@@ -2,27 +2,43 @@
 
 from collections import OrderedDict
 from collections.abc import Hashable
+from enum import Enum
+from gc import get_referents
+from sys import getsizeof
 from typing import Any
 
-# Counted in characters of manifest. The objects made from them take about three times as much.
-CAPACITY = 24_000_000
+CAPACITY = 64 * 1024 * 1024
+# What an entry's key and its places in the two tables take.
+_ENTRY_BYTES = 400
 
 
 class FactCache:
     """The oldest entry goes first: reordering on every hit costs more than fetching a hot one again."""
 
     def __init__(self, capacity: int = CAPACITY) -> None:
+        """`capacity` is in bytes."""
         self.entries: dict[Hashable, Any] = {}
         self._sizes: OrderedDict[Hashable, int] = OrderedDict()
-        self._room = capacity
+        self._capacity = capacity
+        self._used = 0
 
-    def keep(self, key: Hashable, fact: object, size: int) -> None:
-        if key in self.entries:
+    def keep(self, key: Hashable, fact: object) -> None:
+        if key in self.entries or (size := self._size_of(fact)) > self._capacity:
             return
         self.entries[key] = fact
         self._sizes[key] = size
-        self._room -= size
-        while self._room < 0:
+        self._used += size
+        while self._used > self._capacity:
             oldest, freed = self._sizes.popitem(last=False)
             del self.entries[oldest]
-            self._room += freed
+            self._used -= freed
+
+    def _size_of(self, fact: object) -> int:
+        """Measured, since a manifest's length says little: parsed, it takes from two to twenty times that."""
+        size, level = _ENTRY_BYTES, [fact]
+        while level and size <= self._capacity:
+            size += sum(map(getsizeof, level))
+            # The collector doesn't list a dict's keys where they are all strings.
+            names = [name for part in level if type(part) is dict for name in part]
+            level = names + [part for part in get_referents(*level) if not isinstance(part, (type, Enum))]
+        return size

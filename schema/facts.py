@@ -10,9 +10,6 @@ from .context import Context
 
 F = TypeVar("F")
 
-# What a fact takes in memory beyond its manifest, in the cache's units.
-_OVERHEAD = 400
-
 
 class FactKind(Generic[F]):
     """`stored_as` gives the key to look up, where the cache's key holds more, such as a revision."""
@@ -61,5 +58,5 @@ class FactKind(Generic[F]):
             if row := rows.get(name):
                 found[key] = fact = self._build(row)
                 if row["settled"]:
-                    context.catalog.facts.keep((self, key), fact, _OVERHEAD + len(row.get("manifest") or ""))
+                    context.catalog.facts.keep((self, key), fact)
         return found
