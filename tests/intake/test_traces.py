@@ -1,0 +1,143 @@
+import json
+import math
+
+import pytest
+
+from kernelrank.ingest import items
+from support.intake import definition, read, trace
+
+TOLERANCE = {"max_atol": 0.01, "max_rtol": 0.01, "required_matched_ratio": 0.99}
+
+
+def test_lines_an_array_and_a_single_object_give_the_same_run() -> None:
+    (run,) = read(json.dumps(trace(), indent=2)).runs
+    assert run.spec["timing"] == {"primaryStatistic": "mean", "latencyNs": {"mean": 16500}}
+    assert run.spec["observedAt"] == "2026-03-04T05:06:07.891Z"
+    assert read([trace()]).digests == [run.digest]
+    assert read(f"{json.dumps(trace())}\n" * 2).digests == [run.digest] * 2
+
+
+def test_a_definition_gives_the_case_its_shapes_in_either_order() -> None:
+    result = read(trace(), definition())
+    (case,) = result.manifests("WorkloadCase")
+    assert case.spec["tensors"] == {
+        "x": {"shape": [8, 32, 2], "dtype": "bf16", "data": {"generator": "random"}}
+    }
+    assert case.spec["scalars"] == {"alpha": {"dtype": "fp32", "value": 0.5}}
+    assert result.digests == read(definition(), trace()).digests
+    assert "placeholder" not in result.warnings
+
+
+def test_a_defined_trace_names_its_placeholder_twin() -> None:
+    alone = read(trace())
+    assert "placeholder" in alone.warnings
+    assert [run.twin for run in read(definition(), trace()).of(items.Run)] == alone.digests
+
+
+@pytest.mark.parametrize(
+    "workload",
+    [
+        {"axes": {"M": 9}},
+        {"inputs": {"alpha": {"type": "scalar", "value": 0.25}}},
+        {"tolerance": {**TOLERANCE, "max_atol": 0.1}},
+        {"tolerance": {**TOLERANCE, "required_matched_ratio": 0.5}},
+        {"tolerance": {**TOLERANCE, "max_error_cap": 1.0}},
+        {"tolerance": {**TOLERANCE, "allow_negative_inf": True}},
+    ],
+)
+def test_cases_that_differ_never_share_a_group(workload: dict) -> None:
+    assert (
+        read([trace({"tolerance": TOLERANCE}), trace({"tolerance": TOLERANCE, **workload})]).group_count == 2
+    )
+
+
+@pytest.mark.parametrize(
+    ("workload", "source", "harness", "credited"),
+    [
+        ({}, None, "flashinfer-bench", "flashinfer-bench"),
+        ({"tolerance": TOLERANCE}, None, "sol-execbench", "sol-execbench"),
+        ({}, "sol-execbench", "sol-execbench", "sol-execbench"),
+        ({"tolerance": TOLERANCE}, "flashinfer", "flashinfer-bench", "flashinfer-bench"),
+        ({}, "Our Lab", "flashinfer-bench", "our-lab"),
+    ],
+)
+def test_the_harness_is_guessed_unless_given(
+    workload: dict, source: str, harness: str, credited: str
+) -> None:
+    result = read(trace(workload), source=source)
+    assert result.manifests("BenchmarkProtocol")[0].spec["harness"]["name"] == harness
+    assert result.runs[0].spec["sourceNative"]["source"] == credited
+
+
+def test_project_and_revision_tell_attempts_apart() -> None:
+    attempts = [read(trace(), project=p, revision=r) for p, r in (("a", "1"), ("a", "2"), ("b", "1"))]
+    assert len({attempt.runs[0].spec["implementationDigest"] for attempt in attempts}) == 3
+    assert attempts[0].manifests("ImplementationRevision")[0].spec["callable"]["symbol"] == "a/tuned"
+
+
+@pytest.mark.parametrize("nothing", [math.inf, math.nan, "Infinity", "NaN", None])
+def test_what_was_not_measured_stays_absent(nothing: object) -> None:
+    performance = {"latency_ms": nothing, "reference_latency_ms": 0.0, "speedup_factor": 0.0}
+    (run,) = read(trace(performance=performance, correctness={"max_absolute_error": nothing})).runs
+    assert "timing" not in run.spec
+    assert "metrics" not in run.spec["sourceNative"]
+    assert run.spec["correctness"].keys() == {"comparator"}
+
+
+def test_a_failure_keeps_its_log_as_an_artifact() -> None:
+    result = read(trace(status="REWARD_HACK", performance=None, log="Falling back to CUDA events\0"))
+    (run,), (log,) = result.runs, result.of(items.Artifact)
+    assert run.spec["status"] == "suspected_reward_hack"
+    assert run.spec["evidence"]["logs"] == {"uri": f"kernelindex:artifact/{log.digest}", "digest": log.digest}
+    assert log.content == "Falling back to CUDA events\ufffd"
+    assert "fell back to CUDA events" in result.warnings
+
+
+@pytest.mark.parametrize(
+    ("environment", "expected"),
+    [
+        ({"hardware": "AMD Radeon Graphics"}, ("amd", "AMD Radeon Graphics", "unknown")),
+        ({"hardware": "NVIDIA\xa0B200"}, ("nvidia", "NVIDIA B200", "unknown")),
+        ({"device": "NVIDIA_H100"}, ("nvidia", "NVIDIA H100", "sm_90")),
+        (
+            {"device": "cuda:0", "libs": {"device_name": "NVIDIA H200", "compute_capability": "(9, 0)"}},
+            ("nvidia", "NVIDIA H200", "sm_90"),
+        ),
+    ],
+)
+def test_the_gpu_is_found_wherever_the_harness_put_it(environment: dict, expected: tuple) -> None:
+    (manifest,) = read(trace(environment=environment)).manifests("ExecutionEnvironment")
+    assert tuple(manifest.spec["hardware"].values()) == expected
+
+
+def test_safetensors_inputs_and_new_fields_are_warned_of_once() -> None:
+    unusual = trace({"inputs": {"X": {"type": "safetensors", "path": "x"}}}, power_watts=300)
+    result = read([unusual, unusual])
+    assert len(result.runs) == 2
+    assert result.warnings.count("safetensors") == result.warnings.count("evaluation.power_watts") == 1
+
+
+def with_formula(formula: str) -> dict:
+    return definition(axes={**definition()["axes"], "half": {"type": "expr", "expression": formula}})
+
+
+@pytest.mark.parametrize(
+    ("contents", "cause"),
+    [
+        ([trace(status="GREAT")], "file1:1 (evaluation.status): 'GREAT' should be one of PASSED"),
+        ([trace(environment={"device": "cuda:0"})], "doesn't name its GPU"),
+        ([trace(timestamp="03/04/2026")], "should be a time"),
+        ([trace(performance={"latency_ms": True})], "should be a number"),
+        ([trace({"axes": {"M": 1, "m": 2}})], "same name in lower case"),
+        ([trace({"axes": {}}), definition()], "needs the axis m"),
+        ([trace({"axes": {"M": 1, "H": 2}}), definition()], "fixes it at 64"),
+        ([trace(), with_formula("half + 1")], "from itself"),
+        ([trace(), with_formula("H // 0")], "divides by zero"),
+        ([trace(), with_formula("H / 3")], "not a whole number"),
+        ([trace(), with_formula("9 ** 9 ** 9")], "not arithmetic"),
+        ([trace(), with_formula("exit(1)")], "not arithmetic"),
+        ([definition(), definition(op_type="other")], "two different definitions"),
+    ],
+)
+def test_a_bad_trace_or_definition_is_refused_with_its_cause(contents: list, cause: str) -> None:
+    assert cause in read(*contents).problems
