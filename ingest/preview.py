@@ -109,7 +109,8 @@ async def _rank(session: Session, found: Preview) -> None:
     by_digest = {row["digest"]: row for row in held}
     by_result = {row["result_key"]: row for row in held if row["result_key"]}
     # Of two at one instant, the first to arrive stands.
-    latest = {run.result_key: run for run in sorted(runs[::-1], key=lambda run: run.observed_at)}
+    newest_first = sorted(runs, key=lambda run: run.observed_at, reverse=True)
+    latest = {run.result_key: run for run in reversed(newest_first)}
     ranked: defaultdict[str, list[tuple[Candidate, float, Record | None]]] = defaultdict(list)
     for run in runs:
         stored = by_digest.get(run.manifest.digest) or by_result.get(run.result_key)

@@ -6,7 +6,7 @@ from hypothesis import HealthCheck, settings
 from kernelrank.db.cluster import Cluster, private_cluster
 from support.postgres import reachable_folder, temporary_database
 
-pytest_plugins = ["support.browser"]
+pytest_plugins = ["support.catalogs", "support.browser"]
 
 settings.register_profile(
     "seeded",
