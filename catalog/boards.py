@@ -54,8 +54,12 @@ def metric_lower_is_better(name: str) -> bool | None:
     return False if _MERIT.search(name) else None
 
 
+def rankable(metrics: Iterable[str]) -> list[str]:
+    return sorted(metric for metric in metrics if metric_lower_is_better(metric) is not None)
+
+
 def check_metric(name: str, published: Iterable[str]) -> None:
-    known = sorted(metric for metric in published if metric_lower_is_better(metric) is not None)
+    known = rankable(published)
     if name not in known:
         listed = ", ".join(known[:50]) or "none yet"
         raise Invalid(f"Runs can't be ranked by {name!r:.80}. The known metrics are: {listed}.")

@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from .digests import PREFIX, Json
-from .display import display, rounded
+from .display import signed, times
 from .measurements import Measurement, ratio
 from .units import finite
 
@@ -80,13 +80,13 @@ def summary_of(verdict: Verdict, run: Measurement, baseline: Measurement, *, bas
     other = "#1" if baseline_leads else "the baseline"
     if verdict is Verdict.SAME_RUN:
         return f"This run is {other}"
-    gap, times = delta(run.value, baseline.value) or 0.0, ratio(run.value, baseline.value)
-    change = ("-" if gap < 0 else "+") + display(abs(gap), run.unit)
+    gap, factor = delta(run.value, baseline.value) or 0.0, ratio(run.value, baseline.value)
+    change = signed(gap, run.unit)
     if verdict is Verdict.TIED:
         return f"Tied with {other}" + (f": their 95% intervals overlap ({change})" if gap else "")
-    if times is None:
+    if factor is None:
         return f"{change} from {other}"
-    return f"{rounded(times, 2) if times >= 0.01 else f'{times:.2g}'}× the {run.metric} of {other} ({change})"
+    return f"{times(factor)} the {run.metric} of {other} ({change})"
 
 
 def why_not_comparable(blocking: list[Difference]) -> str:

@@ -25,6 +25,19 @@ def display(value: float, unit: str) -> str:
     return f"{_figure(Decimal(str(value))) if abs(value) >= 0.1 else f'{value:.3g}'} {unit}"
 
 
+def signed(gap: float, unit: str) -> str:
+    return ("-" if gap < 0 else "+") + display(abs(gap), unit)
+
+
+def times(ratio: float) -> str:
+    return f"{rounded(ratio, 2) if ratio >= 0.01 else f'{ratio:.2g}'}×"
+
+
+def plain(value: float) -> str:
+    """A number whose unit is not known, such as a source's metric."""
+    return f"{value:.6g}"
+
+
 def _stepped(amount: Decimal, step: int, units: tuple[str, ...]) -> str:
     shown, index = rounded(amount, 0), 0
     while abs(shown) >= step and index + 1 < len(units):
@@ -47,7 +60,7 @@ def source_summary(metrics: dict[str, float]) -> str | None:
         parts.append(f"{rounded(rest.pop('avg_speedup'), 2)}× reference")
     if "fast_1_count" in rest and "fast_1_total" in rest:
         parts.append(f"{rest.pop('fast_1_count'):g}/{rest.pop('fast_1_total'):g} cases faster")
-    return " · ".join([*parts, *(f"{name} {value:.6g}" for name, value in rest.items())]) or None
+    return " · ".join([*parts, *(f"{name} {plain(value)}" for name, value in rest.items())]) or None
 
 
 def workload_summary(kind: str, workload: Json) -> str:

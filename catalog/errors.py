@@ -36,7 +36,13 @@ class LimitReached(KernelrankError):
 
 
 class AmbiguousReference(Invalid):
+    """`matches` holds some of them: for each, a `ref` that names it alone, and a `label`."""
+
     code = "AMBIGUOUS_REFERENCE"
+
+    def __init__(self, message: str, matches: list[dict[str, str]], *, field: str | None = None) -> None:
+        super().__init__(message, field=field)
+        self.matches = matches
 
 
 class Unavailable(KernelrankError):

@@ -29,6 +29,14 @@ OF_PROJECT = Listing(
     ("r.project_id = (SELECT id FROM projects WHERE slug = parent.key)",),
     descending=True,
 )
+UNRANKED_OF_GROUP = Listing(
+    "runs",
+    _COLUMNS,
+    "runs r",
+    _BY_TIME,
+    ("r.group_id = (SELECT id FROM groups WHERE digest = parent.key)", "NOT r.ranked"),
+    descending=True,
+)
 
 
 def listing(wanted: RunFilter, ids: ScopeIds, order: RunOrder) -> Listing:

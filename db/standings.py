@@ -256,6 +256,20 @@ async def source_metric_names(session: Session) -> list[str]:
     return [row[0] for row in await session.fetch("SELECT name FROM source_metrics")]
 
 
+async def metric_names_by_group(session: Session, groups: Sequence[str]) -> dict[str, list[str]]:
+    rows = await session.fetch(
+        """
+        SELECT g.digest, ARRAY(
+            SELECT DISTINCT jsonb_object_keys(m.metrics)
+            FROM runs r JOIN run_manifests m ON m.run_id = r.id WHERE r.group_id = g.id AND r.ranked
+        )
+        FROM groups g WHERE g.digest = ANY($1::text[])
+        """,
+        groups,
+    )
+    return {row[0]: row[1] for row in rows}
+
+
 async def last_change(session: Session) -> datetime:
     """Nothing can be recorded at or before this instant any more."""
     changed_at: datetime = (await session.fetch("SELECT changed_at FROM catalog_state"))[0][0]

@@ -36,7 +36,7 @@ async def find_match(context: Context, kind: Kind, text: str, field: str | None 
         message = (
             f"{text!r:.100} matches several {kind.name.lower()}s, among them: {listed}. Give one of these."
         )
-        raise AmbiguousReference(message, field=field)
+        raise AmbiguousReference(message, [{"ref": m.key, "label": m.label} for m in matches], field=field)
     return matches[0] if matches else None
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from datetime import datetime
 from typing import Annotated
 
+from ...db.standings import last_change
 from ..context import Info
 from ..describing import argument, field, object_type, subscription_field
 from ..types.connections import After, Before, Connection, First, Last, connect
@@ -14,6 +16,11 @@ EventsWanted = Annotated[EventFilter | None, argument("Which events.")]
 
 @object_type
 class ChangeQueries:
+    @field
+    async def changed_at(self, info: Info) -> datetime:
+        """When the catalog last changed. As a RECORDED instant, it pins today's state for later requests."""
+        return await last_change(info.context.session)
+
     @field
     async def events(
         self,

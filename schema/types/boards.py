@@ -18,6 +18,7 @@ from ...catalog.boards import (
     board_digest,
     check_metric,
     metric_lower_is_better,
+    rankable,
 )
 from ...catalog.citations import Citation, CitationFormat
 from ...catalog.instants import format_instant
@@ -73,6 +74,11 @@ class Board:
         """How many runs are on it."""
         return await self.context.loader(_counts, self.options).load(self.group.digest) or 0
 
+    @field
+    def lower_is_better(self) -> bool | None:
+        """The direction of what it is ranked by."""
+        return _lower_is_better(self.group, self.options)
+
     @costly_field(50)
     async def digest(self) -> str:
         """A digest of the group's id, the options, the policy, and every pair of rank and run digest."""
@@ -114,6 +120,14 @@ async def board_of(context: Context, group: GroupFacts, options: BoardOptions) -
     return Board(context=context, group=group, options=options)
 
 
+async def rankable_metrics(context: Context, group: GroupFacts) -> list[str]:
+    return rankable(await context.loader(_metric_names_by_group).load(group.digest) or ())
+
+
+def _lower_is_better(group: GroupFacts, options: BoardOptions) -> bool | None:
+    return metric_lower_is_better(options.by) if options.by else lower_is_better(group.identity.unit)
+
+
 def standings_of(
     context: Context, group: GroupFacts, options: BoardOptions, page: PageArguments
 ) -> Connection[Standing]:
@@ -138,7 +152,7 @@ async def _slices(
     slices = {}
     for group in wanted:
         if board := boards.get(group.digest):
-            lower = metric_lower_is_better(options.by) if options.by else lower_is_better(group.identity.unit)
+            lower = _lower_is_better(group, options)
             entries, ladder, sign = board.page.items, board.ladder, 1 if lower else -1
             nodes = [
                 Standing(
@@ -168,6 +182,10 @@ async def _whole_boards(
 
 async def _metric_names(context: Context, _: list[Any]) -> dict[None, list[str]]:
     return {None: await standings.source_metric_names(context.session)}
+
+
+async def _metric_names_by_group(context: Context, digests: list[str]) -> dict[str, list[str]]:
+    return await standings.metric_names_by_group(context.session, digests)
 
 
 async def _last_change(context: Context, _: list[Any]) -> dict[None, datetime]:

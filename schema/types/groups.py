@@ -19,6 +19,7 @@ from ...catalog.units import lower_is_better
 from ...db import groups
 from ...db import history as stored_history
 from ...db.groups import GroupState
+from ...db.runs import UNRANKED_OF_GROUP
 from ..batching import Loader
 from ..context import Context
 from ..cursors import page_size
@@ -143,6 +144,19 @@ class ComparisonGroup(Node):
     ) -> Connection[links.Standing]:
         """Its ranked runs, best first. Inside a rank: better value, higher evidence level, earlier observation."""
         return boards.standings_of(self.context, self.facts, TODAY, (first, after, last, before))
+
+    @field
+    def unranked_runs(
+        self, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[links.Run]:
+        """Its runs that have no rank, newest first."""
+        page = (first, after, last, before)
+        return connect(self.context, UNRANKED_OF_GROUP, runs.runs_in, page, parent=self.facts.digest)
+
+    @costly_field(50)
+    async def rankable_metrics(self) -> list[str]:
+        """The source metrics of its ranked runs that a board can be ranked `by`."""
+        return await boards.rankable_metrics(self.context, self.facts)
 
     @costly_field(25)
     async def board(

@@ -50,6 +50,14 @@ class RunRank(RunBase):
         return (await ladders(self.context).load(place) or EMPTY).rank(place[1])
 
     @field
+    async def tied(self) -> bool:
+        """Whether another run shares its rank."""
+        if (place := self.place) is None:
+            return False
+        ladder = await ladders(self.context).load(place) or EMPTY
+        return ladder.is_shared(ladder.rank(place[1]))
+
+    @field
     async def unranked_because(self) -> list[UnrankedReason]:
         """Empty for a ranked run."""
         reasons = flaws(self.facts.status, self.facts.claim)
