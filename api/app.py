@@ -23,6 +23,7 @@ from ..schema.context import Catalog
 from ..schema.execution import Service
 from ..schema.fact_cache import FactCache
 from ..schema.root import schema
+from . import pages
 from .exchange import Exchange
 from .graphiql import GraphiQL
 from .guards.callers import Callers
@@ -53,8 +54,8 @@ class Shared:
 class App:
     """/graphql is served directly, for Starlette's layers would take longer than a cached answer does.
 
-    Every other route is Starlette's, behind the same gate. It finds the `service`, the `caller`, and the
-    `callers` and `workload` that guard it, in `request.state`.
+    Every other route is Starlette's, behind the same gate. It finds the `operations`, the `caller` and the
+    `notes` for its line in the log in `request.state`.
     """
 
     def __init__(self, settings: Settings, shared: Shared) -> None:
@@ -75,7 +76,7 @@ class App:
         monitoring = monitoring_routes(self._database, shared.metrics)
         self._monitoring_paths = {route.path for route in monitoring}
         self._monitoring = Router(monitoring)
-        self._site = _site([*graphiql.routes], self._lifespan)
+        self._site = _site([*graphiql.routes, *pages.ROUTES], self._lifespan)
         self._outermost = _behind_proxies(_with_cors(self._dispatch, settings), settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -100,7 +101,7 @@ class App:
 
     async def _serve_page(self, exchange: Exchange) -> None:
         exchange.scope.setdefault("state", {}).update(
-            service=self._service, caller=exchange.caller, callers=self._callers, workload=self._workload
+            operations=self._operations, caller=exchange.caller, notes=exchange.notes
         )
         await self._site(exchange.scope, exchange.receive, exchange.send)
 
@@ -141,7 +142,7 @@ def _site(routes: list[BaseRoute], lifespan: Lifespan[Starlette]) -> Starlette:
     return Starlette(
         routes=routes,
         middleware=[Middleware(GZipMiddleware, compresslevel=5)],
-        exception_handlers={Exception: _leave_to_the_gate},
+        exception_handlers={**pages.EXCEPTION_HANDLERS, Exception: _leave_to_the_gate},
         lifespan=lifespan,
     )
 

@@ -1,0 +1,75 @@
+"""Running a page's operation, as any client of the API would."""
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from starlette.requests import Request
+
+from ...catalog.digests import Json
+from ...catalog.errors import AmbiguousReference
+from ...schema.execution import RequestError
+from ..guards.callers import Caller
+from ..refusals import Reason, Refusal
+from ..transports.operations import Operations
+from .problems import Ambiguous, BadAddress, Unknown
+
+_SERVER_FAULTS = {reason.code: reason for reason in Reason if reason.status >= 500}
+
+
+@cache
+def query_text(name: str) -> str:
+    return (Path(__file__).parent / "queries" / f"{name}.graphql").read_text(encoding="utf-8")
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """`ambiguous` holds, for each root field whose reference matched several objects, some of those."""
+
+    query: str
+    variables: Json
+    data: Json
+    ambiguous: dict[str, list[Json]]
+
+
+async def ask(request: Request, name: str, variables: Json, caller: Caller | None = None) -> Answer:
+    operations: Operations = request.state.operations
+    query, notes = query_text(name), request.state.notes
+    variables = {key: value for key, value in variables.items() if value is not None}
+    try:
+        call = operations.prepare({"query": query, "variables": variables}, notes)
+        response = await operations.execute(call, caller or request.state.caller, notes)
+    except RequestError as error:
+        raise BadAddress(str(error)) from None
+    ambiguous = {}
+    for fault in response.get("errors", ()):
+        code = fault["extensions"]["code"]
+        if code in _SERVER_FAULTS:
+            raise Refusal(_SERVER_FAULTS[code], fault["message"])
+        if code != AmbiguousReference.code:
+            raise BadAddress(fault["message"])
+        ambiguous[fault["path"][0]] = fault["extensions"]["matches"]
+    return Answer(query, variables, response["data"], ambiguous)
+
+
+async def ask_about(request: Request, kind: str, name: str, **variables: Any) -> Answer:
+    """For an operation whose root field `kind` finds the object that the address names."""
+    ref = ref_in(request)
+    answer = await ask(request, name, {"ref": ref, **variables})
+    if kind in answer.ambiguous:
+        raise Ambiguous(kind, ref, answer.ambiguous[kind])
+    if answer.data[kind] is None:
+        raise Unknown(kind, ref)
+    return answer
+
+
+def ref_in(request: Request) -> str:
+    return str(request.path_params["ref"]).rstrip("/")
+
+
+def page_wanted(request: Request, size: int) -> Json:
+    """A connection's arguments, from the address's `after` or `before`."""
+    if before := request.query_params.get("before"):
+        return {"last": size, "before": before}
+    return {"first": size, "after": request.query_params.get("after") or None}

@@ -1,0 +1,57 @@
+"""A run's rank of today, as an image for a README."""
+
+import unicodedata
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from ...catalog.digests import Json
+from .asking import ask_about
+from .rendering import HEADERS, TEMPLATES
+
+LONGEST_LABEL = 64
+_LEADING, _RANKED, _UNRANKED = "#0b6e5f", "#2f5ea8", "#6b7178"
+
+
+async def image(request: Request) -> Response:
+    run = (await ask_about(request, "run", "badge")).data["run"]
+    label, standing = _label(run), _standing(run)
+    svg = TEMPLATES.get_template("badge.svg").render(
+        label=label,
+        standing=standing,
+        label_width=_width(label),
+        standing_width=_width(standing),
+        colour=_UNRANKED if run["rank"] is None else _LEADING if run["rank"] == 1 else _RANKED,
+    )
+    return Response(svg, headers=HEADERS | {"cache-control": "max-age=300"}, media_type="image/svg+xml")
+
+
+def _label(run: Json) -> str:
+    """A rank means nothing without its group. The end of a title names the GPU, so the middle is cut."""
+    title = run["group"]["title"] if run["group"] else "kernelrank"
+    # XML has no way to write most control characters.
+    label = "".join(char if char.isprintable() else " " for char in title)
+    half = LONGEST_LABEL // 2
+    return label if len(label) <= LONGEST_LABEL else f"{label[: half - 1]}…{label[-half:]}"
+
+
+def _standing(run: Json) -> str:
+    if run["rank"]:
+        standing = f"{'tied ' * run['tied']}#{run['rank']} of {run['group']['rankedCount']:,}"
+    else:
+        corrections = [reason for reason in run["unrankedBecause"] if reason in ("RETRACTED", "SUPERSEDED")]
+        standing = corrections[0].lower() if corrections else "unranked"
+    return f"{standing} (illustrative)" if run["source"]["illustrative"] else standing
+
+
+def _width(text: str) -> int:
+    """Roughly, in 11-pixel Verdana. The image then fits the text to it, whatever the reader's font."""
+    return round(sum(map(_advance, text)))
+
+
+def _advance(char: str) -> float:
+    if char in "mwMW…" or unicodedata.east_asian_width(char) in "WF":
+        return 10.7
+    if char in " fijlrtI.,:()·'":
+        return 3.9
+    return 7.7 if char.isupper() or char in "#=" else 6.8

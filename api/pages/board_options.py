@@ -1,0 +1,48 @@
+"""A board's options, as an address spells them. Citations and the group page's form both write these."""
+
+from collections.abc import Mapping
+from datetime import date
+from enum import Enum
+
+from ...catalog.boards import AsOf, BoardOptions, Clock
+from ...catalog.errors import Invalid
+from ...catalog.evidence import EvidenceLevel
+from ...catalog.instants import parse_instant
+from .problems import BadAddress
+
+
+def options_in(parameters: Mapping[str, str]) -> BoardOptions:
+    clock = _choice(parameters, "clock", _names(Clock)) or Clock.OBSERVED.name
+    evidence = _choice(parameters, "evidenceAtLeast", _names(EvidenceLevel))
+    try:
+        at = parse_instant(typed) if (typed := _instant(parameters)) else None
+    except Invalid as error:
+        raise BadAddress(str(error)) from None
+    return BoardOptions(
+        as_of=AsOf(at, Clock[clock]) if at else None,
+        by=parameters.get("by") or None,
+        best_per_project=_choice(parameters, "bestPerProject", ["true", "false"]) == "true",
+        evidence_at_least=EvidenceLevel[evidence] if evidence else None,
+    )
+
+
+def _instant(parameters: Mapping[str, str]) -> str | None:
+    """The form's `date` means the end of that day. It sends `asOf` too, which holds until the date is changed."""
+    as_of, picked = parameters.get("asOf"), parameters.get("date")
+    if picked is None or (picked and as_of and as_of.startswith(picked)):
+        return as_of
+    try:
+        return f"{date.fromisoformat(picked)}T23:59:59.999Z" if picked else None
+    except ValueError:
+        raise Invalid(f"{picked!r:.60} is not a date. Write it like 2026-08-14.") from None
+
+
+def _choice(parameters: Mapping[str, str], name: str, choices: list[str]) -> str | None:
+    chosen = parameters.get(name) or None
+    if chosen is not None and chosen not in choices:
+        raise BadAddress(f"{name} can't be {chosen!r:.60}. It takes one of: {', '.join(choices)}.")
+    return chosen
+
+
+def _names(enum: type[Enum]) -> list[str]:
+    return [member.name for member in enum]

@@ -1,0 +1,107 @@
+"""A whole board as CSV, read page by page from one state of the catalog."""
+
+import csv
+import io
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from ...catalog.boards import AsOf, BoardOptions, Clock
+from ...catalog.digests import Json
+from ...catalog.errors import Unavailable
+from ...catalog.instants import parse_instant
+from .asking import ask_about
+from .board_options import options_in
+from .rendering import HEADERS
+
+ROWS_A_PAGE = 500
+ATTEMPTS = 3
+COLUMNS = (
+    *("rank", "tied", "metric", "value", "unit", "low", "high", "ratio_to_leader"),
+    *("project", "implementation", "revision", "evidence", "observed_at"),
+    *("source", "license", "illustrative", "digest", "permalink"),
+)
+# Spreadsheets in East Asian locales take the full-width signs for formulas too.
+_FORMULA_SIGNS = tuple("=+-@＝＋－＠")
+
+# The data of board.graphql, for these options and after this cursor.
+ReadPage = Callable[[BoardOptions, str | None], Awaitable[Json]]
+
+
+async def board_csv(request: Request) -> Response:
+    async def read_page(options: BoardOptions, after: str | None) -> Json:
+        variables = {"options": options.spelled_out(), "first": ROWS_A_PAGE, "after": after}
+        return (await ask_about(request, "group", "board", **variables)).data
+
+    options = options_in(request.query_params)
+    group, standings = await whole_board(read_page, options)
+    text = io.StringIO()
+    # Every text is quoted, so that a spreadsheet that splits at semicolons starts no cell inside one.
+    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerow(COLUMNS)
+    writer.writerows(map(_inert, _row(group, standing, options.by)) for standing in standings)
+    disposition = {"content-disposition": f'attachment; filename="{group["id"][:20]}.csv"'}
+    return Response(text.getvalue(), headers=HEADERS | disposition, media_type="text/csv")
+
+
+async def whole_board(read_page: ReadPage, options: BoardOptions) -> tuple[Json, list[Json]]:
+    """A RECORDED instant pins the state that the first page saw, should the catalog change meanwhile.
+
+    A board by the OBSERVED clock can't have one as well, so it is read again from the start.
+    """
+    for _ in range(ATTEMPTS):
+        first = await read_page(options, None)
+        page, pinned = first["group"]["board"]["standings"], None
+        standings = list(page["nodes"])
+        while page["pageInfo"]["hasNextPage"]:
+            data = await read_page(pinned or options, page["pageInfo"]["endCursor"])
+            if pinned or data["changedAt"] == first["changedAt"]:
+                page = data["group"]["board"]["standings"]
+                standings += page["nodes"]
+            elif (pinned := _pinned(options, first["changedAt"])) is None:
+                break
+        else:
+            return first["group"], standings
+    raise Unavailable("The catalog kept changing while this board was read. Try again shortly.")
+
+
+def _pinned(options: BoardOptions, changed_at: str) -> BoardOptions | None:
+    state = AsOf(parse_instant(changed_at), Clock.RECORDED)
+    if options.as_of is None:
+        return replace(options, as_of=state)
+    if options.as_of.clock is Clock.RECORDED:
+        return replace(options, as_of=min(options.as_of, state))
+    return None
+
+
+def _row(group: Json, standing: Json, by: str | None) -> list[object]:
+    run = standing["run"]
+    primary, implementation, source = run["primary"], run["implementation"], run["source"]
+    value = standing["value"]
+    measured = (
+        [by, value, None, None, None]
+        if by
+        else [
+            f"{group['statistic']} {group['metric']}",
+            value,
+            group["unit"],
+            primary["low"],
+            primary["high"],
+        ]
+    )
+    return [
+        *(standing["rank"], standing["tied"], *measured, standing["ratioToLeader"]),
+        implementation["project"] and implementation["project"]["name"],
+        *(implementation["name"], implementation["revision"], run["evidenceLevel"], run["observedAt"]),
+        *(source["attribution"] or source["name"], source["license"], source["illustrative"]),
+        *(run["digest"], run["permalink"]),
+    ]
+
+
+def _inert(cell: object) -> object:
+    """An apostrophe keeps a spreadsheet from running a name as a formula."""
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_SIGNS) else cell

@@ -1,0 +1,58 @@
+"""Addresses in pages. Our own are relative, so they keep working behind a proxy that adds a prefix."""
+
+from urllib.parse import quote, urlencode, urlsplit
+
+import orjson
+from starlette.requests import Request
+
+from ...catalog.digests import Json, hex_of
+from .assets import VERSIONS
+
+
+class Links:
+    def __init__(self, request: Request) -> None:
+        # The path as sent, because an escaped slash is no folder to a browser.
+        self.home = "../" * (request.scope["raw_path"].count(b"/") - 1) or "./"
+        self._without_place = {**request.query_params, "after": None, "before": None}
+
+    def to(self, path: str, /, **parameters: object) -> str:
+        return self.home + path + _query(parameters)
+
+    def page(self, subject: Json, suffix: str = "", /, **parameters: object) -> str:
+        """Of a run, a group or an operation."""
+        return self.to("/".join(subject["permalink"].split("/")[-2:]) + suffix, **parameters)
+
+    def download(self, group: Json) -> str:
+        """The whole of the board that this page shows a part of."""
+        return self.page(group, ".csv", **self._without_place)
+
+    def match(self, kind: str, match: Json) -> str:
+        return self.to(f"{kind}s/{hex_of(match['ref'])}")
+
+    def compare(self, run: Json, baseline: Json | None = None) -> str:
+        return self.to("compare", run=hex_of(run["digest"]), baseline=baseline and hex_of(baseline["digest"]))
+
+    def again(self, /, **changes: object) -> str:
+        """This page with other parameters. Its place in a list is forgotten."""
+        return _query({**self._without_place, **changes}) or "?"
+
+    def explorer(self, query: str, variables: Json) -> str:
+        return self.to("graphql", query=query, variables=variables and orjson.dumps(variables).decode())
+
+    def asset(self, name: str) -> str:
+        return self.to(f"static/{name}", v=VERSIONS[name])
+
+
+def _query(parameters: dict[str, object]) -> str:
+    given = {name: value for name, value in parameters.items() if value}
+    return f"?{urlencode(given, safe=':', quote_via=quote)}" if given else ""
+
+
+def is_web_address(text: str | None) -> bool:
+    """Only these become links. Anything else that a publisher gave, such as `javascript:`, stays text."""
+    if not text or not text.lower().startswith(("https://", "http://")):
+        return False
+    try:
+        return bool(urlsplit(text).hostname)
+    except ValueError:
+        return False
