@@ -25,7 +25,7 @@ class Meeting(NamedTuple):
 
 def meetings(project_id: int, rival_id: int, wanted: GroupFilter, ids: ScopeIds) -> Listing:
     bind = Parameters()
-    projects = {"ours": bind(project_id, "integer"), "theirs": bind(rival_id, "integer")}
+    projects = {"ours": f"{project_id:d}", "theirs": f"{rival_id:d}"}
     source = "groups g" + "".join(
         f"""
         JOIN (

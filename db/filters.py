@@ -1,5 +1,10 @@
-"""Filters as conditions on a run `r` or a group `g`."""
+"""Filters as conditions on a run `r` or a group `g`.
 
+Ids and enums are written into the text. As parameters they would share one kept plan, and the plan that
+suits a source with half of the runs walks the whole table for a source with few.
+"""
+
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import orjson
@@ -41,33 +46,36 @@ async def source_named(session: Session, name: str) -> int:
     return rows[0][0] if rows else NOTHING
 
 
-def _conditions_of_measuring(alias: str, ids: ScopeIds, bind: Parameters) -> list[str]:
+def _one_of(column: str, literals: Sequence[str]) -> str:
+    return f"{column} IN ({', '.join(sorted(set(literals)))})" if literals else "false"
+
+
+def _conditions_of_measuring(alias: str, ids: ScopeIds) -> list[str]:
     conditions = []
     if ids.protocol is not None:
-        conditions.append(f"{alias}.protocol_id = {bind(ids.protocol, 'integer')}")
+        conditions.append(f"{alias}.protocol_id = {ids.protocol:d}")
     if ids.environments is not None:
-        conditions.append(f"{alias}.environment_id = ANY({bind(ids.environments, 'integer[]')})")
+        conditions.append(_one_of(f"{alias}.environment_id", [f"{each:d}" for each in ids.environments]))
     return conditions
 
 
 def run_conditions(wanted: RunFilter, ids: ScopeIds, bind: Parameters) -> list[str]:
-    conditions = _conditions_of_measuring("r", ids, bind)
+    conditions = _conditions_of_measuring("r", ids)
     if ids.source is not None:
-        conditions.append(f"r.source_id = {bind(ids.source, 'integer')}")
+        conditions.append(f"r.source_id = {ids.source:d}")
     if ids.project is not None:
-        conditions.append(f"r.project_id = {bind(ids.project, 'integer')}")
+        conditions.append(f"r.project_id = {ids.project:d}")
     if ids.operation is not None:
         conditions.append(
             f"""r.workload_id IN (
                 SELECT w.id FROM workloads w JOIN operations o ON o.digest = w.operation_digest
-                WHERE o.id = {bind(ids.operation, "integer")}
+                WHERE o.id = {ids.operation:d}
             )"""
         )
     if wanted.status is not None:
-        statuses = bind(tuple(status.value for status in wanted.status), "run_status[]")
-        conditions.append(f"r.status = ANY({statuses})")
+        conditions.append(_one_of("r.status", [f"'{status.value}'" for status in wanted.status]))
     if wanted.evidence_at_least:
-        conditions.append(f"r.evidence >= {bind(int(wanted.evidence_at_least), 'smallint')}")
+        conditions.append(f"r.evidence >= {wanted.evidence_at_least:d}")
     if wanted.observed_after is not None:
         conditions.append(f"r.observed_at >= {bind(wanted.observed_after, 'timestamptz')}")
     if wanted.observed_before is not None:
@@ -76,15 +84,13 @@ def run_conditions(wanted: RunFilter, ids: ScopeIds, bind: Parameters) -> list[s
 
 
 def group_conditions(wanted: GroupFilter, ids: ScopeIds, bind: Parameters) -> list[str]:
-    conditions = _conditions_of_measuring("g", ids, bind)
+    conditions = _conditions_of_measuring("g", ids)
     if ids.source is not None:
-        conditions.append(f"g.source_ids @> ARRAY[{bind(ids.source, 'integer')}]")
+        conditions.append(f"g.source_ids @> ARRAY[{ids.source:d}]")
     if ids.project is not None:
-        conditions.append(
-            f"g.id IN (SELECT group_id FROM runs WHERE project_id = {bind(ids.project, 'integer')})"
-        )
+        conditions.append(f"g.id IN (SELECT group_id FROM runs WHERE project_id = {ids.project:d})")
     if ids.operation is not None:
-        conditions.append(f"g.operation_id = {bind(ids.operation, 'integer')}")
+        conditions.append(f"g.operation_id = {ids.operation:d}")
     if wanted.family is not None:
         family = bind(wanted.family.lower(), "text")
         conditions.append(f"g.operation_id IN (SELECT id FROM operations WHERE family = {family})")

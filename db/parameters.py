@@ -1,4 +1,4 @@
-"""Numbering the parameters of a statement that is put together from parts. Values never enter its text."""
+"""Numbering the parameters of a statement that is put together from parts. Users' text never enters it."""
 
 from collections.abc import Hashable, Iterable, Sequence
 
