@@ -4,6 +4,8 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
+from itertools import compress
+from operator import eq
 
 from .manifests import RunStatus
 from .measurements import Measurement
@@ -96,10 +98,11 @@ def _tie_starts(values: Sequence[float], intervals: Sequence[Interval]) -> Itera
 
     That holds just when the highest low of each side is within the lowest high of the other.
     """
-    blocks: dict[float, Interval] = {}
-    for value, interval in zip(values, intervals, strict=True):
-        if (block := blocks.setdefault(value, interval)) is not interval:
-            blocks[value] = (max(block[0], interval[0]), min(block[1], interval[1]))
+    blocks = dict(zip(values, intervals, strict=True))
+    # That kept the last interval of each value. Few values repeat, and only those need a loop in Python.
+    for value, (low, high) in compress(zip(values, intervals, strict=True), map(eq, values, values[1:])):
+        block_low, block_high = blocks[value]
+        blocks[value] = (max(low, block_low), min(high, block_high))
     tie_low, tie_high = NO_INTERVAL
     for value, (low, high) in blocks.items():
         if low <= tie_high and tie_low <= high:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from functools import lru_cache
 from decimal import Decimal
 
 from .errors import Invalid
@@ -28,6 +29,7 @@ def unit_named(text: str) -> str:
     return _SPELLINGS.get(unit, unit)
 
 
+@lru_cache(maxsize=256)
 def lower_is_better(unit: str) -> bool | None:
     """Lower for time, bytes and energy; higher for rates; None where nobody can tell."""
     cost = unit_named(unit).partition("_per_")[0]

@@ -3,9 +3,13 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
+import orjson
+
+from ..catalog.digests import Json
 from .documents import Document, Unreadable
 from .items import Place, Problem
 from .yaml_documents import DEEPEST_NESTING, TOO_DEEP, yaml_documents
@@ -29,7 +33,9 @@ def records(document: Document) -> Iterator[Record | Problem]:
             yield from _spread(place, value)
     elif _is_json_lines(document):
         for number, line in enumerate(document.lines(), 1):
-            if line.strip():
+            if (plain := _plain_object(line)) is not None:
+                yield Record(Place(document.name, number), plain)
+            elif line.strip():
                 try:
                     yield from json_records(line, Place(document.name, number))
                 except Unreadable as error:
@@ -104,6 +110,17 @@ def _is_json_lines(document: Document) -> bool:
     """The second line is tried too, in case the first is the broken one."""
     first_two = list(islice((line.rstrip() for line in document.lines() if line.strip()), 2))
     return all(line.startswith("{") for line in first_two) and any(line.endswith("}") for line in first_two)
+
+
+def _plain_object(line: str) -> Json | None:
+    """The quick way to read a compact line. orjson would hide a repeated key or round a huge integer, so
+    its reading counts only where writing that again gives the very same line."""
+    if line.startswith("{") and line.count("{") + line.count("[") <= DEEPEST_NESTING:
+        with suppress(orjson.JSONDecodeError):
+            value: Json = orjson.loads(line)
+            if orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE).decode() == line:
+                return value
+    return None
 
 
 def _after_space(text: str, position: int) -> int:

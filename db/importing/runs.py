@@ -73,20 +73,24 @@ async def complete_stored_runs(write: Write) -> None:
         UPDATE runs r SET project_id = i.project_id, attributed_at = $1
         FROM implementations i
         WHERE i.id = r.implementation_id AND r.project_id IS NULL AND i.project_id IS NOT NULL
+          AND i.digest IN (SELECT digest FROM staged_implementations)
         """,
         write.at,
     )
-    completed = await write.connection.fetch(
-        f"""
-        UPDATE runs r SET reproducible_at = $1
-        FROM implementations i, workloads w
-        WHERE i.id = r.implementation_id AND w.id = r.workload_id AND r.reproducible_at IS NULL AND {_REPRODUCIBLE}
-        RETURNING r.id, r.confirmations
-        """,
-        write.at,
-    )
-    raised = tuple(row["id"] for row in completed if not row["confirmations"])
-    await events.announce(write, EventKind.EVIDENCE_CHANGED, "SELECT unnest($1::bigint[])", raised)
+    raised: list[int] = []
+    for alias, table in (("i", "implementations"), ("w", "workloads")):
+        completed = await write.connection.fetch(
+            f"""
+            UPDATE runs r SET reproducible_at = $1
+            FROM implementations i, workloads w
+            WHERE i.id = r.implementation_id AND w.id = r.workload_id AND r.reproducible_at IS NULL
+              AND {_REPRODUCIBLE} AND {alias}.digest IN (SELECT digest FROM staged_{table})
+            RETURNING r.id, r.confirmations
+            """,
+            write.at,
+        )
+        raised += (row["id"] for row in completed if not row["confirmations"])
+    await events.announce(write, EventKind.EVIDENCE_CHANGED, "SELECT unnest($1::bigint[])", tuple(raised))
 
 
 async def add_runs(write: Write, publisher_id: int | None, outcome: Outcome) -> int:
