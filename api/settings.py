@@ -67,7 +67,7 @@ class Settings(BaseSettings):
     fact_cache: int = Field(default=FACT_CAPACITY // MIB, ge=0)
 
     rate_limit: int = Field(default=6000, ge=0)
-    max_concurrent_requests: Count = 256
+    max_concurrent_requests: Count = 512
     max_subscriptions: Count = 2000
     max_subscriptions_per_client: Count = 100
     max_body_bytes: Count = 4 * MIB

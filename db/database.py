@@ -49,12 +49,9 @@ class Database:
 
 @asynccontextmanager
 async def open_database(
-    url: str, *, pool_size: int = 10, statement_timeout: float = 0, replica_urls: Sequence[str] = ()
+    url: str, *, pool_size: int = 10, statement_timeout: float = 0
 ) -> AsyncIterator[Database]:
-    primary, *replicas = (
-        Pool(each, size=pool_size, statement_timeout=statement_timeout) for each in (url, *replica_urls)
-    )
-    database = Database(primary, replicas)
+    database = Database(Pool(url, size=pool_size, statement_timeout=statement_timeout))
     try:
         yield database
     finally:

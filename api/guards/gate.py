@@ -1,5 +1,6 @@
 """The limits, the log line and the metrics that every HTTP request gets, whatever serves it."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from time import perf_counter
 
@@ -19,6 +20,8 @@ Handler = Callable[[Exchange], Awaitable[None]]
 
 # Bodies that are still arriving may together take this many times the limit for one.
 BODIES_IN_MEMORY = 16
+# Clients that ask again the moment they are refused would leave no time for the requests that were let in.
+OVERLOAD_PAUSE_SECONDS = 0.25
 CLIENT_LEFT = 499  # As nginx logs it.
 
 
@@ -80,6 +83,9 @@ class Gate:
         exchange.notes["error"] = refusal.code
         if exchange.status:
             return  # Too late to say so. The server drops a connection whose response is unfinished.
+        if refusal.code == Reason.OVERLOADED.code:
+            exchange.body = b""
+            await asyncio.sleep(OVERLOAD_PAUSE_SECONDS)
         if route is Route.GRAPHQL:
             await exchange.reply(refusal_reply(refusal, exchange.headers))
         else:

@@ -145,7 +145,7 @@ async def test_operations_on_a_socket_count_against_the_rate(strict: Server) -> 
     assert answer["payload"][0]["extensions"]["code"] == "RATE_LIMITED"
 
 
-async def test_overload_is_refused_at_once_and_what_was_let_in_ends_at_its_time_limit(
+async def test_overload_is_refused_first_and_what_was_let_in_ends_at_its_time_limit(
     strict: Server, served_url: str, runs: list[str]
 ) -> None:
     async with client_for(strict) as client:

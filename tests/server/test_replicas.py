@@ -1,7 +1,7 @@
 import asyncio
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
 import pytest
@@ -12,13 +12,16 @@ from support.postgres import reachable_folder
 from support.server import Server, eventually, running_server
 from support.serving import (
     CHANGED,
+    EVENTS,
     RANK,
     REINSTATE,
     RETRACT,
     ask,
     client_for,
     code_of,
+    last_cursor,
     new_token,
+    open_socket,
     publish,
     runs_with,
 )
@@ -110,7 +113,7 @@ def test_a_write_is_read_through_either_process_while_replay_is_paused(
 
 @pytest.mark.parametrize("fault", [StandalonePostgres.stopped, StandalonePostgres.frozen])
 def test_a_dead_or_hung_replica_is_passed_over_and_taken_back(
-    servers: Deployment, runs: list[str], fault
+    servers: Deployment, runs: list[str], fault: Callable[[StandalonePostgres], AbstractContextManager[None]]
 ) -> None:
     with fault(servers.replica):
         assert [servers.rank(run) for run in runs] == [1, 2, 3]
@@ -166,3 +169,18 @@ def test_requests_to_a_hung_primary_end_at_their_time_limit(servers: Deployment,
     with servers.primary.frozen():
         assert code_of(servers.writer.post(RETRACT, {"run": runs[0]}, servers.token)) == "TIMEOUT"
     assert servers.writer.data(RETRACT, {"run": runs[0]}, servers.token) == CHANGED
+
+
+async def test_a_waiting_subscription_outlives_a_restart_of_the_primary(
+    servers: Deployment, runs: list[str]
+) -> None:
+    async with open_socket(servers.reader) as socket:
+        await socket.subscribe("1", EVENTS, after=last_cursor(servers.reader))
+        servers.writer.data(RETRACT, {"run": runs[2]}, servers.token)
+        assert (await socket.receive())["payload"]["data"]["events"]["kind"] == "RUN_RETRACTED"
+        busy = f"SELECT count(*) {OURS} AND (state <> 'idle' OR state_change > now() - interval '0.5 s')"
+        eventually(lambda: servers.primary.sql(busy) == "0", "the subscription to wait for the next change")
+        with servers.primary.stopped():
+            pass
+        servers.writer.data(REINSTATE, {"run": runs[2]}, servers.token)
+        assert (await socket.receive())["payload"]["data"]["events"]["kind"] == "RUN_REINSTATED"

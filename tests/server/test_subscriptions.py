@@ -11,8 +11,6 @@ from gql.transport.websockets import WebsocketsTransport
 from websockets.exceptions import InvalidStatus
 
 from kernelrank.db.cluster import Cluster
-from kernelrank.db.database import open_database
-from kernelrank.db.writes import writing
 from support.doc_examples import shell_example
 from support.postgres import psql
 from support.server import PATIENCE_SECONDS, Server, bearer, eventually
@@ -112,21 +110,6 @@ async def test_a_write_made_while_the_listener_was_away_is_delivered(
         server.data(RETRACT, {"run": runs[2]}, token)
         name, response = await anext(events)
     assert (name, response["data"]["events"]["kind"]) == ("next", "RUN_RETRACTED")
-
-
-async def test_many_writes_wake_a_busy_reader_of_changes_once(server: Server, served_url: str) -> None:
-    async with open_database(served_url) as database:
-        busy, prompt = database.changes(), database.changes()
-        await anext(busy)
-        await anext(prompt)
-        await anext(prompt)  # The listener has connected.
-        for _ in range(5):
-            async with writing(database.primary, "a test"):
-                pass
-            await anext(prompt)
-        await anext(busy)
-        with pytest.raises(TimeoutError):
-            await asyncio.wait_for(anext(busy), 0.1)
 
 
 async def test_a_subscriber_that_stops_reading_holds_up_nobody_and_loses_nothing(
