@@ -1,14 +1,16 @@
 """Laying out the record over time. Places are percentages, so text keeps its size on any screen."""
 
 import math
+import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
 from ...catalog.digests import Json
-from ...catalog.display import display
+from ...catalog.display import display, plain
 from ...catalog.instants import parse_instant
+from ...catalog.units import BYTES_IN, NANOSECONDS_IN
 
 # With values further apart than this, a linear axis would flatten all but the worst.
 LOGARITHMIC_FROM = 12
@@ -39,6 +41,7 @@ class Chart(NamedTuple):
     steps: list[Step]
     yardsticks: list[Yardstick]
     value_ticks: list[Tick]
+    unit: str | None  # Where the ticks don't carry their own.
     time_ticks: list[Tick]
     logarithmic: bool
     as_of_x: float | None
@@ -98,14 +101,24 @@ def record_chart(group: Json, as_of: datetime | None) -> Chart | None:
         ],
         yardsticks=[Yardstick(axis.place(item["measurement"]["value"]), item) for item in references],
         value_ticks=[
-            Tick(axis.place(tick), display(float(tick), group["unit"]) if tick else "0")
+            Tick(axis.place(tick), _value_label(float(tick), group["unit"]))
             for tick in axis.ticks()
             if math.isfinite(tick)
         ],
+        unit=None if _is_scaled(group["unit"]) else group["unit"],
         time_ticks=[Tick(x(at), _time_label(at, end - start)) for at in _time_ticks(start, end)],
         logarithmic=axis.logarithmic,
         as_of_x=x(as_of) if as_of and start <= as_of < end else None,
     )
+
+
+def _is_scaled(unit: str) -> bool:
+    return unit in NANOSECONDS_IN or unit in BYTES_IN
+
+
+def _value_label(value: float, unit: str) -> str:
+    """Ticks are round, so they need no decimal zeros."""
+    return re.sub(r"\.0+ ", " ", display(value, unit)) if value and _is_scaled(unit) else plain(value)
 
 
 def _time_ticks(start: datetime, end: datetime) -> list[datetime]:
