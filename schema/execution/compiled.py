@@ -119,11 +119,18 @@ class _Execution:
             kind = type(value)
             if kind in verbatim or (kind is number and -GRAPHQL_MAX_INT <= value <= GRAPHQL_MAX_INT):
                 result[key] = value
-            elif kind is CoroutineType:
+                continue
+            shape = field.shape
+            if kind is CoroutineType:
                 result[key] = None  # Keeps the key's turn in the response.
-                self._advance(value, field, (result, key, field.shape.nullable, place))
+                self._advance(value, field, (result, key, shape.nullable, place))
+            elif shape.plan and value is not None:
+                # Only lists make a response long, so one object needn't look at the clock.
+                inner: dict[str, Any] = {}
+                result[key] = inner
+                self._fill(inner, shape.plan, value, (result, key, shape.nullable, place))
             else:
-                self._settle(value, field, field.shape, (result, key, field.shape.nullable, place))
+                self._settle(value, field, shape, (result, key, shape.nullable, place))
 
     def _reader(self, field: Field) -> Read:
         """Arguments are converted once for each request, not for each row."""

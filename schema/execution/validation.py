@@ -7,7 +7,7 @@ from graphql.validation.rules import overlapping_fields_can_be_merged
 from .errors import MAX_REQUEST_ERRORS, Code, RequestError
 
 # Fields that share a response name are compared in pairs. The library's own budget for that lets one
-# request take most of a second; this one still allows a hundred fragments in one selection.
+# request take far longer; this one still allows dozens of overlapping fragments in one selection.
 overlapping_fields_can_be_merged.MAX_COMPLEXITY_BUDGET = 50_000
 
 

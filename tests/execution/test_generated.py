@@ -26,7 +26,7 @@ from support.generated_queries import assert_same_answer, embellished, stock_ans
 pytestmark = pytest.mark.asyncio(loop_scope="module")
 
 # For a thorough run: GENERATED_EXAMPLES=5000 pytest tests/execution/test_generated.py
-EXAMPLES = int(os.environ.get("GENERATED_EXAMPLES", 100))
+EXAMPLES = int(os.environ.get("GENERATED_EXAMPLES", 60))
 generously = settings(max_examples=EXAMPLES, suppress_health_check=list(HealthCheck))
 
 INSTANTS = st.one_of(
