@@ -4,7 +4,7 @@
 #   make run FILES="a b"       import these files and serve them; ARGS="--port 8001" passes options
 #   make test                  run the tests; ARGS="-k rank" passes options
 #   make check                 lint, formatting, types and the direction of imports
-#   make bench-peer | bench-scale | bench-import
+#   make bench-peer | bench-scale | bench-import | bench-memory
 
 # A benchmark's last line is its result, so make must print nothing after it.
 MAKEFLAGS += --no-print-directory
@@ -15,7 +15,7 @@ PIP_ZIPAPP_URL ?= https://bootstrap.pypa.io/pip/pip.pyz
 BIN := .venv/bin
 SOURCES := __init__.py api catalog cli db ingest schema
 
-.PHONY: run test check dev bench-peer bench-scale bench-import
+.PHONY: run test check dev bench-peer bench-scale bench-import bench-memory
 
 run: .venv/has-kernelrank
 	@exec $(BIN)/kernelrank serve $(or $(FILES),--demo) $(ARGS)
@@ -41,6 +41,9 @@ bench-scale: dev
 
 bench-import: dev
 	@$(BIN)/python -m bench.imports $(ARGS)
+
+bench-memory: dev
+	@$(BIN)/python -m bench.memory $(ARGS)
 
 dev: .venv/has-dev-tools
 

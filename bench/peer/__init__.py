@@ -1,0 +1,1 @@
+"""kernelrank against PostGraphile and a hand-written route, on the same tables."""

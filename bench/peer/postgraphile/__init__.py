@@ -1,0 +1,54 @@
+"""Installing and starting PostGraphile. It and any Node that it needs go under .venv."""
+
+import os
+import shutil
+import subprocess
+import sys
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from ...serving import DOWNLOADS, Server, running
+
+HERE = Path(__file__).parent
+OLDEST_NODE = 22
+INSTALLED_NODE = 24
+
+
+def query_named(name: str) -> str:
+    return (HERE / f"{name}.graphql").read_text()
+
+
+def postgraphile_server(database_url: str) -> AbstractContextManager[Server]:
+    node = _node()
+    env = {**os.environ, "PATH": f"{node.parent}{os.pathsep}{os.environ['PATH']}"}
+    folder = _installed(env)
+    shutil.copy(HERE / "server.js", folder)
+    env |= {"DATABASE_URL": database_url, "GRAPHILE_ENV": "production", "NODE_ENV": "production"}
+    return running([node, "server.js"], env, folder)
+
+
+def _node() -> Path:
+    if (found := shutil.which("node")) and shutil.which("npm"):
+        version = subprocess.check_output([found, "--version"], text=True)
+        if int(version.removeprefix("v").partition(".")[0]) >= OLDEST_NODE:
+            return Path(found)
+    prefix = DOWNLOADS / f"node-{INSTALLED_NODE}"
+    if not (prefix / ".complete").exists():
+        print(f"Installing Node {INSTALLED_NODE} from conda-forge…", file=sys.stderr)
+        installer = [sys.executable, "-P", "-m", "kernelrank.db.cluster.conda"]
+        subprocess.run([*installer, f"nodejs={INSTALLED_NODE}", prefix], stdout=sys.stderr, check=True)
+        (prefix / ".complete").touch()
+    return prefix / "bin" / "node"
+
+
+def _installed(env: dict[str, str]) -> Path:
+    folder, wanted = DOWNLOADS / "postgraphile", (HERE / "package.json").read_text()
+    marker = folder / ".installed"
+    if not marker.exists() or marker.read_text() != wanted:
+        print("Installing PostGraphile from npm…", file=sys.stderr)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / "package.json").write_text(wanted)
+        options = ("--no-package-lock", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error")
+        subprocess.run(["npm", "install", *options], cwd=folder, env=env, stdout=sys.stderr, check=True)
+        marker.write_text(wanted)
+    return folder
