@@ -115,10 +115,12 @@ class App:
             await self._database.close()
 
 
-def create_app(settings: Settings) -> App:
-    """An app that shares nothing with other workers. The database must have been migrated."""
-    metrics = Metrics()
-    return App(settings, Shared(RateLimit(settings.rate_limit), metrics, metrics.take_over(0)))
+def create_app(settings: Settings, shared: Shared | None = None) -> App:
+    """The database must have been migrated. Without `shared`, the app counts its limits and metrics alone."""
+    if shared is None:
+        metrics = Metrics()
+        shared = Shared(RateLimit(settings.rate_limit), metrics, metrics.take_over(0))
+    return App(settings, shared)
 
 
 def _database(settings: Settings) -> Database:

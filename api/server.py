@@ -1,5 +1,6 @@
 """The server: one listening socket, and the workers that share it."""
 
+import gc
 import logging
 import multiprocessing
 import signal
@@ -48,6 +49,9 @@ class _Supervisor:
         self._workers: dict[int, _Worker] = {}
 
     def start(self) -> None:
+        # A collection writes to every object, and so would copy the pages that the workers could share.
+        gc.collect()
+        gc.freeze()
         for number in range(self._count):
             self._start(number)
         for worker in self._workers.values():

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 import uvicorn
 
-from .app import App, Shared
+from .app import App, Shared, create_app
 from .protocol import BoundedHttpProtocol
 from .settings import Settings
 
@@ -72,4 +72,4 @@ def work(settings: Settings, shared: Shared, listener: socket.socket, supervisor
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(OSError, ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    _Server(App(settings, shared), settings, supervisor).run([listener])
+    _Server(create_app(settings, shared), settings, supervisor).run([listener])

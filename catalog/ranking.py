@@ -73,6 +73,8 @@ class Ladder:
         return self._tie_starts[rank - 1] if rank <= len(self._tie_starts) else math.inf
 
     def is_shared(self, rank: int) -> bool:
+        if len(self._tie_starts) == len(self.values):
+            return False
         second = bisect_left(self.values, self._tie_starts[rank - 1]) + 1
         return second < len(self.values) and self.rank(self.values[second]) == rank
 

@@ -2,8 +2,8 @@
 
 import math
 import re
-from functools import lru_cache
 from decimal import Decimal
+from functools import lru_cache
 
 from .errors import Invalid
 

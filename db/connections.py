@@ -15,6 +15,8 @@ Connection: TypeAlias = "asyncpg.Connection[Record]"
 
 # JIT compilation takes longer than any of our statements saves by it.
 SERVER_SETTINGS = {"application_name": "kernelrank", "jit": "off", "timezone": "UTC"}
+# Low enough for search to forgive two swapped letters in a word of seven.
+SERVER_SETTINGS["pg_trgm.word_similarity_threshold"] = "0.45"
 
 CONNECT_SECONDS = 5
 CLOSE_SECONDS = 2

@@ -1,6 +1,6 @@
 """A bounded cache of what never changes. Its keys derive from content, so it is never stale."""
 
-from collections import OrderedDict
+from collections import OrderedDict, defaultdict
 from collections.abc import Hashable
 from enum import Enum
 from gc import get_referents
@@ -17,20 +17,20 @@ class FactCache:
 
     def __init__(self, capacity: int = CAPACITY) -> None:
         """`capacity` is in bytes."""
-        self.entries: dict[Hashable, Any] = {}
-        self._sizes: OrderedDict[Hashable, int] = OrderedDict()
+        self.by_kind: defaultdict[Hashable, dict[str, Any]] = defaultdict(dict)
+        self._sizes: OrderedDict[tuple[Hashable, str], int] = OrderedDict()
         self._capacity = capacity
         self._used = 0
 
-    def keep(self, key: Hashable, fact: object) -> None:
-        if key in self.entries or (size := self._size_of(fact)) > self._capacity:
+    def keep(self, kind: Hashable, key: str, fact: object) -> None:
+        if key in self.by_kind[kind] or (size := self._size_of(fact)) > self._capacity:
             return
-        self.entries[key] = fact
-        self._sizes[key] = size
+        self.by_kind[kind][key] = fact
+        self._sizes[kind, key] = size
         self._used += size
         while self._used > self._capacity:
-            oldest, freed = self._sizes.popitem(last=False)
-            del self.entries[oldest]
+            (its_kind, oldest), freed = self._sizes.popitem(last=False)
+            del self.by_kind[its_kind][oldest]
             self._used -= freed
 
     def _size_of(self, fact: object) -> int:

@@ -24,20 +24,29 @@ class FactKind(Generic[F]):
         self._build = build
 
     async def find(self, context: Context, key: str) -> F | None:
-        fact: F | None = context.catalog.facts.entries.get((self, key))
+        fact: F | None = context.catalog.facts.by_kind[self].get(key)
         return fact or await context.loader(self._fetch).load(key)
 
     async def load(self, context: Context, key: str) -> F:
         """For a key that a stored row refers to, and which therefore exists."""
-        fact: F | None = context.catalog.facts.entries.get((self, key))
+        fact: F | None = context.catalog.facts.by_kind[self].get(key)
         if fact is None and (fact := await context.loader(self._fetch).load(key)) is None:
             raise LookupError(f"{key} is referred to and not stored")
         return fact
 
+    def resolve(self, context: Context, key: str) -> F:
+        """`load`, only for a plain resolver to return. A miss gives a coroutine, which the executor awaits.
+
+        A hit makes none, and that is several times quicker.
+        """
+        fact: F = context.catalog.facts.by_kind[self].get(key) or self.load(context, key)  # type: ignore[assignment]
+        return fact
+
     async def find_many(self, context: Context, keys: Sequence[str]) -> list[F | None]:
-        cached = context.catalog.facts.entries
-        facts: list[F | None] = [cached.get((self, key)) for key in keys]
-        if missing := [key for key, fact in zip(keys, facts, strict=True) if fact is None]:
+        cached = context.catalog.facts.by_kind[self]
+        facts: list[F | None] = list(map(cached.get, keys))
+        if not all(facts):
+            missing = [key for key, fact in zip(keys, facts, strict=True) if fact is None]
             fetched = iter(await context.loader(self._fetch).load_many(missing))
             return [fact or next(fetched) for fact in facts]
         return facts
@@ -58,5 +67,5 @@ class FactKind(Generic[F]):
             if row := rows.get(name):
                 found[key] = fact = self._build(row)
                 if row["settled"]:
-                    context.catalog.facts.keep((self, key), fact)
+                    context.catalog.facts.keep(self, key, fact)
         return found

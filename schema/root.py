@@ -1,6 +1,7 @@
 """The schema."""
 
 from datetime import datetime
+from functools import lru_cache
 
 import strawberry
 from strawberry.schema.config import StrawberryConfig
@@ -35,7 +36,8 @@ _DATE_TIME = strawberry.scalar(
         "An instant, written as ISO 8601 in UTC. It is read from an ISO instant with any offset, from a date "
         "(midnight UTC), or from epoch milliseconds."
     ),
-    serialize=format_instant,
+    # Writing an instant takes as long as ten other fields do.
+    serialize=lru_cache(maxsize=16_384)(format_instant),
     parse_value=parse_instant,
 )
 

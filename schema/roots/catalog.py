@@ -172,8 +172,7 @@ async def _node(context: Context, node_id: str) -> Node | None:
             workload = await work.WORKLOADS.find(context, digest)
             return work.Workload(context=context, facts=workload) if workload else None
         case Kind.IMPLEMENTATION:
-            kernel = await software.IMPLEMENTATIONS.find(context, digest)
-            return software.Implementation(context=context, facts=kernel) if kernel else None
+            return await software.IMPLEMENTATIONS.find(context, digest)
         case Kind.PROTOCOL:
             return await conditions.PROTOCOLS.find(context, digest)
         case Kind.ENVIRONMENT:

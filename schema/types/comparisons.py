@@ -72,7 +72,7 @@ class Comparison:
         kernels = await software.IMPLEMENTATIONS.load_many(
             self.run.context, [facts.implementation for facts in pair]
         )
-        code = (work.described(kernel.digest, kernel.manifest) for kernel in kernels)
+        code = (work.described(kernel.digest, kernel.manifest_text) for kernel in kernels)
         results = (Described(facts.digest, facts.parsed()["spec"]) for facts in pair)
         return differences.shown(
             [

@@ -131,10 +131,9 @@ class RunRecord(RunBase):
         )
 
     @field
-    async def implementation(self) -> links.Implementation:
+    def implementation(self) -> links.Implementation:
         """The kernel that ran."""
-        facts = await software.IMPLEMENTATIONS.load(self.context, self.facts.implementation)
-        return software.Implementation(context=self.context, facts=facts)
+        return software.IMPLEMENTATIONS.resolve(self.context, self.facts.implementation)
 
     @field
     async def workload(self) -> links.Workload:
@@ -142,20 +141,20 @@ class RunRecord(RunBase):
         return await work.load_workload(self.context, self.facts.workload)
 
     @field
-    async def protocol(self) -> Protocol:
+    def protocol(self) -> Protocol:
         """How it was measured."""
-        return await PROTOCOLS.load(self.context, self.facts.protocol)
+        return PROTOCOLS.resolve(self.context, self.facts.protocol)
 
     @field
-    async def environment(self) -> Environment:
+    def environment(self) -> Environment:
         """What it ran on."""
-        return await ENVIRONMENTS.load(self.context, self.facts.environment)
+        return ENVIRONMENTS.resolve(self.context, self.facts.environment)
 
     @field
     async def artifacts(self) -> list[links.Artifact]:
         """Its logs and raw samples, and its implementation's source."""
         implementation = await software.IMPLEMENTATIONS.load(self.context, self.facts.implementation)
-        code = work.described(implementation.digest, implementation.manifest).spec
+        code = work.described(implementation.digest, implementation.manifest_text).spec
         return await artifacts.artifacts_of(self.context, self.facts.parsed()["spec"], code)
 
     @field

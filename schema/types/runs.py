@@ -17,7 +17,7 @@ from ..ladders import ladders
 from ..lookup import find_key
 from . import comparisons, groups, links
 from .node import Node
-from .run_facts import RUNS, RunFacts
+from .run_facts import RUNS
 from .run_rank import RunRank
 from .run_record import RunRecord
 from .run_trust import RunTrust
@@ -42,17 +42,17 @@ class Run(RunTrust, RunRank, RunRecord, Node):
         return await comparisons.compare(self, leader) if leader else None
 
 
-def _run(context: Context, facts: RunFacts, state: RunState) -> Run:
-    return Run(context=context, facts=facts, evidence=state[1], withdrawn=state[2], sources_revision=state[3])
-
-
 async def run_in(context: Context, state: RunState) -> Run:
-    return _run(context, await RUNS.load(context, state[0]), state)
+    [run] = await runs_from(context, [state])
+    return run
 
 
 async def runs_from(context: Context, states: Sequence[RunState]) -> list[Run]:
     found = await RUNS.load_many(context, [state[0] for state in states])
-    return [_run(context, facts, state) for facts, state in zip(found, states, strict=True)]
+    return [
+        Run(context=context, facts=facts, evidence=evidence, withdrawn=withdrawn, sources_revision=revision)
+        for facts, (_, evidence, withdrawn, revision) in zip(found, states, strict=True)
+    ]
 
 
 async def runs_in(context: Context, rows: list[Record]) -> list[Run]:

@@ -1,9 +1,6 @@
-"""Projects and implementations."""
+"""Projects and implementations. A page of standings names many, so the cache holds these objects themselves."""
 
 from __future__ import annotations
-
-from dataclasses import dataclass
-from typing import NamedTuple
 
 import orjson
 import strawberry
@@ -15,81 +12,34 @@ from ...catalog.evidence import has_source
 from ...catalog.refs import Kind
 from ...db import facts
 from ...db import runs as stored_runs
-from ..context import Context
-from ..describing import field, object_type
+from ..context import Context, Info
+from ..describing import attribute, field, object_type
 from ..facts import FactKind
 from . import links, runs
 from .connections import After, Before, Connection, First, Last, connect
 from .node import Node
 
 
-class ProjectFacts(NamedTuple):
-    slug: str
-    name: str
-    url: str | None
-
-
-@dataclass(frozen=True, slots=True)
-class ImplementationFacts:
-    digest: str
-    name: str
-    revision: str | None
-    project: str | None
-    language: str | None = None
-    license: str | None = None
-    source_available: bool | None = None
-    manifest: str | None = None
-
-    @staticmethod
-    def held_in(row: Record) -> ImplementationFacts:
-        names = (row["digest"], row["name"] or abbreviated(row["digest"]), row["revision"], row["project"])
-        if row["manifest"] is None:
-            return ImplementationFacts(*names)
-        spec = orjson.loads(row["manifest"])["spec"]
-        licence = spec["licensing"].get("concluded") or spec["licensing"].get("declared")
-        return ImplementationFacts(
-            *names, spec["callable"]["language"], licence, has_source(spec), row["manifest"]
-        )
-
-
-PROJECTS = FactKind(facts.PROJECTS, lambda row: ProjectFacts(row["slug"], row["name"], row["url"]))
-IMPLEMENTATIONS = FactKind(facts.IMPLEMENTATIONS, ImplementationFacts.held_in)
-
-
 @object_type
 class Project(Node):
     """A library, team or person whose implementations are measured."""
 
-    context: strawberry.Private[Context]
-    facts: strawberry.Private[ProjectFacts]
+    slug: str = attribute("Its short name, unique in this catalog.")
+    name: str = attribute("Its name for people. Two projects may share one.")
+    url: str | None = attribute("Its home page or repository, as its publisher gave it.")
 
     @field
     def id(self) -> strawberry.ID:
         """Derived from the slug."""
-        return strawberry.ID(Kind.PROJECT.id(self.facts.slug))
-
-    @field
-    def slug(self) -> str:
-        """Its short name, unique in this catalog."""
-        return self.facts.slug
-
-    @field
-    def name(self) -> str:
-        """Its name for people. Two projects may share one."""
-        return self.facts.name
-
-    @field
-    def url(self) -> str | None:
-        """Its home page or repository, as its publisher gave it."""
-        return self.facts.url
+        return strawberry.ID(Kind.PROJECT.id(self.slug))
 
     @field
     def runs(
-        self, first: First = None, after: After = None, last: Last = None, before: Before = None
+        self, info: Info, first: First = None, after: After = None, last: Last = None, before: Before = None
     ) -> Connection[links.Run]:
         """Its runs, newest first."""
         page = (first, after, last, before)
-        return connect(self.context, stored_runs.OF_PROJECT, runs.runs_in, page, parent=self.facts.slug)
+        return connect(info.context, stored_runs.OF_PROJECT, runs.runs_in, page, parent=self.slug)
 
 
 @object_type
@@ -99,61 +49,52 @@ class Implementation(Node):
     A run may arrive before its implementation's manifest. Until that comes, the fields that it gives are null.
     """
 
-    context: strawberry.Private[Context]
-    facts: strawberry.Private[ImplementationFacts]
+    project_slug: strawberry.Private[str | None]
+    manifest_text: strawberry.Private[str | None]
+    digest: str = attribute("The digest of its manifest.")
+    name: str = attribute("Its name for people, or the start of its digest where nothing names it.")
+    revision: str | None = attribute("Its version or commit, such as `submission-32397`.")
+    language: str | None = attribute("What it is written in, or `unknown` where the source doesn't say.")
+    license: str | None = attribute("The licence of its code.")
+    source_available: bool | None = attribute("Whether its manifest points to source code or a repository.")
 
     @field
     def id(self) -> strawberry.ID:
         """Derived from the digest."""
-        return strawberry.ID(Kind.IMPLEMENTATION.id(self.facts.digest))
+        return strawberry.ID(Kind.IMPLEMENTATION.id(self.digest))
 
     @field
-    def digest(self) -> str:
-        """The digest of its manifest."""
-        return self.facts.digest
-
-    @field
-    def name(self) -> str:
-        """Its name for people, or the start of its digest where nothing names it."""
-        return self.facts.name
-
-    @field
-    def revision(self) -> str | None:
-        """Its version or commit, such as `submission-32397`."""
-        return self.facts.revision
-
-    @field
-    async def project(self) -> Project | None:
+    def project(self, info: Info) -> Project | None:
         """Whose it is."""
-        slug = self.facts.project
-        return Project(context=self.context, facts=await PROJECTS.load(self.context, slug)) if slug else None
-
-    @field
-    def language(self) -> str | None:
-        """What it is written in, or `unknown` where the source doesn't say."""
-        return self.facts.language
-
-    @field
-    def license(self) -> str | None:
-        """The licence of its code."""
-        return self.facts.license
-
-    @field
-    def source_available(self) -> bool | None:
-        """Whether its manifest points to source code or a repository."""
-        return self.facts.source_available
+        return PROJECTS.resolve(info.context, self.project_slug) if self.project_slug else None
 
     @field
     def manifest(self) -> JSON | None:
         """The whole manifest."""
-        return JSON(orjson.loads(self.facts.manifest)) if self.facts.manifest else None
+        return JSON(orjson.loads(self.manifest_text)) if self.manifest_text else None
+
+
+def _implementation(row: Record) -> Implementation:
+    spec = row["manifest"] and orjson.loads(row["manifest"])["spec"]
+    return Implementation(
+        project_slug=row["project"],
+        manifest_text=row["manifest"],
+        digest=row["digest"],
+        name=row["name"] or abbreviated(row["digest"]),
+        revision=row["revision"],
+        language=spec and spec["callable"]["language"],
+        license=spec and (spec["licensing"].get("concluded") or spec["licensing"].get("declared")),
+        source_available=spec and has_source(spec),
+    )
+
+
+PROJECTS = FactKind(facts.PROJECTS, lambda row: Project(slug=row["slug"], name=row["name"], url=row["url"]))
+IMPLEMENTATIONS = FactKind(facts.IMPLEMENTATIONS, _implementation)
 
 
 async def find_project(context: Context, slug: str | None) -> Project | None:
-    found = await PROJECTS.find(context, slug) if slug else None
-    return Project(context=context, facts=found) if found else None
+    return await PROJECTS.find(context, slug) if slug else None
 
 
 async def projects_in(context: Context, rows: list[Record]) -> list[Project]:
-    found = await PROJECTS.load_many(context, [row["key"] for row in rows])
-    return [Project(context=context, facts=project) for project in found]
+    return await PROJECTS.load_many(context, [row["key"] for row in rows])

@@ -6,8 +6,19 @@ import subprocess
 
 import httpx
 import pytest
+import uvicorn
 
-from support.server import KERNELRANK, Server, common_data_dir, environment, eventually, running_server
+from kernelrank.api.app import create_app
+from kernelrank.api.settings import Settings
+from support.server import (
+    KERNELRANK,
+    PATIENCE_SECONDS,
+    Server,
+    common_data_dir,
+    environment,
+    eventually,
+    running_server,
+)
 from support.serving import EVENTS, RANK, ask, client_for, event_stream, open_socket, stalled
 
 
@@ -56,3 +67,18 @@ def test_a_port_in_use_is_a_plain_error(server: Server, served_url: str) -> None
 def test_permalinks_default_to_the_address_served(server: Server, runs: list[str]) -> None:
     run = server.data("query($run: String!) { run(ref: $run) { permalink } }", {"run": runs[0]})["run"]
     assert run["permalink"].startswith(f"{server.url}/")
+
+
+async def test_the_app_runs_under_a_stock_asgi_server(served_url: str, runs: list[str]) -> None:
+    host = uvicorn.Server(
+        uvicorn.Config(create_app(Settings(database_url=served_url)), ws="none", log_config=None)
+    )
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        serving = asyncio.create_task(host.serve([listener]))
+        try:
+            async with httpx.AsyncClient(base_url=url, trust_env=False, timeout=PATIENCE_SECONDS) as client:
+                assert (await ask(client, RANK, run=runs[1])).json()["data"] == {"run": {"rank": 2}}
+        finally:
+            host.should_exit = True
+            await serving
