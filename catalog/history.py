@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import MAXYEAR, datetime
 from itertools import groupby
+from math import inf
 from typing import NamedTuple
 
-from .ranking import Interval, ladder_of
+from .ranking import NO_INTERVAL, Interval, ladder_of
 
 
 class Step(NamedTuple):
@@ -29,6 +30,9 @@ def rank_history(
     run: str, value: float, steps: Sequence[Step], overlaps_tie_until: datetime | None
 ) -> Iterator[RankChange]:
     """`steps` are in order of time. `overlaps_tie_until` is None for a group where intervals never tie."""
+    if overlaps_tie_until and overlaps_tie_until.year < MAXYEAR:
+        # The run that ends the ties moves ranks, even if it is worse than this one.
+        steps = sorted([*steps, Step(overlaps_tie_until, 0, "", inf, NO_INTERVAL)], key=lambda step: step.at)
     balance: Counter[str] = Counter()
     standing: dict[str, Step] = {}
     runs_with: Counter[float] = Counter()

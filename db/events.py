@@ -26,25 +26,32 @@ async def announce(write: Write, kind: EventKind, run_ids: str, *arguments: Hash
     )
 
 
-async def settle_groups(write: Write) -> None:
-    """Tally the groups that this write announced a change in, and announce their new leaders."""
+async def settle_groups(write: Write, runs_added_after: int | None = None) -> None:
+    """Tally the groups that this write announced a change in, and announce their new leaders.
+
+    Runs are never removed, so most tallies need only those with an id above `runs_added_after`.
+    """
     await write.connection.execute(
         f"""
-        WITH settled AS (
-            SELECT g.id, g.announced_leader_id AS previous, {TODAYS_BOARD.first("e.id")} AS leader, tally.*
-            FROM groups g, LATERAL (
-                SELECT count(*) AS run_count, count(*) FILTER (WHERE ranked) AS ranked_count,
-                       array_agg(DISTINCT source_id) AS source_ids, bool_or(source_native) AS source_native,
-                       bool_or(low <= high) AS has_intervals, max(observed_at) AS last_observed_at
-                FROM runs WHERE group_id = g.id
-            ) tally
-            WHERE g.id IN (SELECT group_id FROM events WHERE at = $1)
+        WITH added AS (
+            SELECT group_id, count(*) AS runs, array_agg(DISTINCT source_id) AS source_ids,
+                   bool_or(source_native) AS source_native, bool_or(low <= high) AS has_intervals,
+                   max(observed_at) AS last_observed_at
+            FROM runs WHERE id > $2::bigint GROUP BY group_id
+        ), settled AS (
+            SELECT g.id, g.announced_leader_id AS previous, {TODAYS_BOARD.first("e.id")} AS leader,
+                   (SELECT count(*) FROM ({TODAYS_BOARD.entries}) e) AS ranked_count
+            FROM groups g WHERE g.id IN (SELECT group_id FROM events WHERE at = $1)
         ), tallied AS (
             UPDATE groups g
-            SET run_count = s.run_count, ranked_count = s.ranked_count, source_ids = s.source_ids,
-                source_native = s.source_native, has_intervals = s.has_intervals,
-                last_observed_at = s.last_observed_at, announced_leader_id = s.leader
-            FROM settled s WHERE g.id = s.id
+            SET run_count = g.run_count + coalesce(a.runs, 0),
+                ranked_count = s.ranked_count,
+                source_ids = ARRAY(SELECT DISTINCT unnest(g.source_ids || a.source_ids) ORDER BY 1),
+                source_native = g.source_native OR a.source_native IS TRUE,
+                has_intervals = g.has_intervals OR a.has_intervals IS TRUE,
+                last_observed_at = greatest(g.last_observed_at, a.last_observed_at),
+                announced_leader_id = s.leader
+            FROM settled s LEFT JOIN added a ON a.group_id = s.id WHERE g.id = s.id
         )
         INSERT INTO events (at, kind, group_id, run_id, previous_leader_id)
         SELECT $1, 'leader_changed', id, leader, previous FROM settled
@@ -52,6 +59,7 @@ async def settle_groups(write: Write) -> None:
         ORDER BY id
         """,
         write.at,
+        runs_added_after,
     )
 
 

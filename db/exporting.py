@@ -17,7 +17,7 @@ TABLES = {
     "sources": """
         SELECT slug AS id, slug, name, illustrative,
                json_build_object('url', url, 'license', license, 'attribution', attribution) AS policy
-        FROM sources ORDER BY sources.id""",
+        FROM sources ORDER BY slug""",
     "projects": """
         SELECT slug AS id, given_slug AS slug, name, url AS "canonicalUrl", manifest
         FROM projects ORDER BY projects.id""",

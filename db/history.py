@@ -19,10 +19,12 @@ from .standings import run_state
 
 _KEYS = (Key("r.observed_at", "timestamptz"), Key("r.id", "bigint"))
 _RIVALS = "FROM runs o WHERE o.group_id = r.group_id AND o.ranked"
+_VALUE_BEATEN = f"""
+    SELECT min(o.sort_value) {_RIVALS} AND o.sort_value > r.sort_value AND o.observed_at < r.observed_at"""
 _COLUMNS = f"""
     {run_state("r")} AS run,
-    (SELECT o.digest {_RIVALS} AND o.sort_value > r.sort_value AND o.observed_at < r.observed_at
-     ORDER BY o.sort_value, o.observed_at, o.digest LIMIT 1) AS previous,
+    (SELECT o.digest {_RIVALS} AND o.sort_value = ({_VALUE_BEATEN})
+     ORDER BY o.observed_at, o.digest LIMIT 1) AS previous,
     (SELECT min(o.observed_at) {_RIVALS} AND o.sort_value < r.sort_value) AS held_until"""
 
 # The (observed_at, sort_value) of each record of group `g`.

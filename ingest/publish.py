@@ -96,14 +96,16 @@ def _fill(rows: Rows, content: Iterator[items.Content]) -> bool:
 
 
 def within_a_publishers_rights(content: Iterable[items.Content], summary: Summary) -> Iterator[items.Content]:
-    """A publisher gives results. Their standing, dates of publication and credits are not theirs to set."""
+    """A publisher gives results. Their standing, yardsticks, dates of publication and credits are not theirs to set."""
     for item in content:
         if isinstance(item, items.Judgement):
             raise Forbidden(
                 f"{item.place}: corrections, confirmations and attestations can be imported only by the "
                 "operator, with `kernelrank import`."
             )
-        if not isinstance(item, items.Run):
+        if isinstance(item, items.Reference):
+            summary.note(items.Skipped("bounds and baselines, which only the operator imports"))
+        elif not isinstance(item, items.Run):
             if not isinstance(item, Source | items.ExportedId):
                 yield item
         elif parse_instant(item.manifest.spec["observedAt"]) > datetime.now(UTC) + _CLOCK_SKEW:

@@ -29,7 +29,7 @@ class Yardsticks:
 @dataclass(slots=True)
 class Reading:
     """`suites` holds what the catalog and the import so far mean by a (source, benchmark). It is filled
-    before the RESULTS stage. Readers of the first stage leave the rest, by name, for the later ones."""
+    before the RESULTS stage, if a reader `needs_suites`. The first stage leaves the rest for the later ones."""
 
     options: ReadOptions
     suites: dict[tuple[str, str], KnownSuite] = field(default_factory=dict)
@@ -53,3 +53,4 @@ class Reader:
     recognises: Callable[[Document, Any], bool]
     read: Callable[[Document, Reading], Iterator[Item]]
     stage: Stage = Stage.SELF_CONTAINED
+    needs_suites: bool = False

@@ -31,7 +31,7 @@ class Stream:
 
     @property
     def needs_suites(self) -> bool:
-        return any(reader.stage is not Stage.SELF_CONTAINED for _, reader in self._documents)
+        return any(reader.needs_suites for _, reader in self._documents)
 
     def learn_suites(self, rows: Iterable[Record]) -> None:
         for source, name, *manifests in rows:

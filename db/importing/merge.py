@@ -37,7 +37,7 @@ async def merge(
     await judgements.supersede_replaced_runs(write, last_id, publisher_id, outcome)
     await judgements.merge_observations(write, outcome)
     await corrections.announce(write)
-    await events.settle_groups(write)
+    await events.settle_groups(write, last_id)
     await groups.check_claimed_keys(connection, outcome)
     await runs.warn_of_oddities(connection, last_id, outcome)
     outcome.ranked = await connection.fetchval("SELECT count(*) FROM runs WHERE id > $1 AND ranked", last_id)

@@ -151,7 +151,7 @@ class _Export:
         source = _linked(self._sources, row.source_id, "sourceId") if row.source_id else None
         return [
             *conditions,
-            items.Run(run, place, source, row.published_at, claimed_key=row.comparison_key),
+            items.Run(run, place, source, row.published_at, row.twin, row.comparison_key),
             *_uuid_of(row, run.digest),
             *_judgements(row, row.published_at or parse_instant(run.spec["observedAt"]), place),
         ]

@@ -65,7 +65,7 @@ class SourceRow(Row):
 
 class ProjectRow(Row):
     unused = "licenseExpression normalizedName"
-    slug: Annotated[Name, Field(max_length=220)]
+    slug: Name
     name: Label
     canonical_url: Text | None = None
     manifest: Any = None
@@ -118,6 +118,7 @@ class RunRow(Row):
     source_id: Label | None = None
     published_at: Instant | None = None
     comparison_key: Digest | None = None
+    twin: Digest | None = None
     reproduced_by_kernelindex: bool = False
     independent_replication_count: Annotated[int, Field(ge=0, le=1000)] = 0
     supersedes_id: Label | None = None

@@ -203,7 +203,11 @@ async def test_a_run_with_its_rank_and_a_leaderboard_each_take_one_statement(api
     await api.load(run := entry(200), entry(100))
     group = (await api.group(run, "id"))["id"]
     for query in (
-        f'{{ run(ref: "{run}") {{ rank source {{ name }} group {{ rankedCount leader {{ rank }} }} compareWithLeader {{ summary }} }} }}',
-        f'{{ comparisonGroup(ref: "{group}") {{ standings {{ nodes {{ rank run {{ rank implementation {{ name }} }} }} }} }} }}',
+        f"""{{ run(ref: "{run}") {{
+            rank source {{ name }} group {{ rankedCount leader {{ rank }} }} compareWithLeader {{ summary }}
+        }} }}""",
+        f"""{{ comparisonGroup(ref: "{group}") {{
+            standings {{ nodes {{ rank run {{ rank implementation {{ name }} }} }} }}
+        }} }}""",
     ):
         assert await statements_for(api, monkeypatch, query, warm=True) == 1

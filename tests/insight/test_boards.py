@@ -77,7 +77,7 @@ async def test_by_the_observed_clock_a_correction_counts_only_from_when_it_was_m
     admin = await api.account()
     await api.do(f'runRetract(run: "{cheat}", reason: "Cheated.")', admin)
     await api.do(rerun(honest, 100), admin)
-    ranks = 'a: rankAsOf(asOf: {at: "2026-03-01"}) b: rankAsOf(asOf: {at: "2026-03-02"}) c: rankAsOf(asOf: {at: "2026-03-03"}) rank'
+    ranks = " ".join(f'day{day}: rankAsOf(asOf: {{at: "2026-03-0{day}"}})' for day in (1, 2, 3)) + " rank"
     assert list((await api.run(honest, ranks)).values()) == [None, 1, 2, 1]
     assert await board(api, honest, '{asOf: {at: "2026-03-03"}, evidenceAtLeast: VERIFIED}') == []
     assert await board(api, honest, "{evidenceAtLeast: VERIFIED}") == [(1, 100)]

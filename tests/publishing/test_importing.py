@@ -44,7 +44,8 @@ async def test_a_protocol_that_disagrees_with_its_digest_is_refused(api):
 
 async def test_manifests_that_come_after_their_run_complete_it(api):
     run = entry(100, reproducible=True)
-    fields = "comparisonKey evidenceLevel missingToReproduce implementation { project { slug } } workload { summary } group { key title }"
+    fields = """comparisonKey evidenceLevel missingToReproduce implementation { project { slug } }
+        workload { summary } group { key title }"""
     await api.load(json.dumps(run.run_manifest))
     bare = await api.run(run, fields)
     assert (bare["comparisonKey"], bare["evidenceLevel"], len(bare["missingToReproduce"])) == (

@@ -3,10 +3,13 @@ import json
 import pytest
 
 from kernelrank.catalog.roles import Role
+from support import intake
 from support.illustrative import document_of, entry
 
 ERRORS = "userErrors { code message }"
-PUBLISH = f"mutation($all: [DocumentInput!]!) {{ runsPublish(documents: $all) {{ added unchanged runs {{ rank }} {ERRORS} }} }}"
+PUBLISH = f"""mutation($all: [DocumentInput!]!) {{
+    runsPublish(documents: $all) {{ added unchanged runs {{ rank }} {ERRORS} }}
+}}"""
 PREVIEW = f"""query($all: [DocumentInput!]!) {{ preview(documents: $all) {{
     results {{ rank ratioToLeader group {{ title }} nearestGroup {{ title }} differences {{ path }} }} {ERRORS}
 }} }}"""
@@ -107,6 +110,12 @@ async def test_a_publisher_can_not_claim_the_implementation_of_anothers_run(api,
     assert await api.run(theirs, "implementation { project { slug } }") == {
         "implementation": {"project": None}
     }
+
+
+async def test_a_publisher_plants_no_bound(api, publisher):
+    replies = (intake.kernel(), intake.leaderboard(intake.submission(1)))
+    await api.ask(PUBLISH, publisher, all=named(*map(json.dumps, replies)))
+    assert await api.group("sol-submission-1", "references { kind }") == {"references": []}
 
 
 async def test_an_address_is_text_and_is_never_fetched(api, publisher):

@@ -13,7 +13,8 @@ def correction(verb, run, by=None):
 
 
 def rerun(run, observed, environment="nvidia-b200", passed="true"):
-    return f'rerunRecord(input: {{run: "{run}", passed: {passed}, observed: "{observed}", environment: "{environment}"}})'
+    measured = f'passed: {passed}, observed: "{observed}", environment: "{environment}"'
+    return f'rerunRecord(input: {{run: "{run}", {measured}}})'
 
 
 async def events_since(api, cursor, wanted="{}"):

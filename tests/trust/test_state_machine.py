@@ -13,6 +13,7 @@ from kernelrank.db.migrate import migrate
 from support.catalogs import api_on
 from support.illustrative import Entry, entry, plain_ranks
 
+GROUP = "rankedCount leader { digest } standings { nodes { rank run { digest } } }"
 LEVELS = ("REPORTED", "REPRODUCIBLE", "VERIFIED", "REPLICATED")
 
 
@@ -114,7 +115,7 @@ class Catalog(RuleBasedStateMachine):
             found = self.wait(
                 self.api.run(
                     run.entry,
-                    "rank evidenceLevel group { rankedCount leader { digest } standings { nodes { rank run { digest } } } }",
+                    f"rank evidenceLevel group {{ {GROUP} }}",
                 )
             )
             assert found == {

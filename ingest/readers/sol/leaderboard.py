@@ -60,4 +60,5 @@ READER = Reader(
     lambda document, first: "rankings" in data_of(first),
     _read,
     Stage.SUMMARIES,
+    needs_suites=True,
 )

@@ -108,5 +108,9 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
 
 
 READER = Reader(
-    "SOL-ExecBench submissions", lambda document, first: "submissions" in data_of(first), _read, Stage.RESULTS
+    "SOL-ExecBench submissions",
+    lambda document, first: "submissions" in data_of(first),
+    _read,
+    Stage.RESULTS,
+    needs_suites=True,
 )
