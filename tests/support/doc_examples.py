@@ -1,18 +1,32 @@
-"""The shell examples of a page under docs/."""
+"""The examples in the README and the pages under docs/."""
 
 import re
 
 from .shared_data import CHECKOUT
+
+README = "../README.md"
+PAGES = [README, *sorted(path.name for path in (CHECKOUT / "docs").glob("*.md"))]
 
 
 def page(name: str) -> str:
     return (CHECKOUT / "docs" / name).read_text()
 
 
-def shell_examples(name: str) -> list[str]:
-    return re.findall(r"```sh\n(.*?)```", page(name), re.DOTALL)
+def blocks(name: str) -> list[tuple[str, str]]:
+    """The language and the text of each fenced block."""
+    return re.findall(r"^```(\w*)\n(.*?)^```", page(name), re.DOTALL | re.MULTILINE)
+
+
+def examples(name: str, language: str) -> list[str]:
+    return [text for its_language, text in blocks(name) if its_language == language]
 
 
 def shell_example(name: str, starting: str) -> str:
-    (example,) = (example for example in shell_examples(name) if example.startswith(starting))
+    (example,) = (example for example in examples(name, "sh") if example.startswith(starting))
     return example
+
+
+def table_rows(name: str, header: str) -> list[list[str]]:
+    """The cells of the table whose first line starts so."""
+    lines = page(name).partition(f"\n{header}")[2].partition("\n\n")[0].splitlines()[2:]
+    return [[cell.strip() for cell in line.strip("|").split(" | ")] for line in lines]

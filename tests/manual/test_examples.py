@@ -1,0 +1,112 @@
+"""Every example in the manual runs, and gives what the page says."""
+
+import json
+import re
+import subprocess
+from functools import reduce
+from itertools import pairwise
+from operator import getitem
+from pathlib import Path
+
+import pytest
+
+from kernelrank.catalog.ranking import ladder_of
+from kernelrank.ingest.demo import demo_documents
+from kernelrank.ingest.publish import publish
+from support.catalogs import AC4K
+from support.doc_examples import PAGES, README, blocks, examples, table_rows
+from support.server import KERNELRANK, environment
+from support.shared_data import CHECKOUT
+
+EXAMPLES = CHECKOUT / "examples"
+ROOT_SELECTORS = {
+    re.match(r"\[(.+?)\]", link)[1]: rows.strip("`")
+    for _, link, rows in table_rows("cookbook.md", "| Question")
+}
+# A command goes on while a quote is open.
+COMMAND_AND_OUTPUT = re.compile(r"^\$ ((?:[^'\n]|'[^']*')*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+
+
+def queries_and_answers(name):
+    return [
+        (query, json.loads(answer))
+        for (first, query), (second, answer) in pairwise(blocks(name))
+        if (first, second) == ("graphql", "json")
+    ]
+
+
+def at(value, path):
+    return reduce(getitem, path.split("."), value)
+
+
+async def rows_of(api, example, **variables):
+    answer = await api.answer((EXAMPLES / f"{example}.graphql").read_text(), **variables)
+    assert "errors" not in answer, answer["errors"]
+    return at(answer["data"], ROOT_SELECTORS[example])
+
+
+async def test_the_readmes_first_query_gives_its_answer_on_the_demo(api):
+    await publish(api.pool, demo_documents())
+    [(query, answer)] = queries_and_answers(README)
+    assert (await api.answer(query))["data"] == answer
+
+
+async def test_the_ranking_pages_queries_give_their_answers(real):
+    shown = queries_and_answers("ranking.md")
+    assert len(shown) == len(examples("ranking.md", "graphql")) > 0
+    for query, answer in shown:
+        assert (await real.answer(query))["data"] == answer
+
+
+@pytest.mark.parametrize("name", [name for name in PAGES if examples(name, "console")])
+def test_a_pages_commands_print_what_it_shows(name, real_url, tmp_path):
+    """In one shell, so that a later command sees an earlier one's variables. `…` stands for any text."""
+    steps = COMMAND_AND_OUTPUT.findall("".join(examples(name, "console")))
+    (tmp_path / "examples").symlink_to(EXAMPLES)
+    settings = environment(database_url=real_url)
+    settings["PATH"] = f"{Path(KERNELRANK).parent}:{settings['PATH']}"
+    script = "".join(f"{command}\nprintf '\\0'\n" for command, _ in steps)
+    done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=settings, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    for (command, shown), printed in zip(steps, done.stdout.split("\0")[:-1], strict=True):
+        pattern = ".*".join(map(re.escape, re.split("…\n?", shown)))
+        assert re.fullmatch(pattern, printed, re.DOTALL), f"{command}\n{printed}"
+
+
+async def test_the_cookbook_lists_every_example_and_each_finds_rows(real):
+    assert set(ROOT_SELECTORS) == {path.stem for path in EXAMPLES.iterdir()}
+    for example in ROOT_SELECTORS:
+        assert await rows_of(real, example), example
+
+
+async def test_grafanas_variables_are_accepted_and_its_columns_are_in_the_rows(real):
+    dashboard = {"$run": AC4K, "${__from}": "1782864000000", "${__to}": "1785628800000"}
+    types = {"String": str, "Time": str, "Number": int | float | None}
+    panels = table_rows("cookbook.md", "| Query | Panel")
+    assert panels
+    for example, _, columns, variables in panels:
+        values = {name: dashboard[value] for name, value in json.loads(variables.strip("`")).items()}
+        first, *_ = await rows_of(real, example, **values)
+        for selector, kind in re.findall(r"`(.+?)` as (\w+)", columns):
+            assert isinstance(at(first, selector), types[kind]), (example, selector)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{}, {"by": "sol_score", "asOf": {"at": "2026-08-02T00:00:00.000Z", "clock": "OBSERVED"}}],
+)
+async def test_the_recipe_gives_a_boards_digest(real, options):
+    recipe = {}
+    exec(*examples("ranking.md", "python"), recipe)
+    query = (EXAMPLES / "cite-a-board.graphql").read_text()
+    group = (await real.ask(query, options=options))["group"]
+    assert recipe["board_digest"](group, options) == group["board"]["digest"]
+
+
+def test_the_table_of_ties_shows_the_ranks_that_the_rule_gives():
+    rows = table_rows("ranking.md", "| Value | Interval")
+    runs = [(float(value), tuple(map(float, span.split(" to ")))) for value, span, _ in rows]
+    ladder = ladder_of(runs, overlaps_tie=True)
+    assert (
+        [ladder.rank(float(value)) for value, _, _ in rows] == [int(rank) for _, _, rank in rows] == [1, 1, 2]
+    )
