@@ -13,8 +13,15 @@ from .evidence import EvidenceLevel
 from .instants import format_instant
 from .ranking import POLICY
 
-_DURATION = re.compile(r"(^|_)latency($|_)|_(ns|us|ms)$|(score|time|mean|best)_s$")
-_MERIT = re.compile(r"(^|_)(score|speedup|[kmgtp]?flops|gbps|throughput|bandwidth)($|_)|^fast_\d+_count$|_s$")
+# The first that matches decides. `_s` alone says nothing: `tokens_s` is a rate, and `median_s` a time.
+_LOWER_IS_BETTER = (
+    (re.compile(r"(^|_)speedup($|_)|_per_[num]?s$"), False),
+    (re.compile(r"(^|_)latency($|_)|_[num]s$"), True),
+    # GPU MODE's `leaderboard_score_s` is a time, though it is called a score.
+    (re.compile(r"(score|time|duration|elapsed|mean|median|best|worst|min|max|p\d\d)_s$"), True),
+    (re.compile(r"(^|_)(score|[kmgtp]?flops|gbps|throughput|bandwidth)($|_)|^fast_\d+_count$"), False),
+    (re.compile(r"(^|_)(tok|tokens|samples|images|requests|ops|bytes|[kmgt]i?b|[kmgtp]?flop)_s$"), False),
+)
 
 
 class Clock(Enum):
@@ -48,10 +55,8 @@ TODAY = BoardOptions()
 
 
 def metric_lower_is_better(name: str) -> bool | None:
-    """Durations are tried first: GPU MODE's `leaderboard_score_s` is a time, though it is called a score."""
-    if _DURATION.search(name):
-        return True
-    return False if _MERIT.search(name) else None
+    """None where its name doesn't tell."""
+    return next((lower for pattern, lower in _LOWER_IS_BETTER if pattern.search(name)), None)
 
 
 def rankable(metrics: Iterable[str]) -> list[str]:

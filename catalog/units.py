@@ -18,6 +18,9 @@ _MICROJOULES_IN = {"uj": 1, "mj": 10**3, "j": 10**6, "joules": 10**6, "kj": 10**
 _FLOPS_IN = {f"{prefix}flops": 1000**power for power, prefix in enumerate(["", *"kmgtp"])}
 _COSTS = (NANOSECONDS_IN, BYTES_IN, _MICROJOULES_IN)
 _RATE = re.compile(r"[kmgtp]?(flops|ops|i?bps)|qps|fps|\w+_(s|sec|second)")
+_OVER_TIME = re.compile(
+    r"(\w+?)_(?:per_(?:[num]?s|[num]?sec|(?:second|min|minute|hour|cycle|clock)s?|h)|s|sec|second)"
+)
 _SPELLINGS = {"sec": "s", "seconds": "s", "nsec": "ns", "usec": "us", "msec": "ms", "byte": "bytes"}
 _QUANTITY = re.compile(r"([-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?)\s*(\S*)")
 
@@ -32,10 +35,16 @@ def unit_named(text: str) -> str:
 @lru_cache(maxsize=256)
 def lower_is_better(unit: str) -> bool | None:
     """Lower for time, bytes and energy; higher for rates; None where nobody can tell."""
-    cost = unit_named(unit).partition("_per_")[0]
+    if (over_time := _OVER_TIME.fullmatch(unit)) and _is_cost(amount := unit_named(over_time[1])):
+        # Bytes over time are a bandwidth. Energy over time is a power, which is neither good nor bad.
+        return False if amount in BYTES_IN else None
     if _RATE.fullmatch(unit):
         return False
-    return True if any(cost in scale for scale in _COSTS) else None
+    return True if _is_cost(unit_named(unit).partition("_per_")[0]) else None
+
+
+def _is_cost(unit: str) -> bool:
+    return any(unit in scale for scale in _COSTS)
 
 
 def in_nanoseconds(value: float, unit: str) -> float | None:

@@ -13,6 +13,7 @@ _OBSERVATION = """
     x.evidence_url AS "evidenceUrl" """
 
 # In the order that an import needs. Rows keep the order of arrival, on which slugs and supersessions depend.
+# A twin that a publisher named is left out, for the operator who imports it would lend it their authority.
 TABLES = {
     "sources": """
         SELECT slug AS id, slug, name, illustrative,
@@ -39,7 +40,7 @@ TABLES = {
     "benchmarks": "SELECT source, name, workload FROM benchmarks ORDER BY id",
     "benchmark_runs": """
         SELECT r.digest AS "runDigest", s.slug AS "sourceId", r.published_at AS "publishedAt",
-               g.key AS "comparisonKey", r.twin_digest AS twin,
+               g.key AS "comparisonKey", CASE WHEN r.publisher_id IS NULL THEN r.twin_digest END AS twin,
                json_build_object('run', m.manifest, 'protocol', p.manifest, 'environment', e.manifest) AS manifest
         FROM runs r
         JOIN run_manifests m ON m.run_id = r.id
@@ -77,7 +78,9 @@ MANIFESTS = " UNION ALL ".join(
 )
 RUNS_AS_FILED = """
     SELECT r.digest, m.manifest, r.sort_value, r.low, r.high, r.observed_at, g.digest AS group, g.key,
-           w.operation_digest, w.correctness_key
+           w.operation_digest, w.correctness_key, r.withdrawn, r.confirmations,
+           EXISTS (SELECT FROM withdrawals WHERE run_id = r.id AND lifted_at IS NULL) AS has_withdrawal,
+           (SELECT count(DISTINCT account_id) FROM reruns WHERE run_id = r.id AND confirms) AS confirming_runners
     FROM runs r
     LEFT JOIN run_manifests m ON m.run_id = r.id
     JOIN workloads w ON w.id = r.workload_id

@@ -49,7 +49,13 @@ async def migrate(url: str) -> list[str]:
 async def _connect(url: str) -> Connection:
     try:
         return await asyncpg.connect(url, timeout=15)
-    except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+    except (
+        OSError,
+        ValueError,
+        asyncpg.PostgresError,
+        asyncpg.InterfaceError,
+        asyncpg.TargetServerAttributeNotMatched,
+    ) as error:
         raise Unavailable(f"Can't connect to PostgreSQL: {str(error) or 'it did not answer'}.") from error
 
 

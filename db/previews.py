@@ -9,10 +9,16 @@ from .session import Session
 
 
 async def fetch_held(session: Session, digests: Sequence[str], result_keys: Sequence[UUID]) -> list[Record]:
-    """The runs with these digests or of these results, oldest first."""
+    """The runs with these digests or of these results, oldest first.
+
+    A run that is retracted and not yet superseded passes its retraction on to the next record of its result.
+    """
     return await session.fetch(
         """
-        SELECT digest, result_key, observed_at, sort_value, low, high, ranked FROM runs
+        SELECT digest, result_key, observed_at, sort_value, low, high, ranked,
+               (SELECT bool_and(kind = 'retracted') FROM withdrawals WHERE run_id = r.id AND lifted_at IS NULL)
+               AS passes_on_retraction
+        FROM runs r
         WHERE digest = ANY($1::text[]) OR result_key = ANY($2::uuid[])
         ORDER BY observed_at
         """,

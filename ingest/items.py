@@ -6,6 +6,7 @@ from typing import Literal, TypeAlias
 from uuid import UUID
 
 from ..catalog import sol
+from ..catalog.digests import digest_of_bytes
 from ..catalog.grouping import GroupIdentity
 from ..catalog.manifests import Manifest
 from ..catalog.names import slug_of
@@ -142,6 +143,11 @@ class Artifact:
     uri: str | None = None
     license: str | None = None
     content: str | None = None
+
+    @staticmethod
+    def log(text: str) -> "Artifact":
+        content = text.encode()
+        return Artifact(digest_of_bytes(content), "text/plain", len(content), content=text)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,7 @@
 """Where unpublished results would rank. This only reads, so anyone may ask."""
 
 import asyncio
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -49,7 +50,8 @@ class Preview:
     summary: Summary
     candidates: dict[str, Candidate] = field(default_factory=dict)
     manifests: dict[str, Manifest] = field(default_factory=dict)
-    withdrawn: set[str] = field(default_factory=set)
+    # The kind of withdrawal that the documents make of each run.
+    withdrawn: dict[str, str] = field(default_factory=dict)
 
     def take(self, content: Iterable[items.Content]) -> bool:
         """False once it is full."""
@@ -63,7 +65,7 @@ class Preview:
                 manifest = item if isinstance(item, Manifest) else item.manifest
                 self.manifests[manifest.digest] = manifest
             elif isinstance(item, items.Withdrawal) and item.lifted_at is None:
-                self.withdrawn.add(item.run)
+                self.withdrawn[item.run] = item.kind
         return True
 
 
@@ -101,55 +103,66 @@ async def _drop_runs_without_conditions(session: Session, found: Preview) -> Non
     found.candidates = {digest: run for digest, run in found.candidates.items() if digest not in refused}
 
 
+@dataclass(slots=True)
+class _Change:
+    """What publishing would do to one group, and the value by which each candidate would stand in it."""
+
+    joining: list[tuple[float, Interval]] = field(default_factory=list)
+    leaving: list[Record] = field(default_factory=list)
+    standing: list[tuple[Candidate, float]] = field(default_factory=list)
+    source_native: bool = False
+
+
 async def _rank(session: Session, found: Preview) -> None:
-    runs = list(found.candidates.values())
-    held = await previews.fetch_held(
-        session, list(found.candidates), [run.result_key for run in runs if run.result_key]
-    )
-    by_digest = {row["digest"]: row for row in held}
-    by_result = {row["result_key"]: row for row in held if row["result_key"]}
-    # Of two at one instant, the first to arrive stands.
-    newest_first = sorted(runs, key=lambda run: run.observed_at, reverse=True)
-    latest = {run.result_key: run for run in reversed(newest_first)}
-    ranked: defaultdict[str, list[tuple[Candidate, float, Record | None]]] = defaultdict(list)
-    for run in runs:
-        stored = by_digest.get(run.manifest.digest) or by_result.get(run.result_key)
-        outdated = run.result_key and (
-            latest[run.result_key] is not run or (stored and stored["observed_at"] >= run.observed_at)
-        )
-        if stored and (outdated or run.manifest.digest in by_digest):
-            found.summary.note(
-                items.Notice("Some results are already in the catalog, and show the rank that they have.")
-            )
-            if run.group and stored["ranked"]:
-                ranked[run.group.digest].append((run, stored["sort_value"], stored))
-        elif (
-            run.group
-            and run.value is not None
-            and not outdated
-            and run.manifest.digest not in found.withdrawn
-        ):
-            ranked[run.group.digest].append((run, run.value, stored if stored and stored["ranked"] else None))
-    ladders = (
-        await standings.fetch_ladders(session, dict.fromkeys(ranked, float("inf")), TODAY) if ranked else {}
-    )
+    result_keys = [run.result_key for run in found.candidates.values() if run.result_key]
+    held: defaultdict[UUID | str, list[Record]] = defaultdict(list)
+    for row in await previews.fetch_held(session, list(found.candidates), result_keys):
+        held[row["result_key"] or row["digest"]].append(row)
+    offered: defaultdict[tuple[str, UUID | str], list[Candidate]] = defaultdict(list)
+    for digest, run in found.candidates.items():
+        if run.group:
+            offered[run.group.digest, run.result_key or digest].append(run)
+    changes: defaultdict[str, _Change] = defaultdict(_Change)
+    for (group, result), runs in offered.items():
+        _offer(found, runs, held[result], changes[group])
+    reach = {group: math.inf for group, change in changes.items() if change.standing}
+    ladders = await standings.fetch_ladders(session, reach, TODAY) if reach else {}
     states = await groups.fetch_states(session, list(ladders))
-    for digest, ladder in ladders.items():
-        _place(ranked[digest], ladder, source_native=states[digest].source_native)
+    for group, ladder in ladders.items():
+        _place(changes[group], ladder, source_native=states[group].source_native)
 
 
-def _place(
-    arrivals: list[tuple[Candidate, float, Record | None]], ladder: Ladder, *, source_native: bool
-) -> None:
-    """Each arrival takes the place of the stored run of its result, where there is one."""
-    entries: list[tuple[float, Interval]] = ladder.entries()
-    for stored in {stored["digest"]: stored for *_, stored in arrivals if stored}.values():
-        entries.remove(
-            (stored["sort_value"], (stored["low"], stored["high"]) if ladder.intervals else NO_INTERVAL)
-        )
-    entries += [(value, interval_of(run.primary)) for run, value, _ in arrivals]
-    native = source_native or any("sourceNative" in run.manifest.spec for run, *_ in arrivals)
-    joined = ladder_of(entries, overlaps_tie=not native)
-    for run, value, _ in arrivals:
+def _offer(found: Preview, runs: list[Candidate], stored: list[Record], change: _Change) -> None:
+    """The candidates and the stored runs of one result. Of two at one instant, the first to arrive stands."""
+    latest = max(runs, key=lambda run: run.observed_at)
+    retracted = any(found.withdrawn.get(run.manifest.digest) == "retracted" for run in runs)
+    is_new = not stored or latest.observed_at > stored[-1]["observed_at"]
+    leaving = [
+        row for row in stored if row["ranked"] and (is_new or retracted or row["digest"] in found.withdrawn)
+    ]
+    change.leaving += leaving
+    if is_new:
+        change.source_native |= "sourceNative" in latest.manifest.spec
+        retracted |= any(row["passes_on_retraction"] for row in stored)
+        if latest.value is not None and not retracted and latest.manifest.digest not in found.withdrawn:
+            change.joining.append((latest.value, interval_of(latest.primary)))
+            change.standing.append((latest, latest.value))
+        return
+    found.summary.note(
+        items.Notice("Some results are already in the catalog, and show the rank that they have.")
+    )
+    by_digest = {row["digest"]: row for row in stored}
+    for run in runs:
+        row = by_digest.get(run.manifest.digest, stored[-1])
+        if row["ranked"] and row not in leaving:
+            change.standing.append((run, row["sort_value"]))
+
+
+def _place(change: _Change, ladder: Ladder, *, source_native: bool) -> None:
+    entries = ladder.entries()
+    for row in change.leaving:
+        entries.remove((row["sort_value"], (row["low"], row["high"]) if ladder.intervals else NO_INTERVAL))
+    joined = ladder_of(entries + change.joining, overlaps_tie=not (source_native or change.source_native))
+    for run, value in change.standing:
         run.rank = joined.rank(value)
         run.ratio_to_leader = ratio(value, ladder.values[0]) if ladder.values else None

@@ -79,7 +79,7 @@ async def _stage(
             stream.learn_suites(await connection.fetch(staging.known_suites_sql(staged=True)))
         content = stream.items(stage)
         if publisher:
-            content = within_a_publishers_rights(content, stream.summary)
+            content = _within_a_publishers_rights(content, stream.summary)
         # In a thread, so that a server goes on answering while it parses.
         while await asyncio.to_thread(_fill, rows, content):
             await staging.copy(connection, rows.take())
@@ -95,7 +95,9 @@ def _fill(rows: Rows, content: Iterator[items.Content]) -> bool:
     return rows.size > 0
 
 
-def within_a_publishers_rights(content: Iterable[items.Content], summary: Summary) -> Iterator[items.Content]:
+def _within_a_publishers_rights(
+    content: Iterable[items.Content], summary: Summary
+) -> Iterator[items.Content]:
     """A publisher gives results. Their standing, yardsticks, dates of publication and credits are not theirs to set."""
     for item in content:
         if isinstance(item, items.Judgement):
@@ -105,6 +107,10 @@ def within_a_publishers_rights(content: Iterable[items.Content], summary: Summar
             )
         if isinstance(item, items.Reference):
             summary.note(items.Skipped("bounds and baselines, which only the operator imports"))
+        elif isinstance(item, items.Artifact):
+            # Any run may link to it, and only its content can be checked against its digest.
+            if item.content is not None:
+                yield items.Artifact.log(item.content)
         elif not isinstance(item, items.Run):
             if not isinstance(item, Source | items.ExportedId):
                 yield item

@@ -1,4 +1,4 @@
-"""Checking that what is stored still follows from the manifests."""
+"""Checking that what is stored still follows from the manifests, corrections and reruns."""
 
 from collections.abc import AsyncIterator
 
@@ -21,7 +21,7 @@ async def verify_catalog(pool: Pool) -> AsyncIterator[str | None]:
         async for row in exporting.rows_of(connection, exporting.MANIFESTS):
             yield _wrong_digest(row)
         async for row in exporting.rows_of(connection, exporting.RUNS_AS_FILED):
-            yield _wrong_digest(row) or _wrongly_filed(row)
+            yield _wrong_digest(row) or _wrongly_filed(row) or _wrong_standing(row)
         async for digest, content in exporting.rows_of(connection, exporting.LOGS):
             yield None if digest_of_bytes(content.encode()) == digest else f"{digest}: the log has changed"
 
@@ -58,3 +58,11 @@ def _wrongly_filed(row: Record) -> str | None:
     }
     wrong = [column for column, value in expected.items() if row[column] != value]
     return f"{row['digest']}: its stored {', '.join(wrong)} disagrees with its manifest" if wrong else None
+
+
+def _wrong_standing(row: Record) -> str | None:
+    if row["withdrawn"] != row["has_withdrawal"]:
+        return f"{row['digest']}: its stored withdrawn disagrees with its corrections"
+    if row["confirmations"] != row["confirming_runners"]:
+        return f"{row['digest']}: its stored count of confirmations disagrees with its reruns"
+    return None

@@ -16,8 +16,8 @@ async def merge_descriptions(connection: Connection, outcome: Outcome, publisher
     await _lookups(connection, by_publisher=publisher_id is not None)
 
 
-def _first_of_each(table: str, prefer: str = "") -> str:
-    return f"(SELECT DISTINCT ON (digest) * FROM staged_{table} ORDER BY digest, {prefer} seq)"
+def _first_of_each(table: str) -> str:
+    return f"(SELECT DISTINCT ON (digest) * FROM staged_{table} ORDER BY digest, seq)"
 
 
 async def _add_new(
@@ -53,11 +53,17 @@ async def _sources(connection: Connection) -> None:
         WHEN NOT MATCHED THEN
             INSERT (slug, name, url, license, attribution, illustrative)
             VALUES (s.slug, s.name, s.url, s.license, s.attribution, s.illustrative)
-        WHEN MATCHED THEN UPDATE SET
+        WHEN MATCHED AND (
+            (t.name = t.slug AND s.name <> s.slug) OR s.illustrative > t.illustrative
+            OR num_nulls(t.url, t.license, t.attribution) > num_nulls(
+                coalesce(t.url, s.url), coalesce(t.license, s.license), coalesce(t.attribution, s.attribution)
+            )
+        ) THEN UPDATE SET
             name = CASE WHEN t.name = t.slug THEN s.name ELSE t.name END,
             url = coalesce(t.url, s.url),
             license = coalesce(t.license, s.license),
             attribution = coalesce(t.attribution, s.attribution),
+            illustrative = t.illustrative OR s.illustrative,
             revision = t.revision + 1
         """
     )
@@ -152,16 +158,24 @@ async def _implementations(connection: Connection, outcome: Outcome, publisher_i
 
 
 async def _artifacts(connection: Connection, outcome: Outcome) -> None:
-    completed = await rows_changed(
+    columns = ("media_type", "size_bytes", "uri", "license", "content")
+
+    def each(template: str, joint: str = ", ") -> str:
+        return joint.join(map(template.format, columns))
+
+    added = await rows_changed(
         connection,
-        """
-        UPDATE artifacts a SET content = s.content FROM staged_artifacts s
-        WHERE a.digest = s.digest AND a.content IS NULL AND s.content IS NOT NULL
+        f"""
+        MERGE INTO artifacts t USING (
+            SELECT digest, {each("(array_agg({0} ORDER BY seq) FILTER (WHERE {0} IS NOT NULL))[1] AS {0}")}
+            FROM staged_artifacts GROUP BY digest
+        ) s ON t.digest = s.digest
+        WHEN NOT MATCHED THEN INSERT (digest, {each("{}")}) VALUES (s.digest, {each("s.{}")})
+        WHEN MATCHED AND ({each("t.{0} IS NULL AND s.{0} IS NOT NULL", " OR ")})
+            THEN UPDATE SET {each("{0} = coalesce(t.{0}, s.{0})")}
         """,
     )
-    await _add_new(
-        connection, outcome, "artifacts", "media_type, size_bytes, uri, license, content", completed
-    )
+    await _count(connection, outcome, "artifacts", added)
 
 
 async def _references(connection: Connection, outcome: Outcome) -> None:

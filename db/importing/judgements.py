@@ -1,14 +1,10 @@
-"""Merging corrections, reruns and attestations, and superseding the runs that new ones replace."""
+"""Merging corrections, reruns and attestations."""
 
-from ...catalog.digests import abbreviated
-from ...catalog.errors import Conflict
 from ...catalog.events import EventKind
 from .. import events
 from ..corrections import refusing_cycles
 from ..writes import Write
 from .outcome import Outcome, rows_changed
-
-_OPEN_SUPERSESSION = "w.kind = 'superseded' AND w.lifted_at IS NULL"
 
 
 def _run_named(column: str) -> str:
@@ -25,16 +21,20 @@ async def merge_withdrawals(write: Write, outcome: Outcome) -> None:
     """One that is already stored stays as it is here, so importing again undoes no correction."""
     connection = write.connection
     # A retraction is of the result, so it passes from an outdated run to the one that holds that result.
+    # If it has passed before, it stays where it went: a maintainer may have lifted it there.
     await connection.execute(
         f"""
         CREATE TEMP TABLE named_withdrawals ON COMMIT DROP AS
-        SELECT s.*, coalesce({_run_named("s.run")}, outdated.holder) AS run_id,
-               {_run_named("s.successor")} AS successor_id
+        SELECT s.*, {_run_named("s.successor")} AS successor_id, coalesce({_run_named("s.run")}, (
+            SELECT r.id FROM runs r WHERE r.result_key = outdated.result_key
+            ORDER BY EXISTS (
+                SELECT FROM withdrawals w WHERE (w.run_id, w.kind, w.made_at) = (r.id, s.kind, s.made_at)
+            ) DESC, r.observed_at DESC
+            LIMIT 1
+        )) AS run_id
         FROM staged_withdrawals s
         LEFT JOIN (
-            SELECT o.digest, max(r.id) AS holder
-            FROM staged_set_aside JOIN staged_runs o USING (seq) JOIN runs r USING (result_key)
-            WHERE why = 'outdated' GROUP BY o.digest
+            SELECT digest, result_key FROM staged_set_aside JOIN staged_runs USING (seq) WHERE why = 'outdated'
         ) outdated ON outdated.digest = s.run AND s.kind = 'retracted'
         """
     )
@@ -68,76 +68,6 @@ async def merge_withdrawals(write: Write, outcome: Outcome) -> None:
             write.at,
         )
     await _count(write, outcome, "corrections", "named_withdrawals", usable, added + lifted)
-
-
-async def supersede_replaced_runs(
-    write: Write, last_id: int, publisher_id: int | None, outcome: Outcome
-) -> None:
-    """A later observation replaces earlier ones of its result, and a defined trace its placeholder twin.
-
-    The replacement counts from when the successor was observed, so no past board has both.
-    """
-    connection = write.connection
-    await connection.execute(
-        "CREATE TEMP TABLE replaced (run_id bigint, successor_id bigint, reason text) ON COMMIT DROP"
-    )
-    await connection.execute(
-        f"""
-        INSERT INTO replaced
-        SELECT DISTINCT ON (run_id) run_id, successor_id, reason FROM (
-            SELECT old.id, new.id, 'A later observation of the same result was imported.'
-            FROM runs new JOIN runs old USING (result_key)
-            WHERE new.id > $1 AND old.observed_at < new.observed_at
-            UNION ALL
-            SELECT old.id, new.id, 'The same trace was imported with its definition.'
-            FROM runs new JOIN runs old ON old.digest = new.twin_digest AND old.id <> new.id
-            WHERE new.id > $1
-               OR (old.id > $1 AND coalesce(new.publisher_id = old.publisher_id, new.publisher_id IS NULL))
-        ) pair (run_id, successor_id, reason)
-        WHERE NOT EXISTS (
-            SELECT FROM withdrawals w
-            WHERE w.run_id = pair.run_id AND ({_OPEN_SUPERSESSION} OR w.successor_id = pair.successor_id)
-        )
-        ORDER BY run_id, successor_id
-        """,
-        last_id,
-    )
-    if publisher_id is not None and (
-        foreign := await connection.fetchval(
-            "SELECT digest FROM replaced JOIN runs ON id = run_id WHERE publisher_id IS DISTINCT FROM $1 LIMIT 1",
-            publisher_id,
-        )
-    ):
-        raise Conflict(
-            f"This would supersede run {abbreviated(foreign)}, which your account did not publish."
-        )
-    with refusing_cycles():
-        outcome.superseded = await rows_changed(
-            connection,
-            """
-            INSERT INTO withdrawals (run_id, kind, successor_id, reason, made_at, recorded_at)
-            SELECT run_id, 'superseded', successor_id, reason, least(observed_at, $1), $1
-            FROM replaced JOIN runs ON id = successor_id
-            """,
-            write.at,
-        )
-    # Or a retracted result would come back with its next record.
-    await connection.execute(
-        """
-        WITH RECURSIVE heirs (run_id, reason, made_at) AS (
-            SELECT run_id, w.reason, made_at FROM withdrawals w JOIN replaced USING (run_id)
-            WHERE kind = 'retracted' AND lifted_at IS NULL
-            UNION
-            SELECT successor_id, heirs.reason, made_at FROM heirs JOIN replaced USING (run_id)
-        )
-        INSERT INTO withdrawals (run_id, kind, reason, made_at, recorded_at)
-        SELECT run_id, 'retracted', reason, made_at, $1 FROM heirs h
-        WHERE NOT EXISTS (
-            SELECT FROM withdrawals WHERE (run_id, kind, made_at) = (h.run_id, 'retracted', h.made_at)
-        )
-        """,
-        write.at,
-    )
 
 
 async def merge_observations(write: Write, outcome: Outcome) -> None:

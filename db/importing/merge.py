@@ -6,7 +6,7 @@ from ...catalog.events import EventKind
 from .. import audit, corrections, events
 from ..connections import Connection, Pool
 from ..writes import take_turn
-from . import descriptions, groups, judgements, runs
+from . import descriptions, groups, judgements, replacements, runs
 from .outcome import Outcome
 from .projects import NamedProject, merge_projects
 
@@ -20,7 +20,7 @@ async def merge(
 ) -> Outcome:
     """Move the staged rows into the catalog. Other writers wait from here until the commit."""
     write, outcome = await take_turn(connection, actor), Outcome()
-    await merge_projects(connection, projects, outcome)
+    await merge_projects(connection, projects, publisher_id, outcome)
     await descriptions.merge_descriptions(connection, outcome, publisher_id)
     await runs.set_aside_known(connection, outcome)
     await runs.add_what_runs_name(connection, outcome)
@@ -34,12 +34,14 @@ async def merge(
         await connection.execute("ANALYZE runs")
     await events.announce(write, EventKind.RUNS_ADDED, "SELECT id FROM runs WHERE id > $1::bigint", last_id)
     await judgements.merge_withdrawals(write, outcome)
-    await judgements.supersede_replaced_runs(write, last_id, publisher_id, outcome)
+    await replacements.supersede_replaced_runs(write, last_id, publisher_id, outcome)
     await judgements.merge_observations(write, outcome)
     await corrections.announce(write)
     await events.settle_groups(write, last_id)
     await groups.check_claimed_keys(connection, outcome)
     await runs.warn_of_oddities(connection, last_id, outcome)
+    if publisher_id is None:
+        await runs.warn_of_records_kept_out(connection, outcome)
     outcome.ranked = await connection.fetchval("SELECT count(*) FROM runs WHERE id > $1 AND ranked", last_id)
     if added := ", ".join(f"{kind}: {count}" for kind, count in outcome.added.items() if count):
         await audit.record(connection, actor, "runs.publish", what, f"added {added}")

@@ -29,7 +29,9 @@ class _Stored:
     host: Json | None
 
 
-async def merge_projects(connection: Connection, projects: Sequence[NamedProject], outcome: Outcome) -> None:
+async def merge_projects(
+    connection: Connection, projects: Sequence[NamedProject], publisher_id: int | None, outcome: Outcome
+) -> None:
     """Projects with one slug are the same project, unless their manifests name different hosts."""
     stored: defaultdict[str, list[_Stored]] = defaultdict(list)
     for row in await connection.fetch(
@@ -52,7 +54,11 @@ async def merge_projects(connection: Connection, projects: Sequence[NamedProject
             match = await _insert(connection, project, slug_taken=bool(namesakes))
             namesakes.append(match)
             added += 1
-        elif project.manifest and not match.described:
+        elif (
+            project.manifest
+            and not match.described
+            and await _may_describe(connection, match.id, publisher_id)
+        ):
             await _describe(connection, match.id, project, project.manifest)
             match.described, match.host = True, host
         links.append((number, match.id, match.slug))
@@ -73,6 +79,15 @@ async def _insert(connection: Connection, project: NamedProject, *, slug_taken: 
         manifest and manifest.text,
     )
     return _Stored(project_id, slug, manifest is not None, manifest.spec.get("host") if manifest else None)
+
+
+async def _may_describe(connection: Connection, project_id: int, publisher_id: int | None) -> bool:
+    """A description sets a project's name and address for good, which is not for a stranger to do."""
+    return publisher_id is None or not await connection.fetchval(
+        "SELECT true FROM runs WHERE project_id = $1 AND publisher_id IS DISTINCT FROM $2 LIMIT 1",
+        project_id,
+        publisher_id,
+    )
 
 
 async def _describe(

@@ -164,6 +164,23 @@ async def warn_of_oddities(connection: Connection, last_id: int, outcome: Outcom
         )
 
 
+async def warn_of_records_kept_out(connection: Connection, outcome: Outcome) -> None:
+    """A publisher can give any source's id to a run, and so outdate that source's own record."""
+    for row in await connection.fetch(
+        """
+        SELECT s.place, r.digest, a.name
+        FROM staged_set_aside JOIN staged_runs s USING (seq) JOIN runs r USING (result_key)
+        JOIN accounts a ON a.id = r.publisher_id
+        WHERE why = 'outdated' AND r.observed_at > s.observed_at AND r.sort_value IS DISTINCT FROM s.sort_value
+        ORDER BY seq, r.id LIMIT 20
+        """
+    ):
+        outcome.warnings.append(
+            f"{row['place']}: not stored, because run {abbreviated(row['digest'])}, published by {row['name']}, "
+            "gives a later observation of this result with another value. Retract that run if it is wrong."
+        )
+
+
 async def offered_digests(connection: Connection) -> list[str]:
     """Those of the staged runs that the catalog now holds."""
     rows = await connection.fetch(

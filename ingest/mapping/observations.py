@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from ...catalog.digests import Json, digest_of_bytes
+from ...catalog.digests import Json
 from ...catalog.errors import Invalid
 from ...catalog.instants import format_instant
 from ..items import Artifact, Item, Notice
@@ -26,7 +26,6 @@ def log_evidence(log: str | None) -> tuple[Json | None, list[Item]]:
     """A run's `evidence`, and the artifact that it links to."""
     if not log:
         return None, []
-    text = storable(log)
-    digest = digest_of_bytes(content := text.encode())
-    link = {"uri": f"kernelindex:artifact/{digest}", "digest": digest}
-    return {"logs": link}, [Artifact(digest, "text/plain", len(content), content=text)]
+    artifact = Artifact.log(storable(log))
+    link = {"uri": f"kernelindex:artifact/{artifact.digest}", "digest": artifact.digest}
+    return {"logs": link}, [artifact]

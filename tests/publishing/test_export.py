@@ -69,6 +69,51 @@ async def test_export_then_import_gives_the_same_catalog_without_what_is_private
     assert (await api.load(text)).added == {}
 
 
+def observations():
+    return [entry(100, day=day, native={"externalId": "7"}) for day in (1, 2, 3)]
+
+
+@pytest.mark.parametrize("mirrored", [0, 2, 3])
+@pytest.mark.parametrize(
+    ("corrections", "ranks"),
+    [
+        ([("Retract", 0)], [None, None, 1]),
+        ([("Retract", 2), ("Reinstate", 0)], [1, None, None]),
+        ([("Retract", 2), ("Reinstate", 0), ("Retract", 0), ("Reinstate", 2)], [None, None, 1]),
+    ],
+)
+async def test_a_mirror_ranks_the_record_that_maintainers_chose(api, empty, corrections, ranks, mirrored):
+    runs, admin = observations(), await api.account()
+    await api.load(*runs)
+    await empty.load(*runs[:mirrored])
+    for verb, index in corrections:
+        await api.do(f'run{verb}(run: "{runs[index]}", reason: "A reason.")', admin)
+    await empty.load(await exported(api))
+    assert await empty.ranks(*runs) == await api.ranks(*runs) == ranks
+
+
+async def test_a_later_record_replaces_a_reinstated_one_whichever_came_first(api, empty):
+    runs, admin = observations(), await api.account()
+    await api.load(*runs[:2])
+    await api.do(f'runRetract(run: "{runs[1]}", reason: "Wrong.")', admin)
+    await api.do(f'runReinstate(run: "{runs[0]}", reason: "Right.")', admin)
+    await empty.load(*runs)
+    await empty.load(await exported(api))
+    await api.load(runs[2])
+    assert await empty.ranks(*runs) == await api.ranks(*runs) == [None, None, None]
+
+
+async def test_a_twin_that_a_publisher_named_displaces_nothing_in_a_mirror(api, empty):
+    theirs, own = entry(50), entry(900)
+    row = {"runDigest": own.digest, "manifest": own.run_manifest, "twin": theirs.digest}
+    await publish(
+        api.pool, intake.documents({"table": "benchmark_runs", "row": row}), publisher=await api.account()
+    )
+    await api.load(theirs)
+    await empty.load(await exported(api))
+    assert await empty.ranks(theirs, own) == [1, 2]
+
+
 async def test_the_real_catalog_survives_the_round_trip(real, empty):
     await empty.load(await exported(real))
     assert await empty.all_of("runs", "id rank evidenceLevel") == await real.all_of(
@@ -93,6 +138,8 @@ async def test_an_export_cut_between_lines_is_refused(api, empty):
         ),
         ("UPDATE protocols SET manifest = '{}'", "not a manifest"),
         ("UPDATE runs SET sort_value = 1", "sort_value disagrees"),
+        ("UPDATE runs SET withdrawn = true", "withdrawn disagrees"),
+        ("UPDATE runs SET confirmations = 2", "confirmations disagrees"),
     ],
 )
 async def test_verify_finds_what_was_changed_behind_the_triggers(api, tampering, found):

@@ -4,6 +4,7 @@ from itertools import permutations
 import pytest
 
 from kernelrank.catalog import sol
+from kernelrank.catalog.digests import digest_of_bytes
 from kernelrank.ingest.summary import ImportRefused
 from support.illustrative import entry, manifest
 
@@ -182,3 +183,56 @@ async def test_a_run_that_beats_its_bound_stays_ranked_with_a_warning(api):
             "references": [{"kind": "PHYSICAL_BOUND", "measurement": {"display": "100 ns"}}],
         },
     }
+
+
+def retraction_of(run):
+    return exported(
+        "benchmark_runs", runDigest=run.digest, manifest=run.run_manifest, retractedAt="2026-04-01T00:00:00Z"
+    )
+
+
+async def test_in_any_order_the_retraction_of_an_early_record_is_that_of_its_result(api):
+    for group, order in enumerate(permutations(range(4)), 1):
+        runs = [result(100, day, m=group) for day in (1, 2, 3)]
+        for n in order:
+            await api.load([*runs, retraction_of(runs[0])][n])
+        assert await api.group(runs[2], "rankedCount") == {"rankedCount": 0}, order
+
+
+@pytest.mark.parametrize("stored", [False, True])
+async def test_importing_again_does_not_retract_a_cleared_result_through_its_next_record(api, stored):
+    first, second, third = (result(100, day) for day in (1, 2, 3))
+    for each in (*[first] * stored, second, retraction_of(first)):
+        await api.load(each)
+    await api.do(f'runReinstate(run: "{second}", reason: "Cleared.")', await api.account())
+    await api.load(third)
+    await api.load(retraction_of(first))
+    assert await api.ranks(third) == [1]
+
+
+async def test_a_source_is_labelled_illustrative_whenever_its_description_comes(api):
+    await api.load(run := entry(1, native={}))
+    await api.load(exported("sources", slug="illustrative", name="illustrative", illustrative=True))
+    assert await api.run(run, "source { illustrative }") == {"source": {"illustrative": True}}
+
+
+async def test_an_import_that_says_nothing_new_of_a_source_leaves_cached_runs_valid(api):
+    await api.load(entry(1))
+    await api.load(entry(2))
+    assert await api.pool.fetchval("SELECT sum(revision) FROM sources") == 0
+
+
+@pytest.mark.parametrize("together", [False, True])
+async def test_the_descriptions_of_an_artifact_add_up_in_any_order(api, together):
+    for number, step in enumerate((1, -1)):
+        run, log = entry(1, reproducible=True), f"Log {number}."
+        digest = run.run["spec"]["evidence"]["logs"]["digest"] = digest_of_bytes(log.encode())
+        rows = [
+            exported("artifacts", contentDigest=digest, **said)
+            for said in ({"license": "MIT"}, {"content": log})
+        ]
+        for batch in [rows[::step]] if together else [[row] for row in rows[::step]]:
+            await api.load(run, *batch)
+        assert await api.run(run, "artifacts { license text }") == {
+            "artifacts": [{"license": "MIT", "text": log}]
+        }

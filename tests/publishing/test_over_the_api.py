@@ -4,7 +4,7 @@ import pytest
 
 from kernelrank.catalog.roles import Role
 from support import intake
-from support.illustrative import document_of, entry
+from support.illustrative import document_of, entry, manifest
 
 ERRORS = "userErrors { code message }"
 PUBLISH = f"""mutation($all: [DocumentInput!]!) {{
@@ -112,6 +112,29 @@ async def test_a_publisher_can_not_claim_the_implementation_of_anothers_run(api,
     }
 
 
+async def test_a_publisher_describes_only_a_project_that_holds_no_runs_of_others(api, publisher):
+    await api.load(entry(50, project="theirs"))
+    await api.ask(PUBLISH, publisher, all=named(document_of(entry(60, project="ours"))))
+    described = (manifest("SoftwareProject", slug, {"name": "Renamed"}) for slug in ("ours", "theirs"))
+    await api.ask(PUBLISH, publisher, all=named(*map(json.dumps, described)))
+    assert await api.all_of("projects", "name") == [{"name": "Renamed"}, {"name": "theirs"}]
+
+
+async def test_a_publisher_can_not_redirect_the_evidence_of_anothers_run(api, publisher):
+    await api.load(theirs := entry(50, reproducible=True))
+    link = theirs.run["spec"]["evidence"]["logs"]
+    row = {"contentDigest": link["digest"], "uri": "https://example.invalid/other", "license": "Mine"}
+    await api.ask(PUBLISH, publisher, all=named(json.dumps({"table": "artifacts", "row": row})))
+    assert await api.run(theirs, "artifacts { uri license }") == {
+        "artifacts": [{"uri": link["uri"], "license": None}]
+    }
+
+
+async def test_the_operator_is_told_when_a_publishers_value_keeps_a_record_out(api, publisher):
+    await api.ask(PUBLISH, publisher, all=named(document_of(result(900, 2))))
+    assert f"published by {publisher.name}" in (await api.load(result(100, 1))).warnings[0]
+
+
 async def test_a_publisher_plants_no_bound(api, publisher):
     replies = (intake.kernel(), intake.leaderboard(intake.submission(1)))
     await api.ask(PUBLISH, publisher, all=named(*map(json.dumps, replies)))
@@ -139,6 +162,19 @@ async def test_a_preview_gives_the_ranks_that_publishing_would_and_stores_nothin
     assert (await api.ask(PUBLISH, publisher, all=documents))["runs"] == [
         {"rank": each["rank"]} for each in results
     ]
+
+
+@pytest.mark.parametrize("case", ["retracted", "beside its record", "failed"])
+async def test_a_preview_of_a_later_record_agrees_with_publishing_it(api, publisher, case):
+    await api.ask(PUBLISH, publisher, all=named(document_of(entry(100), first := result(150, 1))))
+    later = result(200, 2)
+    if case == "retracted":
+        await api.do(f'runRetract(run: "{first}", reason: "Wrong.")', await api.account())
+    elif case == "failed":
+        later.run["spec"]["status"] = "incorrect_numerical"
+    documents = named(document_of(*[first] * (case == "beside its record"), later, entry(300)))
+    previewed = [{"rank": each["rank"]} for each in (await api.ask(PREVIEW, all=documents))["results"]]
+    assert previewed == (await api.ask(PUBLISH, publisher, all=documents))["runs"]
 
 
 async def test_with_no_exact_group_a_preview_names_the_nearest(api):

@@ -54,6 +54,21 @@ def test_direction_follows_the_unit():
     assert (speedup(5, 10, "ns"), speedup(5, 10, "tflops"), speedup(5, 10, "points")) == (2, 0.5, None)
 
 
+def test_a_cost_over_time_is_no_cost():
+    bandwidths = ("bytes_per_cycle", "gb_per_ms", "mb_per_min", "gb_per_seconds", "gb_s")
+    assert {lower_is_better(unit) for unit in bandwidths} == {False}
+    assert {lower_is_better(unit) for unit in ("j_per_s", "j_s", "ms_per_s", "wh_per_hour")} == {None}
+    assert {lower_is_better(unit) for unit in ("bytes_per_token", "j_per_token", "s_per_step")} == {True}
+
+
+def test_a_metric_in_seconds_is_never_taken_for_a_rate_nor_a_rate_for_a_time():
+    times = ("duration_s", "elapsed_s", "median_s", "worst_s", "p99_s", "runtime_s")
+    assert {metric_lower_is_better(name) for name in times} == {True}
+    merits = ("latency_speedup", "tokens_per_ms", "steps_per_s", "read_gb_s", "peak_tflops")
+    assert {metric_lower_is_better(name) for name in merits} == {False}
+    assert {metric_lower_is_better(name) for name in ("compile_s", "fast_1_total")} == {None}
+
+
 def test_a_score_in_seconds_is_a_time():
     times = ("leaderboard_score_s", "latency_ms", "best_ns", "reference_latency_ms")
     assert {metric_lower_is_better(name) for name in times} == {True}
