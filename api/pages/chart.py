@@ -14,6 +14,8 @@ from ...catalog.units import BYTES_IN, NANOSECONDS_IN
 
 # With values further apart than this, a linear axis would flatten all but the worst.
 LOGARITHMIC_FROM = 12
+# A reference further than this from every record would flatten them all, so the axis doesn't stretch to it.
+FARTHEST_REFERENCE = 12
 MOST_TICKS = 6
 _ROUND_FACTORS = (1, 2, 5)
 
@@ -33,8 +35,11 @@ class Step(NamedTuple):
 
 
 class Yardstick(NamedTuple):
+    """One that is off the scale is drawn at the edge."""
+
     y: float
     reference: Json
+    off_scale: bool
 
 
 class Chart(NamedTuple):
@@ -92,14 +97,16 @@ def record_chart(group: Json, as_of: datetime | None) -> Chart | None:
     def x(instant: datetime) -> float:
         return round(100 * ((instant - start) / (end - start)), 2) if end > start else 50
 
-    measured = [*records, *(reference["measurement"] for reference in references)]
-    axis = _ValueAxis([item["value"] for item in measured])
+    values = [record["value"] for record in records]
+    least, most = min(values) / FARTHEST_REFERENCE, max(values) * FARTHEST_REFERENCE
+    marks = [reference["measurement"]["value"] for reference in references]
+    axis = _ValueAxis([*values, *(mark for mark in marks if least <= mark <= most)])
     return Chart(
         steps=[
             Step(x(at), x(until), axis.place(record["value"]), record)
             for record, at, until in zip(records, instants, [*instants[1:], end], strict=True)
         ],
-        yardsticks=[Yardstick(axis.place(item["measurement"]["value"]), item) for item in references],
+        yardsticks=[_yardstick(axis, reference) for reference in references],
         value_ticks=[
             Tick(axis.place(tick), _value_label(float(tick), group["unit"]))
             for tick in axis.ticks()
@@ -110,6 +117,11 @@ def record_chart(group: Json, as_of: datetime | None) -> Chart | None:
         logarithmic=axis.logarithmic,
         as_of_x=x(as_of) if as_of and start <= as_of < end else None,
     )
+
+
+def _yardstick(axis: _ValueAxis, reference: Json) -> Yardstick:
+    y = axis.place(reference["measurement"]["value"])
+    return Yardstick(min(max(y, 0), 100), reference, off_scale=not 0 <= y <= 100)
 
 
 def _is_scaled(unit: str) -> bool:

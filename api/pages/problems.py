@@ -15,6 +15,7 @@ class Problem(Exception):
     status: HTTPStatus
     title: str
     kind: str | None = None
+    ref: str | None = None
     matches: Sequence[Json] = ()
 
 
@@ -28,7 +29,7 @@ class Unknown(Problem):
 
     def __init__(self, kind: str, ref: str) -> None:
         super().__init__(f"No {kind} in this catalog matches “{ref:.200}”.")
-        self.title, self.kind = f"No such {kind}", kind
+        self.title, self.kind, self.ref = f"No such {kind}", kind, ref[:200]
 
 
 class Ambiguous(Problem):
@@ -39,19 +40,24 @@ class Ambiguous(Problem):
         self.title, self.kind, self.matches = f"Which {kind}?", kind, matches
 
 
+class NoRoute(Problem):
+    def __init__(self, status: HTTPStatus, method: str) -> None:
+        if status is HTTPStatus.NOT_FOUND:
+            title, message = "No such page", "Nothing is served at this address."
+        else:
+            title, message = status.phrase, f"This address doesn't take this {method} request."
+        super().__init__(message)
+        self.status, self.title = status, title
+
+
 async def page(request: Request, problem: Exception) -> Response:
     assert isinstance(problem, Problem)
-    shown = {"title": problem.title, "kind": problem.kind, "matches": problem.matches}
-    return render(request, "problem", status=problem.status, message=str(problem), **shown)
+    has_options = isinstance(problem, BadAddress) and bool(request.query_params)
+    return render(request, "problem", status=problem.status, problem=problem, has_options=has_options)
 
 
 async def no_route(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    if error.status_code == HTTPStatus.NOT_FOUND:
-        title, message = "No such page", "Nothing is served at this address."
-    else:
-        title, message = error.detail, f"This address doesn't take this {request.method} request."
-    shown = {"title": title, "message": message, "kind": None, "matches": ()}
-    response = render(request, "problem", status=error.status_code, **shown)
+    response = await page(request, NoRoute(HTTPStatus(error.status_code), request.method))
     response.headers.update(error.headers or {})
     return response

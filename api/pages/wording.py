@@ -1,6 +1,7 @@
 """The API's names, instants and counts, as pages spell them."""
 
 import json
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -41,10 +42,23 @@ def entrant(run: Json) -> str:
     return str((implementation["project"] or implementation)["name"])
 
 
+def kernel(run: Json) -> str:
+    """What tells a run from its entrant's others: the implementation's name and revision, with no repeats."""
+    name, revision = run["implementation"]["name"], run["implementation"]["revision"] or ""
+    if re.fullmatch("[0-9a-f]{40,}", revision):
+        revision = revision[:7]
+    # A submission's name only spells its number again.
+    if name == entrant(run) or (
+        revision.startswith("submission-") and name.endswith(revision.partition("-")[2])
+    ):
+        return revision
+    return f"{name} · {revision}" if revision and revision not in name else str(name)
+
+
 def json_text(value: object, indent: int | None = None) -> str:
     return json.dumps(value, ensure_ascii=False, indent=indent)
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    spell.__name__: spell for spell in (words, day, minute, counted, entrant, json_text)
+    spell.__name__: spell for spell in (words, day, minute, counted, entrant, kernel, json_text)
 }

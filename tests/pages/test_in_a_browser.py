@@ -1,0 +1,125 @@
+"""The pages in Chromium, on the real export and the run pages."""
+
+import subprocess
+from collections.abc import Iterator
+
+import pytest
+from playwright.async_api import expect
+
+from kernelrank.catalog.roles import Role
+from support.catalogs import AC4K, CURSOR, copy_of
+from support.server import Server, running_server
+from support.serving import new_token
+from support.tools import require_tool, skip_outside_ci
+
+AXE_CORE = "axe-core@4.14.1"
+SERIOUS_FINDINGS = """async () => {
+  const { violations } = await axe.run({ resultTypes: ["violations"] });
+  return violations
+    .filter(found => ["serious", "critical"].includes(found.impact))
+    .map(found => `${found.id}: ${found.nodes[0].html}`);
+}"""
+# Long tables repeat one row, and axe takes seconds over them.
+UNFOLD_AND_SHORTEN = """() => {
+  document.querySelectorAll("details").forEach(details => details.open = true);
+  document.querySelectorAll("tbody tr:nth-child(n + 4)").forEach(row => row.remove());
+}"""
+
+
+@pytest.fixture(scope="module")
+def real_site_url(cluster, real_template) -> Iterator[str]:
+    with copy_of(cluster, real_template) as url:
+        yield url
+
+
+@pytest.fixture(scope="module")
+def real_site(real_site_url) -> Iterator[Server]:
+    with running_server(real_site_url, rate_limit=0) as server:
+        yield server
+
+
+@pytest.fixture(scope="module")
+def axe(tmp_path_factory) -> str:
+    folder = tmp_path_factory.mktemp("axe")
+    options = ["--prefer-offline", "--fetch-retries=0", "--ignore-scripts", "--no-audit", "--no-fund"]
+    installed = subprocess.run(
+        [require_tool("npm"), "install", "--prefix", folder, *options, AXE_CORE],
+        capture_output=True,
+        text=True,
+    )
+    if installed.returncode:
+        skip_outside_ci(f"npm could not install axe-core: {installed.stderr}")
+    return (folder / "node_modules" / "axe-core" / "axe.min.js").read_text()
+
+
+async def test_a_reader_finds_a_run_compares_it_with_first_and_attests(real_site, real_site_url, tab):
+    page = tab.page
+    await page.goto(real_site.url)
+    await page.get_by_role("searchbox").fill("mamba2 discretization gpu:b200")
+    await page.keyboard.press("Enter")
+    await page.get_by_role("link", name="FP8 Mamba2 SSM discretization").click()
+    await page.get_by_role("link", name="ac4k").click()
+    await expect(page.get_by_label("Result")).to_contain_text("Rank 4")
+    await expect(page.get_by_label("Result")).to_contain_text(
+        "SOL 0.7867 · 3.90× reference · 6/6 cases faster"
+    )
+    await expect(page.locator("main h2")).to_have_text(
+        [
+            *("Primary measurement", "Identity", "Correctness", "Workload", "Measurements", "Protocol"),
+            *("Environment", "Artifacts", "Evidence", "Attestations", "Manifest", "Cite", "Report", "Source"),
+        ]
+    )
+
+    await page.get_by_role("link", name="Compare with #1").click()
+    await expect(page.locator("h1")).to_contain_text("the latency of #1")
+    await page.get_by_role("link", name="ac4k").click()
+
+    await page.get_by_text("Add a reproduction or a note").click()
+    await page.get_by_label("What you measured").fill("16.9 µs")
+    await page.get_by_label("Your note").fill("Illustrative: within noise.")
+    await page.get_by_label("Token").fill(await new_token(real_site_url, Role.CONTRIBUTOR))
+    await page.get_by_role("button", name="File the attestation").click()
+    await expect(page.locator(".attestation")).to_contain_text("Illustrative: within noise.")
+    await expect(page.locator(".attestation")).to_be_in_viewport()
+
+    await page.get_by_text("A badge for your README").click()
+    await expect(page.get_by_alt_text("rank badge")).to_have_js_property("naturalHeight", 20)
+    assert (tab.outside_requests, tab.errors) == ([], [])
+
+
+async def test_the_form_of_a_group_ranks_it_as_of_a_date(real_site, tab):
+    await tab.page.goto(f"{real_site.url}/runs/{AC4K}")
+    await tab.page.get_by_role("link", name="a group of 4 ranked runs").click()
+    await tab.page.get_by_label("As of").fill("2026-08-01")
+    await tab.page.get_by_label("Rank by").select_option("sol_score")
+    await tab.page.get_by_role("button", name="Apply").click()
+    await expect(tab.page.locator("#options")).to_contain_text("2026-08-01 23:59 UTC")
+    await expect(tab.page.locator(".standings tr", has_text="ac4k")).to_contain_text("0.786693")
+    await expect(tab.page.get_by_label("As of")).to_have_value("2026-08-01")
+
+
+async def test_every_page_fits_a_phone_and_has_no_serious_accessibility_finding(real_site, tab, axe):
+    ends = real_site.data(
+        """{ largest: comparisonGroups(first: 1) { nodes { permalink } }
+             smallest: comparisonGroups(last: 150) { nodes { permalink rankedCount } } }"""
+    )
+    lone = next(group for group in ends["smallest"]["nodes"] if group["rankedCount"] == 1)
+    paths = ["/", "/?q=mamba2", f"/runs/{AC4K}", "/operations/gemm-n4096-k4096", "/runs/nothing"]
+    paths += [f"/compare?run={AC4K}", f"/compare?run={AC4K}&baseline={CURSOR}"]
+    addresses = [f"{ends['largest']['nodes'][0]['permalink']}?date=2026-03-20", lone["permalink"]]
+    page, findings = tab.page, {}
+    for address in [*addresses, *(real_site.url + path for path in paths)]:
+        await page.set_viewport_size({"width": 390, "height": 800})
+        await page.emulate_media(color_scheme="dark")
+        await page.goto(address)
+        assert await page.evaluate("document.documentElement.scrollWidth") == 390, address
+        await page.evaluate(UNFOLD_AND_SHORTEN)
+        await page.evaluate(axe)
+        found = await page.evaluate(SERIOUS_FINDINGS)
+        await page.set_viewport_size({"width": 1280, "height": 800})
+        await page.emulate_media(color_scheme="light")
+        if found := found + await page.evaluate(SERIOUS_FINDINGS):
+            findings[address] = found
+    assert findings == {}
+    assert tab.outside_requests == []
+    assert [error for error in tab.errors if "404" not in error] == []
