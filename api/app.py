@@ -19,9 +19,7 @@ from ..catalog.errors import Invalid
 from ..db.cluster import default_data_dir
 from ..db.connections import Pool
 from ..db.database import Database
-from ..schema.context import Catalog
 from ..schema.execution import Service
-from ..schema.fact_cache import FactCache
 from ..schema.root import schema
 from . import pages
 from .exchange import Exchange
@@ -134,9 +132,7 @@ def _database(settings: Settings) -> Database:
 
 
 def _service(settings: Settings, database: Database) -> Service:
-    public_url = {"public_url": settings.public_url} if settings.public_url else {}
-    facts = FactCache(settings.fact_cache * MIB)
-    catalog = Catalog(database, rerun_tolerance=settings.rerun_tolerance, facts=facts, **public_url)  # type: ignore[arg-type]
+    catalog = settings.catalog_on(database)
     return (ReplicatedService if settings.replica_urls else Service)(schema, catalog, settings.limits)
 
 
@@ -170,4 +166,10 @@ def _behind_proxies(app: ASGIApp, settings: Settings) -> ASGIApp:
     if not settings.trusted_proxies:
         return app
     networks = [str(network) for network in settings.trusted_proxies]
+    # A socket that listens on `::` reports its IPv4 peers in this form.
+    networks += [
+        f"::ffff:{network.network_address}/{96 + network.prefixlen}"
+        for network in settings.trusted_proxies
+        if network.version == 4
+    ]
     return ProxyHeadersMiddleware(app, networks)  # type: ignore[arg-type, return-value]

@@ -8,8 +8,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, IPvAnyNetwork, Vali
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ..catalog.errors import Invalid
+from ..db.database import Database
+from ..schema.context import DEFAULT_RERUN_TOLERANCE, DEFAULT_URL, Catalog
 from ..schema.execution import Limits
 from ..schema.fact_cache import CAPACITY as FACT_CAPACITY
+from ..schema.fact_cache import FactCache
 
 PREFIX = "KERNELRANK_"
 MIB = 1024 * 1024
@@ -58,7 +61,7 @@ class Settings(BaseSettings):
     data_dir: Path | None = None
     replica_urls: Annotated[tuple[DatabaseUrl, ...], NoDecode, BeforeValidator(_split_urls)] = ()
     pool_size: Count = 10
-    rerun_tolerance: float = Field(default=0.05, ge=0, allow_inf_nan=False)
+    rerun_tolerance: float = Field(default=DEFAULT_RERUN_TOLERANCE, ge=0, allow_inf_nan=False)
 
     public_url: PublicUrl | None = None
     cors_origins: Several[Origin] = ()
@@ -86,6 +89,10 @@ class Settings(BaseSettings):
         return Limits(
             tokens=self.max_tokens, depth=self.max_depth, aliases=self.max_aliases, cost=self.max_cost
         )
+
+    def catalog_on(self, database: Database) -> Catalog:
+        facts = FactCache(self.fact_cache * MIB)
+        return Catalog(database, self.public_url or DEFAULT_URL, self.rerun_tolerance, facts)
 
 
 def read_settings() -> Settings:

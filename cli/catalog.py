@@ -9,7 +9,7 @@ from ..api.settings import Settings, read_settings
 from ..db.cluster import default_data_dir, private_cluster
 from ..db.database import open_database
 from ..db.migrate import database_beside, migrate
-from ..schema.context import DEFAULT_URL, Catalog
+from ..schema.context import Catalog
 
 T = TypeVar("T")
 
@@ -40,7 +40,7 @@ def run_on(settings: Settings, work: Callable[[Catalog], Awaitable[T]]) -> T:
         assert settings.database_url is not None
         await migrate(settings.database_url)
         async with open_database(settings.database_url) as database:
-            return await work(Catalog(database, settings.public_url or DEFAULT_URL, settings.rerun_tolerance))
+            return await work(settings.catalog_on(database))
 
     return asyncio.run(migrated_work())
 

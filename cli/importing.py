@@ -64,7 +64,7 @@ def import_files(
         source=source,
         project=project,
         revision=revision,
-        timezone=_zone(timezone) if timezone else None,
+        timezone=None if timezone is None else _zone(timezone),
         axes=tuple(axis or ()),
         settings=dict(map(_assignment, assignments or ())),
         ignored_columns=tuple(ignore or ()),

@@ -31,7 +31,7 @@ def create(
     expires: Annotated[str | None, Option(help="A span such as 30d, 12h or 90s, or an instant.")] = None,
 ) -> None:
     """Print a new token, making its account if need be. Only its hash is stored."""
-    expires_at = _expiry(expires) if expires else None
+    expires_at = None if expires is None else _expiry(expires)
     show(
         with_catalog(
             lambda catalog: accounts.create_token(catalog.database.primary, name, role or (), expires_at)
@@ -82,13 +82,14 @@ def roles(
 def _expiry(text: str) -> datetime:
     now = datetime.now(UTC)
     if span := re.fullmatch(r"([0-9]{1,6})([smhd])", text):
-        return now + timedelta(seconds=int(span[1]) * _SECONDS_IN[span[2]])
-    try:
-        instant = parse_instant(text)
-    except Invalid:
-        raise Invalid(
-            f"--expires {text!r} should be a span such as 30d, or an instant such as 2030-01-31."
-        ) from None
+        instant = now + timedelta(seconds=int(span[1]) * _SECONDS_IN[span[2]])
+    else:
+        try:
+            instant = parse_instant(text)
+        except Invalid:
+            raise Invalid(
+                f"--expires {text!r} should be a span such as 30d, or an instant such as 2030-01-31."
+            ) from None
     if instant <= now:
-        raise Invalid(f"--expires {text} is in the past.")
+        raise Invalid(f"--expires {text} is not in the future.")
     return instant

@@ -17,6 +17,7 @@ from .fact_cache import FactCache
 P = ParamSpec("P")
 
 DEFAULT_URL = "http://127.0.0.1:8000"
+DEFAULT_RERUN_TOLERANCE = 0.05
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +26,7 @@ class Catalog:
 
     database: Database
     public_url: str = DEFAULT_URL
-    rerun_tolerance: float = 0.05
+    rerun_tolerance: float = DEFAULT_RERUN_TOLERANCE
     facts: FactCache = field(default_factory=FactCache)
 
 

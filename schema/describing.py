@@ -19,6 +19,11 @@ def attribute(description: str, **options: Any) -> Any:
     return strawberry.field(description=description, **options)
 
 
+def long_list(description: str, **options: Any) -> Any:
+    """An attribute that is not paged, and can hold as many items as the largest page."""
+    return attribute(description, metadata={"long": True}, **options)
+
+
 def argument(description: str) -> Any:
     return strawberry.argument(description=description)
 
@@ -42,7 +47,7 @@ def costly_field(cost: int) -> Callable[[F], F]:
     return decorate
 
 
-@dataclass_transform(kw_only_default=True, field_specifiers=(attribute,))
+@dataclass_transform(kw_only_default=True, field_specifiers=(attribute, long_list))
 def object_type(cls: T) -> T:
     return strawberry.type(cls, description=description_of(cls))
 

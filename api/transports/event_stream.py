@@ -5,10 +5,10 @@ from contextlib import aclosing
 
 import orjson
 
-from ...schema.execution import RequestError
+from ...schema.execution import RequestError, Response
 from ..exchange import Exchange
 from ..refusals import refusal_for
-from .operations import Operations, Response
+from .operations import Operations
 from .parameters import Call
 
 # Proxies close a response that stays silent for long.

@@ -6,13 +6,12 @@ from typing import Any
 
 from ...catalog.errors import Unavailable
 from ...catalog.roles import Account
-from ...schema.execution import Operation, Service
+from ...schema.execution import Operation, Response, Service
 from ..guards.callers import Caller, Callers
 from ..guards.workload import Workload
 from .parameters import Call, Calls
 from .replies import has_error
 
-Response = dict[str, Any]
 MAX_LOGGED_NAME = 100
 
 
@@ -52,8 +51,7 @@ class Operations:
             notes["error"] = response["errors"][0]["extensions"]["code"]
             # What a mutation did get done must be told. Half the answer to a query is of no use.
             if call.operation.kind == "query" and has_error(response, Unavailable.code):
-                outages = [e for e in response["errors"] if e["extensions"]["code"] == Unavailable.code]
-                return {**response, "data": None, "errors": outages[:1]}
+                return _only_the_outage(response)
         return response
 
     async def subscribe(self, call: Call, caller: Caller) -> AsyncGenerator[Response, None]:
@@ -62,4 +60,13 @@ class Operations:
         async with aclosing(responses):
             async for response in responses:
                 await self.callers.confirm(caller)
+                if has_error(response, Unavailable.code):
+                    # With this event's cursor, or a later one, the client would resume past what it lacks.
+                    yield _only_the_outage(response)
+                    return
                 yield response
+
+
+def _only_the_outage(response: Response) -> Response:
+    outage = next(error for error in response["errors"] if error["extensions"]["code"] == Unavailable.code)
+    return {**response, "data": None, "errors": [outage]}

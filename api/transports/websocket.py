@@ -97,9 +97,9 @@ class Socket:
         await self._identify(self._socket.headers.get("authorization"))
         with self._workload.subscription(self._caller.client):
             if SUBPROTOCOL not in self._socket.scope["subprotocols"]:
-                await self._socket.accept()
+                await self._accept(None)
                 raise Breach(CloseCode.SUBPROTOCOL_NOT_ACCEPTABLE, f"Use the subprotocol {SUBPROTOCOL}.")
-            await self._socket.accept(SUBPROTOCOL)
+            await self._accept(SUBPROTOCOL)
             await self._initialise()
         # Taken anew, because a token in `connection_init` makes this another client's socket.
         with self._workload.subscription(self._caller.client):
@@ -112,6 +112,13 @@ class Socket:
                 for task in tasks:
                     task.cancel()
                 await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def _accept(self, subprotocol: str | None) -> None:
+        try:
+            await self._socket.accept(subprotocol)
+        except OSError:
+            # ASGI's word for a client that has left, which Starlette translates only after the handshake.
+            raise WebSocketDisconnect from None
 
     async def _identify(self, authorization: str | None) -> None:
         with Job(self._workload) as job:

@@ -3,6 +3,6 @@
 from .errors import RequestError
 from .limits import Limits
 from .operation import Operation
-from .service import Service
+from .service import Response, Service
 
-__all__ = ["Limits", "Operation", "RequestError", "Service"]
+__all__ = ["Limits", "Operation", "RequestError", "Response", "Service"]

@@ -28,6 +28,8 @@ from .definitions import strawberry_field
 
 PAGE_ARGUMENTS = ("first", "last")
 ASSUMED_LIST_SIZE = 5
+# Less than the most that one holds, or no room would be left to ask for all the fields of its items.
+LONG_LIST_SIZE = 100
 JSON_WEIGHT = 20
 PAGED_WEIGHT = 20
 ROOT_WEIGHT = 20
@@ -117,6 +119,8 @@ class _Estimate:
             return _Cost(weight, per_item=1 + below.once)
         if "first" in field.args:
             size = self._page_size(node)
+        elif (definition := strawberry_field(field)) and "long" in definition.metadata:
+            size = LONG_LIST_SIZE
         else:
             size = self._list_sizes.get((parent.name, name), ASSUMED_LIST_SIZE)
         return _Cost(weight + size * (1 + below.once))

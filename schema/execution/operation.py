@@ -27,7 +27,7 @@ MAX_VARIANTS = 8
 
 
 class Operation:
-    """`cacheable` is false when the answer depends on the clock as well as on the catalog."""
+    """`cacheable` is false when the answer can change while the catalog's version stays the same."""
 
     def __init__(self, query: str, name: str | None, parsed: Parsed) -> None:
         self.key = (query, name)
@@ -39,7 +39,7 @@ class Operation:
 
         selections = list(self._selections())
         fields = [selection for selection in selections if isinstance(selection, FieldNode)]
-        self.cacheable = not any(self._reads_the_clock(field) for field in fields)
+        self.cacheable = not any(self._changes_unannounced(field) for field in fields)
         self.page_variables = _variables(
             [a.value for field in fields for a in field.arguments or () if a.name.value in PAGE_ARGUMENTS]
         )
@@ -68,6 +68,10 @@ class Operation:
                         pending.append(fragment.selection_set)
                 elif selection.selection_set:
                     pending.append(selection.selection_set)
+
+    def _changes_unannounced(self, field: FieldNode) -> bool:
+        # Writes to accounts raise no version, so that they needn't wait behind an import.
+        return field.name.value == "roles" or self._reads_the_clock(field)
 
     def _reads_the_clock(self, field: FieldNode) -> bool:
         if field.name.value != "citation":

@@ -82,11 +82,8 @@ class Service:
     ) -> AsyncGenerator[Response, None]:
         """Yield a response for each event, and a last one without data if the stream fails.
 
-        A query or a mutation yields its one response. The first step raises RequestError as `execute` does.
+        The first step raises RequestError as `execute` does.
         """
-        if operation.kind != "subscription":
-            yield await self.execute(operation, variables, viewer)
-            return
         values, cost = self._admit(operation, variables)
         context = Context(self.catalog, Session(self.catalog.database.primary, snapshot=True), viewer)
         request = Request(context, self._types, values)

@@ -8,7 +8,7 @@ from ...ingest.publish import publish
 from ...ingest.summary import ImportRefused
 from ..context import Info
 from ..cursors import LARGEST_PAGE
-from ..describing import argument, attribute, costly_field, object_type
+from ..describing import argument, attribute, costly_field, long_list, object_type
 from ..types import links, runs
 from ..types.intake import MOST_DOCUMENTS, DocumentInput, Preview, documents_in, preview_of, warnings_of
 from ..types.user_errors import UserError, UserErrors
@@ -23,7 +23,7 @@ class PublishPayload:
 
     added: int = attribute("How many runs are new.", default=0)
     unchanged: int = attribute("How many the catalog already had.", default=0)
-    runs: list[links.Run] = attribute(f"Those runs, new or not, up to {LARGEST_PAGE}.", default_factory=list)
+    runs: list[links.Run] = long_list(f"Those runs, new or not, up to {LARGEST_PAGE}.", default_factory=list)
     warnings: list[str] = attribute("What was assumed or skipped.", default_factory=list)
     user_errors: list[UserError] = attribute("Empty on success.", default_factory=list)
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from datetime import datetime
 
 import strawberry
@@ -21,6 +22,7 @@ from ..lookup import find_id
 from . import attestations, groups, links, runs
 
 _BATCH = 100
+_RETRY_SECONDS = 1
 
 
 @input_type
@@ -100,7 +102,12 @@ async def follow(
         async for _ in changes:
             more = True
             while more:
-                batch, position, more = await _next_batch(context, wanted, position)
+                try:
+                    batch, position, more = await _next_batch(context, wanted, position)
+                except Unavailable:
+                    # The listener may never have noticed, and would then not wake us before the next write.
+                    await asyncio.sleep(_RETRY_SECONDS)
+                    continue
                 for event in batch:
                     yield event
                     await context.reset()
@@ -109,18 +116,16 @@ async def follow(
 async def _next_batch(
     context: Context, wanted: EventFilter | None, after: Position
 ) -> tuple[list[Event], Position, bool]:
-    """An outage is an empty batch: the listener wakes every subscriber when the database is back."""
-    with suppress(Unavailable):
-        try:
-            # Resolved each time, for the group or project to follow may not exist yet.
-            listing = await listing_of(context, wanted)
-            page = (await fetch_pages(context.session, listing, Window(_BATCH, after=after), [""]))[""]
-            end = (
-                page.items[-1]["position"]
-                if page.has_more
-                else max(after, (await events.latest_id(context.session),))
-            )
-            return await events_in(context, page.items), end, page.has_more
-        finally:
-            await context.reset()
-    return [], after, False
+    """The events, where they end in the log, and whether more follow."""
+    try:
+        # Resolved each time, for the group or project to follow may not exist yet.
+        listing = await listing_of(context, wanted)
+        page = (await fetch_pages(context.session, listing, Window(_BATCH, after=after), [""]))[""]
+        end = (
+            page.items[-1]["position"]
+            if page.has_more
+            else max(after, (await events.latest_id(context.session),))
+        )
+        return await events_in(context, page.items), end, page.has_more
+    finally:
+        await context.reset()

@@ -10,7 +10,7 @@ from ...ingest.documents import Document, SizeLimits
 from ...ingest.options import ReadOptions
 from ...ingest.summary import Summary
 from ..context import Context
-from ..describing import attribute, input_type, object_type
+from ..describing import attribute, input_type, long_list, object_type
 from . import groups, links, related
 from .group_facts import GROUPS
 from .measurements import Measurement
@@ -62,7 +62,7 @@ class PreviewedRun:
 class Preview:
     """Where unpublished results would land. Nothing is stored."""
 
-    results: list[PreviewedRun] = attribute(f"One for each run, up to {preview.MOST_PREVIEWED}.")
+    results: list[PreviewedRun] = long_list(f"One for each run, up to {preview.MOST_PREVIEWED}.")
     warnings: list[str] = attribute("What was assumed or skipped.")
     user_errors: list[UserError] = attribute("What would keep the documents from being published.")
 

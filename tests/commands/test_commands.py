@@ -68,6 +68,9 @@ def test_a_token_is_printed_alone_and_works_until_revoked(kernelrank):
         (("export", "nowhere/all.jsonl"), "Can't write nowhere/all.jsonl"),
         (("serve", "--demo", "mine.json"), "not both"),
         (("token", "create", "(operator)"), "name"),
+        (("token", "create", "team", "--expires", ""), "should be a span"),
+        (("token", "create", "team", "--expires", "0d"), "not in the future"),
+        (("import", "-", "--timezone", ""), "is not a zone"),
     ],
 )
 def test_a_failure_is_a_plain_message(kernelrank, arguments, cause):

@@ -63,3 +63,16 @@ def test_the_page_lists_each_code_of_the_execution_layer_and_none_that_does_not_
 async def test_the_example_costs_what_the_page_works_out(varied):
     (example,) = re.findall(r"```graphql\n(.*?)```", PAGE, re.DOTALL)
     assert f"= {(await varied.service.query(example))['extensions']['cost']:,}." in PAGE
+
+
+@pytest.mark.asyncio(loop_scope="module")
+@pytest.mark.parametrize(
+    ("name", "query"),
+    [
+        ("Preview.results", "{ preview(documents: []) { results { FIELDS } } }"),
+        ("PublishPayload.runs", "mutation { runsPublish(documents: []) { runs { FIELDS } } }"),
+    ],
+)
+async def test_a_long_list_without_pages_multiplies_its_selection_as_the_page_says(varied, name, query):
+    one, two = [await varied.service.query(query.replace("FIELDS", each)) for each in ("rank", "rank digest")]
+    assert two["extensions"]["cost"] - one["extensions"]["cost"] == figure_for(name)

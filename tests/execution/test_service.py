@@ -160,11 +160,6 @@ async def test_a_subscription_cannot_be_run_as_a_query(toy):
     assert error["extensions"]["code"] == "OPERATION_RESOLUTION_FAILURE"
 
 
-async def test_a_query_sent_down_a_stream_gets_its_one_response(toy):
-    responses = [each["data"] async for each in toy.subscribe(toy.prepare("{ __typename }"), None, None)]
-    assert responses == [{"__typename": "Query"}]
-
-
 @pytest.mark.parametrize(
     ("query", "cacheable"),
     [

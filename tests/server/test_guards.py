@@ -7,6 +7,8 @@ import httpx
 import pytest
 from websockets.exceptions import InvalidStatus
 
+from kernelrank.api.app import create_app
+from kernelrank.api.settings import Settings
 from kernelrank.db.database import open_database
 from kernelrank.db.writes import writing
 from support.server import Server, bearer, eventually, running_server
@@ -119,6 +121,18 @@ def test_a_client_cannot_renew_its_allowance_by_naming_other_addresses(strict: S
     """The proxy appends the address that it saw. Within one IPv6 network, the client chooses that too."""
     statuses, _ = until_limited(lambda n: post(strict, {"x-forwarded-for": f"198.51.100.{n}, 2001:db8::{n}"}))
     assert statuses.count(200) >= RATE
+
+
+@pytest.mark.parametrize(("peer", "second"), [("10.1.2.3", 200), ("11.1.2.3", 429)])
+@pytest.mark.parametrize("form", ["{}", "::ffff:{}"])
+async def test_an_ipv4_proxy_is_recognised_on_a_dual_stack_socket_too(
+    served_url: str, form: str, peer: str, second: int
+) -> None:
+    settings = Settings(database_url=served_url, rate_limit=1, trusted_proxies="10.0.0.0/8", response_cache=0)
+    transport = httpx.ASGITransport(create_app(settings), client=(form.format(peer), 1))
+    async with httpx.AsyncClient(transport=transport, base_url="http://in-process") as client:
+        answers = [await client.post("/graphql", json=TYPENAME, headers=somebody()) for _ in range(2)]
+    assert [answer.status_code for answer in answers] == [200, second]
 
 
 def test_workers_share_the_rate_and_ignore_an_untrusted_proxy(served_url: str) -> None:

@@ -2,7 +2,18 @@ import asyncio
 
 from kernelrank.api.bounded_cache import ENTRY_BYTES, BoundedCache
 from support.server import Server
-from support.serving import CHANGED, RANK, REINSTATE, RETRACT, VIEWER, ask, client_for, command, runs_with
+from support.serving import (
+    ATTEST,
+    CHANGED,
+    RANK,
+    REINSTATE,
+    RETRACT,
+    VIEWER,
+    ask,
+    client_for,
+    command,
+    runs_with,
+)
 
 HITS = "kernelrank_response_cache_hits_total"
 
@@ -65,6 +76,18 @@ def test_an_import_from_the_command_line_drops_the_cache(server: Server, served_
     assert hits_of_asking_thrice(server, RANK, run) > 0
     command("import", "-", stdin=imported.text, database_url=served_url)
     assert server.data(RANK, run) == {"run": {"rank": 1}}
+
+
+def test_an_author_s_new_roles_show_at_once(
+    server: Server, served_url: str, token: str, runs: list[str]
+) -> None:
+    run = {"run": runs[0]}
+    authors = "query($run: String!) { run(ref: $run) { attestations { nodes { author { roles } } } } }"
+    server.data(ATTEST, {**run, "body": "A note."}, token)
+    hits_of_asking_thrice(server, authors, run)
+    name = server.data(VIEWER, token=token)["viewer"]["name"]
+    command("token", "roles", name, "--role", "runner", database_url=served_url)
+    assert server.data(authors, run)["run"]["attestations"]["nodes"] == [{"author": {"roles": ["RUNNER"]}}]
 
 
 def test_a_full_cache_forgets_what_was_used_least_recently() -> None:

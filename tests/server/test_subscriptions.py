@@ -5,6 +5,7 @@ import uuid
 from collections import Counter
 from typing import Any
 
+import asyncpg
 import pytest
 from gql import Client, GraphQLRequest
 from gql.transport.websockets import WebsocketsTransport
@@ -30,10 +31,13 @@ from support.serving import (
     open_socket,
     raw_socket,
     runs_with,
+    stalled,
 )
 from support.tools import require_tool
 
 LOGGED = "query($after: String) { events(after: $after, first: 500) { nodes { cursor kind } } }"
+LISTENERS = "FROM pg_stat_activity WHERE datname = current_database() AND query ~ '^(LISTEN|SELECT$)'"
+BLOCKED = "FROM pg_stat_activity WHERE datname = current_database() AND wait_event_type = 'Lock'"
 
 
 async def follow(server: Server, after: str, count: int) -> list[dict[str, Any]]:
@@ -101,15 +105,65 @@ async def test_fifty_attestations_at_once_through_two_servers_store_twenty(
 async def test_a_write_made_while_the_listener_was_away_is_delivered(
     cluster: Cluster, server: Server, served_url: str, token: str, runs: list[str]
 ) -> None:
-    listeners = "FROM pg_stat_activity WHERE datname = current_database() AND query ~ '^(LISTEN|SELECT$)'"
     async with (
         client_for(server) as client,
         event_stream(client, EVENTS, after=last_cursor(server)) as events,
     ):
-        eventually(lambda: psql(cluster, served_url, f"SELECT pg_terminate_backend(pid) {listeners}"))
+        eventually(lambda: psql(cluster, served_url, f"SELECT pg_terminate_backend(pid) {LISTENERS}"))
         server.data(RETRACT, {"run": runs[2]}, token)
         name, response = await anext(events)
     assert (name, response["data"]["events"]["kind"]) == ("next", "RUN_RETRACTED")
+
+
+async def test_a_read_of_the_log_that_meets_an_outage_is_tried_again_with_no_further_write(
+    cluster: Cluster, server: Server, served_url: str, token: str, runs: list[str]
+) -> None:
+    start = last_cursor(server)
+    server.data(RETRACT, {"run": runs[2]}, token)
+    expected = await follow(server, start, 1)
+    eventually(lambda: psql(cluster, served_url, f"SELECT pid {LISTENERS}"))
+    async with open_socket(server) as socket:
+        async with stalled(served_url):
+            await socket.subscribe("1", EVENTS, after=start)
+            eventually(lambda: psql(cluster, served_url, f"SELECT pg_terminate_backend(pid) {BLOCKED}"))
+        assert [(await socket.receive())["payload"]["data"]["events"]] == expected
+
+
+async def test_an_event_that_meets_an_outage_ends_the_stream_without_its_cursor(
+    cluster: Cluster, server: Server, served_url: str, token: str, runs: list[str]
+) -> None:
+    start = last_cursor(server)
+    server.data(RETRACT, {"run": runs[2]}, token)
+    locker = await asyncpg.connect(served_url)
+    try:
+        await locker.execute("BEGIN; LOCK reruns")
+        async with open_socket(server) as socket:
+            await socket.subscribe("1", EVENTS.replace("kind", "run { reruns { passed } }"), after=start)
+            eventually(lambda: psql(cluster, served_url, f"SELECT pg_terminate_backend(pid) {BLOCKED}"))
+            response = (await socket.receive())["payload"]
+            assert (response["data"], response["errors"][0]["extensions"]["code"]) == (None, "UNAVAILABLE")
+            assert await socket.receive() == {"type": "complete", "id": "1"}
+    finally:
+        await locker.close()
+
+
+async def test_a_client_that_leaves_during_the_handshake_is_not_logged_as_a_bug(
+    cluster: Cluster, server: Server, served_url: str, token: str
+) -> None:
+    request_id = uuid.uuid4().hex
+
+    async def connect() -> None:
+        async with raw_socket(server, additional_headers={**bearer(token), "x-request-id": request_id}):
+            pass
+
+    async with stalled(served_url):
+        connecting = asyncio.create_task(connect())
+        await asyncio.to_thread(eventually, lambda: psql(cluster, served_url, f"SELECT pid {BLOCKED}"))
+        connecting.cancel()
+        await asyncio.wait([connecting])
+        await asyncio.to_thread(server.http.get, "/healthz")  # By its answer, the worker knows who left.
+    lines = eventually(lambda: [line for line in server.log() if line.get("request_id") == request_id])
+    assert [(line["level"], line.get("error")) for line in lines] == [("info", None)]
 
 
 async def test_a_subscriber_that_stops_reading_holds_up_nobody_and_loses_nothing(
