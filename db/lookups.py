@@ -30,7 +30,7 @@ class _Table(NamedTuple):
 
 _NAMED = ("t.name = ref.name",)
 _TABLES = {
-    Kind.RUN: _Table("runs", "t.name", _NAMED),
+    Kind.RUN: _Table("runs", "t.name || ', observed ' || (t.observed_at AT TIME ZONE 'UTC')::date", _NAMED),
     Kind.GROUP: _Table("groups", "t.title", ("lower(t.title) = lower(ref.name)",), ("digest", "key")),
     Kind.PROTOCOL: _Table("protocols", "t.name", _NAMED),
     Kind.ENVIRONMENT: _Table("environments", "t.name", _NAMED),

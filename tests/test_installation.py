@@ -1,6 +1,7 @@
 """The product as a user gets it: built into a wheel, and run on a private cluster."""
 
 import os
+import re
 import shutil
 import signal
 import socket
@@ -85,6 +86,10 @@ def test_the_wheel_serves_the_demo_and_ctrl_c_leaves_no_process_behind(demo, sit
     assert subprocess.check_output(where, text=True).startswith(str(site))
     assert demo.data('{ run(ref: "sol-submission-32397") { status } }') == {"run": {"status": "PASSED"}}
     assert "query Leaderboard" in demo.http.get("/graphql", headers={"accept": "text/html"}).text
+    page = demo.http.get("/runs/sol-submission-32397").text
+    assert "16.5 µs" in page
+    stylesheet = re.search(r'href="\.\.(/static/style[^"]+)', page)[1]
+    assert demo.http.get(stylesheet).headers["content-type"].startswith("text/css")
 
     os.killpg(demo.process.pid, signal.SIGINT)
     assert demo.process.wait(60) == 0

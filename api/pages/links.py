@@ -37,14 +37,17 @@ class Links:
         return _query({**self._without_place, **changes}) or "?"
 
     def explorer(self, query: str, variables: Json) -> str:
-        return self.to("graphql", query=query, variables=variables and orjson.dumps(variables).decode())
+        return self.to(
+            "graphql", query=query, variables=orjson.dumps(variables).decode() if variables else None
+        )
 
     def asset(self, name: str) -> str:
         return self.to(f"static/{name}", v=VERSIONS[name])
 
 
 def _query(parameters: dict[str, object]) -> str:
-    given = {name: value for name, value in parameters.items() if value}
+    """An empty value is kept, for it can mean something: a cleared `date` undoes `asOf`."""
+    given = {name: value for name, value in parameters.items() if value is not None}
     return f"?{urlencode(given, safe=':', quote_via=quote)}" if given else ""
 
 

@@ -21,8 +21,8 @@ _BUSIEST, _SECOND = '"illustrative-team-0"', '"illustrative-team-1"'
 
 
 def questions(subject: Subject) -> Iterator[Question]:
-    [(operation, group)] = subject.sql(
-        f"SELECT operation, digest FROM ({ORDINARY_GROUPS}) g ORDER BY run_count DESC, id LIMIT 1"
+    [(operation, group, unit)] = subject.sql(
+        f"SELECT operation, digest, unit FROM ({ORDINARY_GROUPS}) g ORDER BY run_count DESC, id LIMIT 1"
     )
     [quiet_project] = subject.column("SELECT slug FROM projects ORDER BY id DESC LIMIT 1")
     scopes = [
@@ -42,9 +42,9 @@ def questions(subject: Subject) -> Iterator[Question]:
         "SELECT r.digest FROM runs r JOIN groups g ON g.id = group_id WHERE g.digest = $1 AND ranked LIMIT 1",
         group,
     )
-    yield from _inside("ordinary group", group, run)
+    yield from _inside("ordinary group", group, run, unit)
     for name, giant in (("giant", GIANT_WITHOUT_INTERVALS), ("giant with intervals", GIANT_WITH_INTERVALS)):
-        yield from _inside(name, subject.only_group_of(giant), runs_best_first(subject, giant)[-1])
+        yield from _inside(name, subject.only_group_of(giant), runs_best_first(subject, giant)[-1], "ns")
 
 
 def _page_and_count(field: str, nodes: str = _IDS) -> Iterator[Question]:
@@ -132,7 +132,7 @@ def _directories(operation: str, group: str) -> Iterator[Question]:
         yield from _page_and_count(f"events(filter: {{{wanted}}})", "nodes { kind run { id } }")
 
 
-def _inside(name: str, group: str, run: str) -> Iterator[Question]:
+def _inside(name: str, group: str, run: str, unit: str) -> Iterator[Question]:
     boards = {
         "as of, observed": f"asOf: {{at: {_HALFWAY}}}",
         "as of, recorded": 'asOf: {at: "2100-01-01", clock: RECORDED}',
@@ -145,7 +145,7 @@ def _inside(name: str, group: str, run: str) -> Iterator[Question]:
         **{what: f"board(options: {{{how}}}) {{ rankedCount {_STANDINGS} }}" for what, how in boards.items()},
         "board digest": "board { digest }",
         "record history": f"recordHistory {{ totalCount {_RECORDS} }}",
-        "placement": 'placement(value: "1000000000") { rank better { id } }',
+        "placement": f'placement(value: "1000000000 {unit}") {{ rank better {{ id }} }}',
         "related groups": "related { group { id } }",
     }
     of_run = {

@@ -10,7 +10,7 @@ import httpx
 import pytest
 
 from kernelrank.catalog.roles import Role
-from support.catalogs import Api, api_on
+from support.catalogs import Api, api_on, copy_of
 from support.postgres import temporary_database
 from support.server import Server, running_server
 from support.serving import new_token
@@ -93,6 +93,18 @@ def site(site_url) -> Iterator[Server]:
 async def catalog(site, site_url) -> AsyncIterator[Api]:
     async with api_on(site_url) as api:
         yield api
+
+
+@pytest.fixture(scope="session")
+def real_site_url(cluster, real_template) -> Iterator[str]:
+    with copy_of(cluster, real_template) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def real_site(real_site_url) -> Iterator[Server]:
+    with running_server(real_site_url, rate_limit=0) as server:
+        yield server
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from support.server import running_server
 
 @pytest.fixture(scope="module")
 async def runs(catalog):
-    runs = [entry(value, op="linked", title=f"Twin at {value}") for value in (100, 200)]
+    runs = [entry(100 * day, day=day, op="linked", title=f"Twin at {100 * day}") for day in (1, 2)]
     for run in runs:
         run.run["metadata"]["name"] = "twin"
     await catalog.load(*runs)
@@ -52,7 +52,7 @@ def test_an_unknown_address_is_a_404_with_a_way_home(visit, address):
 def test_an_ambiguous_reference_offers_its_matches(visit, runs, address, status):
     page = visit(address)
     assert (page.status, len(page.all(".matches a"))) == (status, 2)
-    picked = visit(page.link("Twin at 200"))
+    picked = visit(page.link("twin, observed 2026-03-02"))
     assert (picked.status, picked.texts(".value")[0][:6]) == (200, "200 ns")
 
 

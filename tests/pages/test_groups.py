@@ -18,7 +18,7 @@ async def runs(catalog):
         entry(value, op="contested", day=day, project=project, native={"metrics": {"sol_score": score}})
         for value, day, project, score in [(4000, 1, "a", 0.9), (2000, 10, "b", 0.3), (1000, 20, "c", 0.6)]
     ]
-    await catalog.load(*runs, entry(None, op="contested", status="timeout", day=21))
+    await catalog.load(*runs, entry(500, op="contested", status="timeout", day=21))
     return runs
 
 
@@ -46,7 +46,7 @@ def test_standings_have_bars_against_first_and_list_the_unranked_apart(visit, gr
 
 async def test_a_longer_bar_is_better_where_higher_is_better_too(visit, catalog, group_of, op):
     await catalog.load(run := entry(100, op=op, unit="tflops"), entry(400, op=op, unit="tflops"))
-    assert [bar["width"] for bar in visit(group_of(run)).all(".bars rect")] == ["100%", "25.0%"]
+    assert [bar["width"] for bar in visit(group_of(run)).all(".bars rect")] == ["100.0%", "25.0%"]
 
 
 def test_the_chart_steps_down_at_each_record(visit, group):

@@ -1,14 +1,12 @@
 """The pages in Chromium, on the real export and the run pages."""
 
 import subprocess
-from collections.abc import Iterator
 
 import pytest
 from playwright.async_api import expect
 
 from kernelrank.catalog.roles import Role
-from support.catalogs import AC4K, CURSOR, copy_of
-from support.server import Server, running_server
+from support.catalogs import AC4K, CURSOR
 from support.serving import new_token
 from support.tools import require_tool, skip_outside_ci
 
@@ -24,18 +22,6 @@ UNFOLD_AND_SHORTEN = """() => {
   document.querySelectorAll("details").forEach(details => details.open = true);
   document.querySelectorAll("tbody tr:nth-child(n + 4)").forEach(row => row.remove());
 }"""
-
-
-@pytest.fixture(scope="module")
-def real_site_url(cluster, real_template) -> Iterator[str]:
-    with copy_of(cluster, real_template) as url:
-        yield url
-
-
-@pytest.fixture(scope="module")
-def real_site(real_site_url) -> Iterator[Server]:
-    with running_server(real_site_url, rate_limit=0) as server:
-        yield server
 
 
 @pytest.fixture(scope="module")

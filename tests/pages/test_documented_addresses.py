@@ -1,0 +1,22 @@
+"""The addresses that docs/pages.md shows open on the real catalog."""
+
+import re
+
+from support.catalogs import AC4K
+from support.doc_examples import examples, table_rows
+
+
+def test_each_address_and_option_in_the_manual_opens(real_site):
+    group = real_site.data(f'{{ run(ref: "{AC4K}") {{ group {{ id operation {{ slug }} }} }} }}')["run"][
+        "group"
+    ]
+    refs = {"RUN": AC4K, "GROUP": group["id"], "OPERATION": group["operation"]["slug"]}
+    addresses = [row[0].strip("`") for row in table_rows("pages.md", "| Address")]
+    addresses += [f"/groups/GROUP?{row[0].strip('`')}" for row in table_rows("pages.md", "| Option")]
+    addresses += re.findall(r":8000(/[^)]+)", *examples("pages.md", "markdown"))
+    statuses = {
+        address: real_site.http.get(re.sub("|".join(refs), lambda name: refs[name[0]], address)).status_code
+        for address in addresses
+    }
+    assert len(statuses) == 18
+    assert statuses == dict.fromkeys(addresses, 200)
