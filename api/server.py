@@ -107,7 +107,7 @@ class _Supervisor:
         for worker in self._workers.values():
             worker.line.close()
         shared = Shared(self._rate_limit, self._metrics, self._metrics.take_over(number))
-        with structured_logging(self._settings.log_level, shared.tally):
+        with structured_logging(self._settings.log_level, shared.tally, alone=self._count == 1):
             if news:
                 logger.warning(news)
             try:

@@ -5,13 +5,14 @@ SQL finds the values. `catalog.ranking.Ladder` turns them into ranks.
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
+from itertools import repeat
 from typing import NamedTuple
 
 from asyncpg import Record
 
 from ..catalog.boards import TODAY, AsOf, BoardOptions, Clock, metric_lower_is_better
 from ..catalog.ranking import Ladder
-from .paging import Key, Page, Window, page_of, window_clauses
+from .paging import Key, Window, page_of, window_clauses
 from .parameters import Parameters, all_of
 from .session import Session
 
@@ -143,14 +144,14 @@ async def fetch_ladders(
     return {row["digest"]: ladder_in(row) for row in rows}
 
 
-# Its place in ORDER, then the rest of the run's state.
-Entry = tuple[float, int, datetime, str, int, bool]
-
-
 class Standings(NamedTuple):
-    page: Page[Entry]
+    """One page, in columns, which are several times quicker to decode than rows are."""
+
+    values: list[float]
+    evidence: list[int]
+    runs: list[RunState]
+    has_more: bool
     ladder: Ladder
-    sources_revision: int
 
 
 async def fetch_standings(
@@ -166,23 +167,27 @@ async def fetch_standings(
         JOIN groups g ON g.digest = wanted.key,
         LATERAL (
             {board.with_entries}
-            SELECT page.entries, ladder.*
+            SELECT page.*, ladder.*
             FROM (
-                SELECT max(sort_value) AS reach, array_agg(
-                    ROW(sort_value, -evidence, observed_at, digest::text, evidence_now, withdrawn)
-                ) AS entries
+                SELECT max(sort_value) AS reach, array_agg(sort_value) AS values,
+                       array_agg(evidence) AS evidence, array_agg(digest::text) AS runs,
+                       array_agg(evidence_now) AS evidence_now, array_agg(withdrawn) AS withdrawn
                 FROM (SELECT * FROM entries e WHERE {all_of(bounds)} {order_and_limit}) e
             ) page, LATERAL ({board.ladder("page.reach")}) ladder
         ) board
         """,
         *bind.values,
     )
-    return {
-        row["digest"]: Standings(
-            page_of(row["entries"] or [], window), ladder_in(row), row["sources_revision"]
-        )
-        for row in rows
-    }
+    return {row["digest"]: _standings_in(row, window) for row in rows if row["runs"]}
+
+
+def _standings_in(row: Record, window: Window) -> Standings:
+    page = page_of(row["values"], window)
+    evidence, *state = (
+        page_of(row[name], window).items for name in ("evidence", "runs", "evidence_now", "withdrawn")
+    )
+    runs = list(zip(*state, repeat(row["sources_revision"])))
+    return Standings(page.items, evidence, runs, page.has_more, ladder_in(row))
 
 
 async def count_standings(session: Session, groups: Sequence[str], options: BoardOptions) -> dict[str, int]:

@@ -22,8 +22,8 @@ class FactCache:
         self._capacity = capacity
         self._used = 0
 
-    def keep(self, kind: Hashable, key: str, fact: object) -> None:
-        if key in self.by_kind[kind] or (size := self._size_of(fact)) > self._capacity:
+    def keep(self, kind: Hashable, key: str, fact: object, fact_bytes: int) -> None:
+        if key in self.by_kind[kind] or (size := _ENTRY_BYTES + fact_bytes) > self._capacity:
             return
         self.by_kind[kind][key] = fact
         self._sizes[kind, key] = size
@@ -33,12 +33,13 @@ class FactCache:
             del self.by_kind[its_kind][oldest]
             self._used -= freed
 
-    def _size_of(self, fact: object) -> int:
-        """Measured, since a manifest's length says little: parsed, it takes from two to twenty times that."""
-        size, level = _ENTRY_BYTES, [fact]
-        while level and size <= self._capacity:
-            size += sum(map(getsizeof, level))
-            # The collector doesn't list a dict's keys where they are all strings.
-            names = [name for part in level if type(part) is dict for name in part]
-            level = names + [part for part in get_referents(*level) if not isinstance(part, (type, Enum))]
-        return size
+
+def measured_size(fact: object) -> int:
+    """For a parsed manifest, which takes from two to twenty times its length."""
+    size, level = 0, [fact]
+    while level:
+        size += sum(map(getsizeof, level))
+        # The collector doesn't list a dict's keys where they are all strings.
+        names = [name for part in level if type(part) is dict for name in part]
+        level = names + [part for part in get_referents(*level) if not isinstance(part, (type, Enum))]
+    return size

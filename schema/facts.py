@@ -7,18 +7,28 @@ from asyncpg import Record
 
 from ..db.facts import fetch_facts
 from .context import Context
+from .fact_cache import measured_size
 
 F = TypeVar("F")
 
 
 class FactKind(Generic[F]):
-    """`stored_as` gives the key to look up, where the cache's key holds more, such as a revision."""
+    """`stored_as` gives the key to look up, where the cache's key holds more, such as a revision.
 
-    __slots__ = ("_build", "_statement", "_stored_as")
+    Measuring a fact takes as long as building it, so the kinds that come by the page estimate their `size`.
+    """
+
+    __slots__ = ("_build", "_statement", "_stored_as", "size")
 
     def __init__(
-        self, statement: str, build: Callable[[Record], F], stored_as: Callable[[str], str] = str
+        self,
+        statement: str,
+        build: Callable[[Record], F],
+        *,
+        stored_as: Callable[[str], str] = str,
+        size: Callable[[F], int] = measured_size,
     ) -> None:
+        self.size = size
         self._stored_as = stored_as
         self._statement = statement
         self._build = build
@@ -67,5 +77,5 @@ class FactKind(Generic[F]):
             if row := rows.get(name):
                 found[key] = fact = self._build(row)
                 if row["settled"]:
-                    context.catalog.facts.keep(self, key, fact)
+                    context.catalog.facts.keep(self, key, fact, self.size(fact))
         return found

@@ -21,6 +21,7 @@ from .metrics import Count, Tally
 FLUSH_SECONDS = 0.1
 MAX_WAITING_LINES = 20_000
 MAX_PATH_LENGTH = 300
+LONGEST_WRITE = 256 * 1024
 
 _ACCEPTABLE_ID = re.compile(rb"[\w.:=-]{1,64}")
 
@@ -34,6 +35,7 @@ class _Log(logging.Handler):
         super().__init__()
         self.lines: deque[bytes] = deque(maxlen=MAX_WAITING_LINES)
         self.takes_requests = False
+        self.most_bytes_a_write = select.PIPE_BUF
         self.tally: Tally | None = None
         self.ids = _request_ids()
 
@@ -61,9 +63,8 @@ class _Log(logging.Handler):
 
     def _write_waiting(self) -> None:
         while self.lines:
-            # A pipe keeps writes up to this size whole, so the lines of several workers don't mingle.
-            batch = self.lines.popleft()
-            while self.lines and len(batch) + len(self.lines[0]) <= select.PIPE_BUF:
+            batch = bytearray(self.lines.popleft())
+            while self.lines and len(batch) + len(self.lines[0]) <= self.most_bytes_a_write:
                 batch += self.lines.popleft()
             with suppress(OSError):
                 while batch:
@@ -79,12 +80,14 @@ _log = _Log()
 
 
 @contextmanager
-def structured_logging(level: str, tally: Tally) -> Iterator[None]:
+def structured_logging(level: str, tally: Tally, *, alone: bool) -> Iterator[None]:
     """Take over the logging of a worker."""
     logging.basicConfig(level=level.upper(), handlers=[_log], format="%(message)s", force=True)
     logging.getLogger("uvicorn.error").setLevel(max(logging.WARNING, logging.root.level))
     logging.captureWarnings(True)
     _log.takes_requests = level == "info"
+    # A pipe keeps only small writes whole, and the lines of several workers must not mingle.
+    _log.most_bytes_a_write = LONGEST_WRITE if alone else select.PIPE_BUF
     _log.tally = tally
     _log.ids = _request_ids()
     stopped = threading.Event()

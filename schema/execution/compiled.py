@@ -19,9 +19,11 @@ from graphql import GRAPHQL_MAX_INT, ExecutionResult, GraphQLError, located_erro
 from ..batching import Waiter
 from .errors import MAX_ERRORS
 from .plan import Field, Plan, Read, Request, Shape
+from .unrolling import builder_for
 
 # How long one response may keep the event loop from the others, in seconds.
 TIME_SLICE = 0.005
+LONG_ENOUGH_TO_UNROLL = 8
 
 Resolving: TypeAlias = Coroutine[Any, Any, Any]
 # A place in the response: its container, its key there, whether it may be null, and the container's place.
@@ -37,15 +39,26 @@ async def execute_plan(plan: Plan, request: Request, root: object = None) -> Exe
             await execution.abandon()
 
 
+class _Readers(dict[Field, Read]):
+    """Arguments are converted once for each request, not for each row."""
+
+    __slots__ = ("request",)
+    request: Request
+
+    def __missing__(self, field: Field) -> Read:
+        read = self[field] = field.reader_for(self.request)
+        return read
+
+
 class _Execution:
-    __slots__ = ("_deadline", "_errors", "_nulled", "_readers", "_request", "parked", "ready", "tasks")
+    __slots__ = ("_deadline", "_errors", "_nulled", "_readers", "parked", "ready", "tasks")
 
     def __init__(self, request: Request) -> None:
         self.parked: list[tuple[Waiter, Resolving, Field, Place]] = []
         self.tasks: list[tuple[asyncio.Task[Any], Field, Place]] = []
         self.ready: deque[tuple[Callable[..., None], tuple[Any, ...]]] = deque()
-        self._request = request
-        self._readers: dict[Field, Read] = {}
+        self._readers = _Readers()
+        self._readers.request = request
         self._errors: list[GraphQLError] = []
         self._nulled: dict[tuple[int, str | int], Place] = {}
         self._deadline = 0.0
@@ -58,13 +71,13 @@ class _Execution:
             data[key] = None
             place: Place = (data, key, field.shape.nullable, top)
             try:
-                value = (read or self._reader(field))(root)
+                value = (read or self._readers[field])(root)
                 # Root resolvers use the database directly, so they need a real task: this one, if alone.
                 if type(value) is CoroutineType and len(plan) > 1:
                     self.tasks.append((asyncio.create_task(value), field, place))
                     continue
                 if type(value) is CoroutineType:
-                    value = await value
+                    value = await _alone(value)
             except Exception as error:
                 self._fail(error, field, place)
             else:
@@ -112,7 +125,7 @@ class _Execution:
         """The inner loop. Most fields end at the first `if`."""
         for key, read, verbatim, number, field in plan:
             try:
-                value = (read or self._reader(field))(source)
+                value = (read or self._readers[field])(source)
             except Exception as error:
                 self._fail(error, field, (result, key, field.shape.nullable, place))
                 continue
@@ -131,12 +144,6 @@ class _Execution:
                 self._fill(inner, shape.plan, value, (result, key, shape.nullable, place))
             else:
                 self._settle(value, field, shape, (result, key, shape.nullable, place))
-
-    def _reader(self, field: Field) -> Read:
-        """Arguments are converted once for each request, not for each row."""
-        if field not in self._readers:
-            self._readers[field] = field.reader_for(self._request)
-        return self._readers[field]
 
     def _advance(self, coroutine: Resolving, field: Field, place: Place) -> None:
         try:
@@ -162,8 +169,8 @@ class _Execution:
                 container[key] = shape.serialize(value)
             elif item_shape := shape.item:
                 items = container[key] = list(value)
-                for index, item in enumerate(items):
-                    self._settle(item, field, item_shape, (items, index, item_shape.nullable, place))
+                for index in range(self._complete_easy_items(items, item_shape), len(items)):
+                    self._settle(items[index], field, item_shape, (items, index, item_shape.nullable, place))
             else:
                 plan = shape.plan if shape.plans_by_class is None else _plan_of(value, shape.plans_by_class)
                 result: dict[str, Any] = {}
@@ -174,6 +181,20 @@ class _Execution:
                     self.ready.append((self._fill, (result, plan, value, place)))
         except Exception as error:
             self._fail(error, field, place)
+
+    def _complete_easy_items(self, items: list[Any], shape: Shape) -> int:
+        """Replace objects with their responses until one has to wait or fails. Returns how many were done."""
+        if len(items) < LONG_ENOUGH_TO_UNROLL or not shape.plan:
+            return 0
+        build, readers, deadline = builder_for(shape), self._readers, self._deadline
+        for index, item in enumerate(items):
+            if item is None or perf_counter() > deadline:
+                return index
+            try:
+                items[index] = build(item, readers)
+            except Exception:
+                return index
+        return len(items)
 
     def _fail(self, error: Exception, field: Field, place: Place) -> None:
         """Null the nearest place that may be null. Below a place already nulled, errors are not reported."""
@@ -195,6 +216,19 @@ def _plan_of(value: object, plans: dict[type, Plan]) -> Plan:
         if cls in plans:
             return plans[cls]
     raise TypeError(f"{type(value).__name__} is not one of the field's possible types.")
+
+
+async def _alone(coroutine: Resolving) -> Any:
+    """The only root resolver has nobody to share its batches with, so they need no task of their own."""
+    try:
+        while type(awaited := coroutine.send(None)) is Waiter:
+            await awaited.batch.finish()
+    except StopIteration as stop:
+        return stop.value
+    except BaseException:
+        coroutine.close()
+        raise
+    return await _carry_on(coroutine, awaited)
 
 
 async def _carry_on(coroutine: Resolving, awaited: object) -> Any:

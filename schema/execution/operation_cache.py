@@ -11,7 +11,7 @@ CAPACITY = 32_000_000
 # Upper estimates, in bytes, found with tracemalloc.
 _PER_OPERATION = 12_000
 _PER_TOKEN = 700
-_PER_FIELD = 900
+_PER_FIELD = 2000
 _PER_STEP = 16
 
 Key = tuple[str, str | None]

@@ -54,6 +54,8 @@ Read: TypeAlias = Callable[[Any], Any]
 # small; and everything else about it.
 Step: TypeAlias = "tuple[str, Read | None, frozenset[type], type | None, Field]"
 Plan: TypeAlias = tuple[Step, ...]
+# Gives an object's part of the response in one call, from the object and the readers that differ by request.
+Build: TypeAlias = Callable[[Any, Mapping["Field", Read]], dict[str, Any]]
 
 
 @dataclass(slots=True)
@@ -65,6 +67,7 @@ class Shape:
     item: "Shape | None" = None
     plan: Plan = ()
     plans_by_class: dict[type, Plan] | None = None
+    build: Build | None = None
 
 
 @dataclass(slots=True, eq=False)
@@ -73,6 +76,7 @@ class Field:
     nodes: list[FieldNode]
     shape: Shape
     reader_for: Callable[[Request], Read]
+    attribute: str | None
 
 
 _NO_VARIABLES = VariableValues({}, {})
@@ -140,7 +144,9 @@ class _Compiler:
         if not varies:
             with suppress(Exception):  # A bad argument fails again when its field runs, where it has a path.
                 read = reader_for(Request(None, self._schema, _NO_VARIABLES))
-        field = Field(f"{parent}.{node.name.value}", [detail.node for detail in details], shape, reader_for)
+        declared = strawberry_field(definition) if isinstance(read, attrgetter) else None
+        nodes, attribute = [detail.node for detail in details], declared.python_name if declared else None
+        field = Field(f"{parent}.{node.name.value}", nodes, shape, reader_for, attribute)
         verbatim, number = _SHORTCUTS.get(str(definition.type).removesuffix("!"), _NO_SHORTCUT)
         return key, read, verbatim[shape.nullable], number, field
 

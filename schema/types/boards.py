@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from datetime import UTC, datetime
 from functools import partial
+from itertools import islice, repeat
 from typing import Any
 from urllib.parse import urlencode
 
@@ -23,7 +24,7 @@ from ...catalog.boards import (
 from ...catalog.citations import Citation, CitationFormat
 from ...catalog.instants import format_instant
 from ...catalog.measurements import ratio
-from ...catalog.ranking import NO_INTERVAL, POLICY, ladder_of, oriented
+from ...catalog.ranking import NO_INTERVAL, POLICY, Ladder, ladder_of, oriented
 from ...catalog.refs import Kind, permalink
 from ...catalog.units import lower_is_better, parse_quantity
 from ...db import standings
@@ -47,6 +48,13 @@ class Standing:
     value: float = attribute("What it is ranked by: its primary measurement, or the board's source metric.")
     ratio_to_leader: float | None = attribute("Its value over that of #1.")
     run: links.Run = attribute("The run. Its own fields are today's, even on a board of the past.")
+
+    def __init__(self, ladder: Ladder, sort_value: float, sign: int, run: runs.Run) -> None:
+        self.rank = rank = ladder.rank(sort_value)
+        self.tied = ladder.is_shared(rank)
+        self.value = sign * sort_value
+        self.ratio_to_leader = ratio(sort_value, ladder.values[0])
+        self.run = run
 
 
 @object_type
@@ -147,27 +155,27 @@ async def _slices(
     boards = await standings.fetch_standings(
         context.session, [group.digest for group in wanted], options, window
     )
-    states = [(*entry[3:], board.sources_revision) for board in boards.values() for entry in board.page.items]
-    run_of = {run.facts.digest: run for run in await runs.runs_from(context, states)}
+    found = iter(await runs.runs_from(context, [run for board in boards.values() for run in board.runs]))
     slices = {}
     for group in wanted:
         if board := boards.get(group.digest):
-            lower = _lower_is_better(group, options)
-            entries, ladder, sign = board.page.items, board.ladder, 1 if lower else -1
-            nodes = [
-                Standing(
-                    rank=(rank := ladder.rank(value)),
-                    tied=ladder.is_shared(rank),
-                    value=sign * value,
-                    ratio_to_leader=ratio(value, ladder.values[0]),
-                    run=run_of[digest],
-                )
-                for value, _, _, digest, _, _ in entries
-            ]
-            slices[group] = Slice(nodes, [entry[:4] for entry in entries], board.page.has_more)
+            slices[group] = _slice(
+                board, list(islice(found, len(board.runs))), _lower_is_better(group, options)
+            )
             if options is TODAY:
-                ladders(context).known.update({(group.digest, entry[0]): ladder for entry in entries})
+                places = zip(repeat(group.digest), board.values)
+                ladders(context).known.update(zip(places, repeat(board.ladder)))
     return slices
+
+
+def _slice(board: standings.Standings, page: list[runs.Run], lower: bool | None) -> Slice[Standing]:
+    ladder, sign = board.ladder, 1 if lower else -1
+    nodes = [Standing(ladder, value, sign, run) for value, run in zip(board.values, page, strict=True)]
+    positions = [
+        (value, -evidence, run.facts.observed_at, run.facts.digest)
+        for value, evidence, run in zip(board.values, board.evidence, page, strict=True)
+    ]
+    return Slice(nodes, positions, board.has_more)
 
 
 async def _counts(context: Context, digests: list[str], options: BoardOptions) -> dict[str, int]:

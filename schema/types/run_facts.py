@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from sys import intern
+from sys import getsizeof, intern
 
 import orjson
 from asyncpg import Record
 
-from ...catalog import measurements, sol
+from ...catalog import measurements
 from ...catalog.digests import Json
 from ...catalog.grouping import group_of
 from ...catalog.instants import parse_instant
@@ -16,6 +16,9 @@ from ...catalog.ranking import sort_value
 from ...db import facts
 from ..facts import FactKind
 from .measurements import Measurement
+
+_BYTES_BESIDE_TEXTS = 1400
+_BYTES_A_METRIC = 60
 
 
 @dataclass(slots=True)
@@ -29,17 +32,22 @@ class RunFacts:
     recorded_at: datetime
     source: str
     benchmark: str | None
-    external_id: str | None
     metrics: dict[str, float]
     implementation: str
     workload: str
     protocol: str
     environment: str
     claim: measurements.Measurement | None
-    primary: Measurement | None
     group: str | None
     sort_value: float | None
     manifest: str
+    _primary: Measurement | None = None
+
+    @property
+    def primary(self) -> Measurement | None:
+        if self._primary is None and self.claim:
+            self._primary = Measurement.of(self.claim)
+        return self._primary
 
     def parsed(self) -> Json:
         """The text is what is kept: parsed, it takes five times the memory."""
@@ -63,18 +71,21 @@ def _run_facts(row: Record) -> RunFacts:
         recorded_at=row["recorded_at"],
         source=intern(row["source"]),
         benchmark=native.get("benchmark"),
-        external_id=sol.external_id(native),
         metrics=native.get("metrics", {}),
         implementation=spec["implementationDigest"],
         workload=intern(spec["workloadDigest"]),
         protocol=intern(spec["protocolDigest"]),
         environment=intern(spec["environmentDigest"]),
         claim=claim,
-        primary=Measurement.of(claim) if claim else None,
         group=group.digest if group else None,
         sort_value=sort_value(status, claim),
         manifest=row["manifest"],
     )
 
 
-RUNS = FactKind(facts.RUNS, _run_facts)
+def _size(run: RunFacts) -> int:
+    texts = (run.manifest, run.name, run.title, run.benchmark, *run.metrics)
+    return _BYTES_BESIDE_TEXTS + sum(map(getsizeof, texts)) + _BYTES_A_METRIC * len(run.metrics)
+
+
+RUNS = FactKind(facts.RUNS, _run_facts, size=_size)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from strawberry.scalars import JSON
 
+from ...catalog import sol
 from ...catalog.citations import Citation, CitationFormat
 from ...catalog.display import correctness_summary, source_summary
 from ...catalog.manifests import RunStatus
@@ -89,7 +90,7 @@ class RunRecord(RunBase):
     @field
     def external_id(self) -> str | None:
         """Its id at the source, such as `submission/32397`."""
-        return self.facts.external_id
+        return sol.external_id(self.facts.parsed()["spec"].get("sourceNative", {}))
 
     @field
     def primary(self) -> Measurement | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import repeat
 
 import strawberry
 from asyncpg import Record
@@ -17,7 +18,7 @@ from ..ladders import ladders
 from ..lookup import find_key
 from . import comparisons, groups, links
 from .node import Node
-from .run_facts import RUNS
+from .run_facts import RUNS, RunFacts
 from .run_rank import RunRank
 from .run_record import RunRecord
 from .run_trust import RunTrust
@@ -29,6 +30,12 @@ class Run(RunTrust, RunRank, RunRecord, Node):
 
     What was published never changes. Its rank does, and is worked out each time that you ask.
     """
+
+    # Written out, for the one that Strawberry makes takes only keywords, and twice the time.
+    def __init__(self, context: Context, facts: RunFacts, state: RunState) -> None:
+        self.context = context
+        self.facts = facts
+        _, self.evidence, self.withdrawn, self.sources_revision = state
 
     @field
     def id(self) -> strawberry.ID:
@@ -49,10 +56,7 @@ async def run_in(context: Context, state: RunState) -> Run:
 
 async def runs_from(context: Context, states: Sequence[RunState]) -> list[Run]:
     found = await RUNS.load_many(context, [state[0] for state in states])
-    return [
-        Run(context=context, facts=facts, evidence=evidence, withdrawn=withdrawn, sources_revision=revision)
-        for facts, (_, evidence, withdrawn, revision) in zip(found, states, strict=True)
-    ]
+    return list(map(Run, repeat(context), found, states))
 
 
 async def runs_in(context: Context, rows: list[Record]) -> list[Run]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from sys import getsizeof
+
 import orjson
 import strawberry
 from asyncpg import Record
@@ -18,6 +20,8 @@ from ..facts import FactKind
 from . import links, runs
 from .connections import After, Before, Connection, First, Last, connect
 from .node import Node
+
+_BYTES_BESIDE_TEXTS = 350
 
 
 @object_type
@@ -88,8 +92,13 @@ def _implementation(row: Record) -> Implementation:
     )
 
 
+def _size(kept: Implementation) -> int:
+    texts = (kept.manifest_text, kept.name, kept.revision, kept.language, kept.license, kept.project_slug)
+    return _BYTES_BESIDE_TEXTS + sum(map(getsizeof, texts))
+
+
 PROJECTS = FactKind(facts.PROJECTS, lambda row: Project(slug=row["slug"], name=row["name"], url=row["url"]))
-IMPLEMENTATIONS = FactKind(facts.IMPLEMENTATIONS, _implementation)
+IMPLEMENTATIONS = FactKind(facts.IMPLEMENTATIONS, _implementation, size=_size)
 
 
 async def find_project(context: Context, slug: str | None) -> Project | None:

@@ -4,7 +4,7 @@ import pytest
 import pytest_asyncio
 
 from kernelrank.db.cluster import Cluster
-from kernelrank.schema.execution import Service
+from kernelrank.schema.execution import Service, compiled
 from support.toy_schema import toy_service
 from support.varied_catalog import VariedCatalog, varied_catalog
 
@@ -20,3 +20,8 @@ async def toy(cluster: Cluster) -> AsyncIterator[Service]:
 async def varied(cluster: Cluster) -> AsyncIterator[VariedCatalog]:
     async with varied_catalog(cluster) as catalog:
         yield catalog
+
+
+@pytest.fixture(params=[1, 1000], ids=["unrolled", "looped"])
+def short_lists_either_way(request, monkeypatch):
+    monkeypatch.setattr(compiled, "LONG_ENOUGH_TO_UNROLL", request.param)

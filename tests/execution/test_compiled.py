@@ -32,9 +32,14 @@ def statements(monkeypatch) -> list[str]:
     return sent
 
 
+@pytest.mark.usefixtures("short_lists_either_way")
 @pytest.mark.parametrize(
     "query",
     [
+        "{ numbers(first: 20) { nodes { value parity id inverse facts __typename a: scaled(plus: 1) } } }",
+        "{ numbers(first: 20) { nodes { value billions } } }",
+        "{ numbers(first: 20) { nodes { value wronglyNull } } }",
+        "{ numbers(first: 20) { nodes { id smallSquare square { value } } } }",
         "{ number(value: 2) { value parity id inverse facts half billions __typename } }",
         "{ number(value: 2) { square { value } value b: square { id } a: value square { parity } } }",
         "{ number(value: 3) { value half } other: number(value: 4) { half } }",
@@ -64,6 +69,7 @@ async def test_the_answer_is_the_stock_executors_to_the_byte(toy, query):
     )
 
 
+@pytest.mark.usefixtures("short_lists_either_way")
 @settings(max_examples=120, suppress_health_check=list(HealthCheck))
 @given(queries(toy_schema._schema, fields=ROOTS, allow_x00=False), st.randoms(use_true_random=True))
 async def test_generated_queries_fail_and_propagate_nulls_as_in_the_stock_executor(toy, query, random):
