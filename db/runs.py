@@ -58,20 +58,24 @@ class Dossier(NamedTuple):
     ladder: Ladder | None
 
 
+_DOSSIERS = f"""
+    SELECT subject.digest AS key, {run_state("subject")} AS run, {STATE_COLUMNS}, board.*
+    FROM runs subject
+    LEFT JOIN groups g ON g.id = subject.group_id,
+    LATERAL (
+        {TODAYS_BOARD.with_entries}
+        {TODAYS_BOARD.ladder("subject.sort_value", f"subject.ranked AND g.ranked_count <= {_SMALL_GROUP}")}
+    ) board
+    WHERE subject.digest"""
+_ONE_DOSSIER = f"{_DOSSIERS} = $1::text"
+
+
 async def fetch_dossiers(session: Session, runs: Sequence[str]) -> list[Dossier]:
     """Whoever asks for one run mostly wants its rank and its leader too, so these come along."""
-    bind = Parameters()
-    ladder = TODAYS_BOARD.ladder("subject.sort_value", f"subject.ranked AND g.ranked_count <= {_SMALL_GROUP}")
-    rows = await session.fetch(
-        f"""
-        SELECT {run_state("subject")} AS run, {STATE_COLUMNS}, board.*
-        FROM {bind.each(runs)} AS wanted (key)
-        JOIN runs subject ON subject.digest = wanted.key
-        LEFT JOIN groups g ON g.id = subject.group_id,
-        LATERAL ({TODAYS_BOARD.with_entries} {ladder}) board
-        """,
-        *bind.values,
-    )
+    if len(runs) == 1:
+        rows = await session.look_up(_ONE_DOSSIER, runs[0])
+    else:
+        rows = await session.fetch(f"{_DOSSIERS} = ANY($1::text[])", runs)
     return [
         Dossier(row["run"], row["digest"] and group_state_in(row), row["ladder"] and ladder_in(row))
         for row in rows

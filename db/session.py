@@ -34,6 +34,13 @@ class Session:
                 raise SnapshotNeeded
         return await self.fetch_facts(sql, *args)
 
+    async def look_up(self, sql: str, key: str) -> list[Record]:
+        """`fetch`, for a statement that suits `SharedLookups`."""
+        if self._snapshot or self.statements:
+            return await self.fetch(sql, key)
+        self.statements += 1
+        return await self._pool.lookups.fetch(sql, key)
+
     async def fetch_facts(self, sql: str, *args: object) -> list[Record]:
         """Read rows that never change, and so agree with every state of the catalog."""
         async with self._turn:

@@ -180,6 +180,7 @@ async def statements_for(api, monkeypatch, query, *, warm):
         patch.setattr(
             Session, "fetch_facts", lambda self, sql, *args: sent.append(sql) or fetch(self, sql, *args)
         )
+        patch.setattr(Session, "look_up", Session.fetch)
         assert "errors" not in await service.query(query)
     return len(sent)
 

@@ -117,6 +117,8 @@ def assert_nothing_masked(response: dict, caplog) -> None:
     json.dumps(response, ensure_ascii=False, allow_nan=False).encode()
 
 
+@pytest.mark.parametrize("short_lists_either_way", [1], indirect=True, ids=["unrolled"])
+@pytest.mark.usefixtures("short_lists_either_way")
 @generously
 @given(queries(schema._schema, **OPTIONS))
 async def test_generated_queries_get_the_stock_executors_answer_and_no_masked_error(varied, caplog, query):

@@ -7,10 +7,10 @@ from support.doc_examples import examples, table_rows
 
 
 def test_each_address_and_option_in_the_manual_opens(real_site):
-    group = real_site.data(f'{{ run(ref: "{AC4K}") {{ group {{ id operation {{ slug }} }} }} }}')["run"][
-        "group"
-    ]
-    refs = {"RUN": AC4K, "GROUP": group["id"], "OPERATION": group["operation"]["slug"]}
+    run = real_site.data(
+        f'{{ run(ref: "{AC4K}") {{ group {{ id }} workload {{ operation {{ slug }} }} }} }}'
+    )["run"]
+    refs = {"RUN": AC4K, "GROUP": run["group"]["id"], "OPERATION": run["workload"]["operation"]["slug"]}
     addresses = [row[0].strip("`") for row in table_rows("pages.md", "| Address")]
     addresses += [f"/groups/GROUP?{row[0].strip('`')}" for row in table_rows("pages.md", "| Option")]
     addresses += re.findall(r":8000(/[^)]+)", *examples("pages.md", "markdown"))
