@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
-from itertools import compress
+from itertools import compress, count
 from operator import eq
 
 from .manifests import RunStatus
@@ -55,15 +55,15 @@ class Ladder:
     """The dense ranks of a group's sort values, best first.
 
     A rank depends only on the values above it, so a ladder may stop short of the end of its group.
-    `intervals`, one for each value, is given only where overlapping intervals tie.
+    `intervals`, the lows and the highs of the values, is given only where overlapping intervals tie.
     """
 
     __slots__ = ("_tie_starts", "intervals", "values")
 
-    def __init__(self, values: Sequence[float], intervals: Sequence[Interval] | None = None) -> None:
+    def __init__(self, values: Sequence[float], intervals: Sequence[Sequence[float]] | None = None) -> None:
         self.values = values
         self.intervals = intervals
-        self._tie_starts = list(_tie_starts(values, intervals) if intervals else dict.fromkeys(values))
+        self._tie_starts = list(_tie_starts(values, *intervals) if intervals else dict.fromkeys(values))
 
     def rank(self, value: float) -> int:
         return bisect_right(self._tie_starts, value)
@@ -79,14 +79,15 @@ class Ladder:
         return second < len(self.values) and self.rank(self.values[second]) == rank
 
     def entries(self) -> list[tuple[float, Interval]]:
-        return list(zip(self.values, self.intervals or [NO_INTERVAL] * len(self.values), strict=True))
+        if not self.intervals:
+            return [(value, NO_INTERVAL) for value in self.values]
+        return [(value, (low, high)) for value, low, high in zip(self.values, *self.intervals, strict=True)]
 
 
 def ladder_of(entries: Iterable[tuple[float, Interval]], *, overlaps_tie: bool) -> Ladder:
     ordered = sorted(entries)
-    return Ladder(
-        [value for value, _ in ordered], [bounds for _, bounds in ordered] if overlaps_tie else None
-    )
+    intervals = list(zip(*(bounds for _, bounds in ordered), strict=True)) if overlaps_tie else None
+    return Ladder([value for value, _ in ordered], intervals)
 
 
 def interval_of(primary: Measurement | None) -> Interval:
@@ -95,18 +96,19 @@ def interval_of(primary: Measurement | None) -> Interval:
     return primary.low, primary.high
 
 
-def _tie_starts(values: Sequence[float], intervals: Sequence[Interval]) -> Iterator[float]:
+def _tie_starts(values: Sequence[float], lows: Sequence[float], highs: Sequence[float]) -> Iterator[float]:
     """A block of equal values joins the current tie only if each of its runs overlaps every run in it.
 
     That holds just when the highest low of each side is within the lowest high of the other.
     """
-    blocks = dict(zip(values, intervals, strict=True))
-    # That kept the last interval of each value. Few values repeat, and only those need a loop in Python.
-    for value, (low, high) in compress(zip(values, intervals, strict=True), map(eq, values, values[1:])):
-        block_low, block_high = blocks[value]
-        blocks[value] = (max(low, block_low), min(high, block_high))
+    lows, highs = list(lows), list(highs)
+    # The first run of a block speaks for all of it. The others get an interval that joins any tie.
+    for repeated in reversed(list(compress(count(1), map(eq, values, values[1:])))):
+        lows[repeated - 1] = max(lows[repeated - 1], lows[repeated])
+        highs[repeated - 1] = min(highs[repeated - 1], highs[repeated])
+        lows[repeated], highs[repeated] = -math.inf, math.inf
     tie_low, tie_high = NO_INTERVAL
-    for value, (low, high) in blocks.items():
+    for value, low, high in zip(values, lows, highs, strict=True):
         if low <= tie_high and tie_low <= high:
             tie_low = low if low > tie_low else tie_low
             tie_high = high if high < tie_high else tie_high

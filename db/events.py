@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 
 from ..catalog.events import EventKind
+from .filters import NOTHING
 from .paging import Key, Listing
 from .parameters import Parameters
 from .session import Session
@@ -69,7 +70,9 @@ def listing(kinds: tuple[EventKind, ...] | None, group_id: int | None, project_i
         conditions.append(f"e.kind = ANY({bind(tuple(kind.value for kind in kinds), 'text[]')})")
     if group_id is not None:
         conditions.append(f"e.group_id = {bind(group_id, 'integer')}")
-    if project_id is not None:
+    if project_id == NOTHING:
+        conditions.append("false")
+    elif project_id is not None:
         project = bind(project_id, "integer")
         conditions.append(
             f"EXISTS (SELECT FROM runs WHERE id IN (e.run_id, e.previous_leader_id) AND project_id = {project})"

@@ -122,8 +122,7 @@ ENTRY_STATE = run_state("e", "evidence_now")
 
 
 def ladder_in(row: Record) -> Ladder:
-    intervals = list(zip(row["lows"], row["highs"], strict=True)) if row["lows"] else None
-    return Ladder(row["ladder"] or (), intervals)
+    return Ladder(row["ladder"] or (), (row["lows"], row["highs"]) if row["lows"] else None)
 
 
 async def fetch_ladders(
@@ -160,6 +159,8 @@ async def fetch_standings(
     bind = Parameters()
     board = Board(options, bind)
     bounds, order_and_limit = window_clauses(ORDER, False, window, bind)
+    if options == TODAY:
+        bounds.append(_within_reach(bounds, window))
     rows = await session.fetch(
         f"""
         SELECT g.digest, board.*, (SELECT sum(revision) FROM sources) AS sources_revision
@@ -179,6 +180,16 @@ async def fetch_standings(
         *bind.values,
     )
     return {row["digest"]: _standings_in(row, window) for row in rows if row["runs"]}
+
+
+def _within_reach(bounds: list[str], window: Window) -> str:
+    """The index tells at which value the page ends. A kept plan expects a small group, and would sort it all."""
+    side, order, end = (">=", "DESC", "-Infinity") if window.from_end else ("<=", "", "Infinity")
+    return f"""
+        e.sort_value {side} coalesce((
+            SELECT sort_value FROM entries e WHERE {all_of(bounds)}
+            ORDER BY sort_value {order} OFFSET {window.size:d} LIMIT 1
+        ), '{end}')"""
 
 
 def _standings_in(row: Record, window: Window) -> Standings:

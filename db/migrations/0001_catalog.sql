@@ -149,6 +149,7 @@ CREATE INDEX ON groups (lower(title), id);
 CREATE INDEX ON groups (operation_id);
 CREATE INDEX ON groups (environment_id);
 CREATE INDEX ON groups (protocol_id);
+CREATE INDEX ON groups USING gin (source_ids);
 
 CREATE TABLE runs (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

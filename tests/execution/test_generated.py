@@ -117,6 +117,8 @@ def assert_nothing_masked(response: dict, caplog) -> None:
     json.dumps(response, ensure_ascii=False, allow_nan=False).encode()
 
 
+# graphql-core drops the coroutines of a field's siblings when the field's null takes them all away.
+@pytest.mark.filterwarnings("ignore:coroutine '.*_async_resolver' was never awaited")
 @pytest.mark.parametrize("short_lists_either_way", [1], indirect=True, ids=["unrolled"])
 @pytest.mark.usefixtures("short_lists_either_way")
 @generously
