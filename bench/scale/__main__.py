@@ -46,17 +46,23 @@ def _filled(cluster: Cluster, runs: int) -> tuple[str, Import]:
     return url, done
 
 
+def _growths(small_url: str, large_url: str, seconds: float, **settings: object) -> dict[str, float]:
+    with served(small_url, REPEATS, **settings) as small, served(large_url, REPEATS, **settings) as large:
+        return {f"{name}_growth": growth(name, small, large, seconds) for name in ("dossier", "leaderboard")}
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     options = _options(arguments)
     ratios, failed = {}, []
     with private_cluster(options.keep) if options.keep else temporary_cluster() as cluster:
         small_url, small_import = _filled(cluster, options.runs // 10)
         large_url, large_import = _filled(cluster, options.runs)
+        if "growth" in options.only:
+            print("\nAs shipped")
+            ratios = _growths(small_url, large_url, options.seconds)
+            print("With no fact cache, which holds more of the smaller catalog")
+            _growths(small_url, large_url, options.seconds, fact_cache=0)
         with served(explainable(large_url), options.repeats) as large:
-            if "growth" in options.only:
-                with served(explainable(small_url), options.repeats) as small:
-                    for name in ("dossier", "leaderboard"):
-                        ratios[f"{name}_growth"] = growth(name, small, large, options.seconds)
             if "giants" in options.only:
                 time_far_ranks(large)
             if "questions" in options.only:

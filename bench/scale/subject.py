@@ -59,10 +59,10 @@ class Subject:
 
 
 @contextmanager
-def served(database_url: str, repeats: int) -> Iterator[Subject]:
+def served(database_url: str, repeats: int, **settings: object) -> Iterator[Subject]:
     """With no response cache, which would answer every repeated question."""
     with (
-        kernelrank_server(database_url, response_cache=0) as server,
+        kernelrank_server(database_url, response_cache=0, **settings) as server,
         httpx.Client(timeout=120, trust_env=False) as client,
         asyncio.Runner() as runner,
     ):
