@@ -161,8 +161,7 @@ async def fetch_standings(
     bounds, order_and_limit = window_clauses(ORDER, False, window, bind)
     if options == TODAY:
         bounds.append(_within_reach(bounds, window))
-    rows = await session.fetch(
-        f"""
+    sql = f"""
         SELECT g.digest, board.*, (SELECT sum(revision) FROM sources) AS sources_revision
         FROM {bind.each(groups)} AS wanted (key)
         JOIN groups g ON g.digest = wanted.key,
@@ -176,9 +175,10 @@ async def fetch_standings(
                 FROM (SELECT * FROM entries e WHERE {all_of(bounds)} {order_and_limit}) e
             ) page, LATERAL ({board.ladder("page.reach")}) ladder
         ) board
-        """,
-        *bind.values,
-    )
+        """
+    # Only today's first page of one group is sure to be quick, and so may share a trip.
+    shared = options == TODAY and len(groups) == 1 and window == Window(window.size)
+    rows = await (session.look_up(sql, groups[0]) if shared else session.fetch(sql, *bind.values))
     return {row["digest"]: _standings_in(row, window) for row in rows if row["runs"]}
 
 
