@@ -158,8 +158,8 @@ def show(title: str, race: Race) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.peer", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5, help="for each server and workload")
-    parser.add_argument("--seconds", type=float, default=3, help="of each round")
+    parser.add_argument("--rounds", type=int, default=15, help="for each server and workload")
+    parser.add_argument("--seconds", type=float, default=1, help="of each round")
     parser.add_argument("--generated", action="store_true", help="use made-up runs, even beside the export")
     options = parser.parse_args()
 

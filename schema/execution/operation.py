@@ -18,6 +18,7 @@ from .cost import PAGE_ARGUMENTS
 from .errors import Code, RequestError
 from .parsing import Parsed
 from .plan import Plan
+from .texts import Signatures
 from .values import fault_of_text
 
 Selection = FieldNode | InlineFragmentNode | FragmentSpreadNode
@@ -53,6 +54,7 @@ class Operation:
         )
 
         self.needs_snapshot = False
+        self.text_variables: Signatures | None = None
         self.costs: dict[tuple[Any, ...], int] = {}
         self.plans: dict[tuple[Any, ...], Plan | None] = {}
 

@@ -38,6 +38,7 @@ from strawberry.types.field import StrawberryField
 
 from .definitions import python_class, strawberry_field
 from .parsing import tokens_of
+from .texts import text_arguments
 
 
 class Request(NamedTuple):
@@ -207,7 +208,8 @@ def _reader(
     if field.base_resolver.root_parameter or field.base_resolver.parent_parameter:
         raise _Unsupported
     varies = field.base_resolver.info_parameter is not None or _has_variables(node)
-    return partial(_resolver_reader, schema, field, definition, node), varies
+    texts = text_arguments(field, definition, node, schema.config)
+    return partial(_resolver_reader, schema, field, definition, node, texts), varies
 
 
 def _has_variables(node: FieldNode) -> bool:
@@ -226,15 +228,17 @@ def _resolver_reader(
     field: StrawberryField,
     definition: GraphQLField,
     node: FieldNode,
+    texts: dict[str, str] | None,
     request: Request,
 ) -> Read:
     resolver = field.base_resolver
     assert resolver
     function: Any = resolver.wrapped_func
-    values = get_argument_values(definition, node, request.variables)
-    arguments = convert_arguments(
-        values, field.arguments, schema.schema_converter.scalar_registry, schema.config
-    )
+    arguments = {name: request.variables.coerced.get(variable) for name, variable in (texts or {}).items()}
+    if texts is None or None in arguments.values():
+        values = get_argument_values(definition, node, request.variables)
+        scalars = schema.schema_converter.scalar_registry
+        arguments = convert_arguments(values, field.arguments, scalars, schema.config)
     if resolver.info_parameter:
         arguments[resolver.info_parameter.name] = request
     if not resolver.self_parameter:

@@ -22,6 +22,7 @@ from .operation_cache import OperationCache
 from .parsing import parse
 from .plan import Request, compile_plan
 from .stock import execute_stock, open_events
+from .texts import as_given, text_variables
 from .validation import validate
 from .values import check_variables
 
@@ -53,6 +54,7 @@ class Service:
         if introspection > self._cost.introspection_allowance:
             message = "The query asks for several times more of the schema than a full introspection does."
             raise RequestError(Code.QUERY_TOO_COSTLY, message)
+        operation.text_variables = text_variables(self._types, operation.definition)
         self._operations.keep(operation)
         return operation
 
@@ -112,13 +114,17 @@ class Service:
         except RequestError as error:
             return {"errors": error.errors}
 
-    def _admit(self, operation: Operation, variables: Variables) -> tuple[VariableValues, int]:
-        if variables:
-            check_variables(variables)
+    def _coerced(self, operation: Operation, variables: dict[str, Any]) -> VariableValues:
+        check_variables(variables)
         definitions = operation.definition.variable_definitions or ()
-        values = get_variable_values(self._types, definitions, variables or {}, MAX_REQUEST_ERRORS - 1)
+        values = get_variable_values(self._types, definitions, variables, MAX_REQUEST_ERRORS - 1)
         if isinstance(values, list):
             raise RequestError(Code.BAD_USER_INPUT, *values)
+        return values
+
+    def _admit(self, operation: Operation, variables: Variables) -> tuple[VariableValues, int]:
+        given = variables or {}
+        values = as_given(operation.text_variables, given) or self._coerced(operation, given)
         sizes = tuple(map(values.coerced.get, operation.page_variables))
         cost = operation.costs.get(sizes)
         if cost is None:

@@ -151,3 +151,20 @@ async def test_a_field_that_the_compiler_does_not_know_falls_back_to_the_stock_e
 
     answer = await Service(strawberry.Schema(Query), toy.catalog).query("{ word }")
     assert answer["data"] == {"word": "WORD"}
+
+
+@pytest.mark.parametrize(
+    ("given", "outcome"),
+    [
+        ({"ref": "nothing"}, None),
+        ({"ref": "nothing", "unused": 1}, None),
+        ({}, None),
+        ({"ref": None}, "BAD_USER_INPUT"),
+        ({"ref": 3}, "BAD_USER_INPUT"),
+        ({"ref": "a\0"}, "BAD_USER_INPUT"),
+        ({"ref": "\ud800"}, "BAD_USER_INPUT"),
+    ],
+)
+async def test_the_short_cut_for_strings_lets_nothing_else_through(api, given, outcome):
+    answer = await api.service.query('query ($ref: String = "nothing") { run(ref: $ref) { id } }', given)
+    assert next((error["extensions"]["code"] for error in answer.get("errors", ())), None) == outcome
