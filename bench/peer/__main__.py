@@ -140,7 +140,9 @@ def check_agreement(race: Race, query: Query) -> None:
 
 
 def lead(race: Race, name: str) -> float:
-    return race[name].medians().per_second / race[PEER].medians().per_second
+    """Round by round, since a shared machine's speed drifts more between rounds than within one."""
+    rounds = zip(race[name].rounds, race[PEER].rounds, strict=True)
+    return median(ours.per_second / theirs.per_second for ours, theirs in rounds)
 
 
 def show(title: str, race: Race) -> None:
@@ -158,8 +160,8 @@ def show(title: str, race: Race) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.peer", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=15, help="for each server and workload")
-    parser.add_argument("--seconds", type=float, default=1, help="of each round")
+    parser.add_argument("--rounds", type=int, default=11, help="for each server and workload")
+    parser.add_argument("--seconds", type=float, default=2, help="of each round")
     parser.add_argument("--generated", action="store_true", help="use made-up runs, even beside the export")
     options = parser.parse_args()
 
@@ -173,7 +175,7 @@ def main() -> None:
             varied, repeated = {}, {}
             for query, refs in targets.items():
                 print(f"Comparing answers and warming up: {query.name}", file=sys.stderr)
-                varied[query] = race_of((OURS, UNAIDED, PEER, FLOOR), servers, query, refs)
+                varied[query] = race_of((UNAIDED, OURS, PEER, FLOOR), servers, query, refs)
                 repeated[query] = race_of((CACHED, PEER), servers, query, refs[:1])
                 for race in (varied[query], repeated[query]):
                     check_agreement(race, query)
