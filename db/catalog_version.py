@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import TypeAlias
 
 from .connections import Connection, Pool
+from .session import Session
 
 logger = logging.getLogger(__name__)
 
@@ -82,3 +83,9 @@ class VersionProbe:
         if self._connection is not None:
             self._connection.terminate()
             self._connection = None
+
+
+async def last_change(session: Session) -> datetime:
+    """Nothing can be recorded at or before this instant any more."""
+    changed_at: datetime = (await session.fetch("SELECT changed_at FROM catalog_state"))[0][0]
+    return changed_at

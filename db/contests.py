@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 from ..catalog.boards import TODAY
 from ..catalog.filters import GroupFilter
+from .board import ENTRY_STATE, TODAYS_BOARD
 from .filters import ScopeIds, group_conditions
 from .paging import Key, Listing
 from .parameters import Parameters, all_of
 from .session import Session
-from .standings import ENTRY_STATE, TODAYS_BOARD, fetch_ladders
+from .standings import fetch_ladders
 
 PODIUM = 3
 

@@ -3,11 +3,11 @@
 from collections.abc import Hashable
 
 from ..catalog.events import EventKind
+from .board import TODAYS_BOARD
 from .filters import NOTHING
 from .paging import Key, Listing
 from .parameters import Parameters
 from .session import Session
-from .standings import TODAYS_BOARD
 from .writes import Write
 
 LIST_NAME = "events"

@@ -8,11 +8,11 @@ from asyncpg import Record
 
 from ..catalog.filters import GroupFilter, GroupOrder
 from ..catalog.grouping import GroupIdentity
+from .board import ENTRY_STATE, TODAYS_BOARD, RunState
 from .filters import ScopeIds, group_conditions
 from .paging import Key, Listing
 from .parameters import Parameters
 from .session import Session
-from .standings import ENTRY_STATE, TODAYS_BOARD, RunState
 
 STATE_COLUMNS = f"""
     g.digest, g.run_count, g.ranked_count, g.source_native, g.last_observed_at,

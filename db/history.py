@@ -11,11 +11,11 @@ from typing import NamedTuple
 
 from ..catalog.filters import GroupFilter
 from ..catalog.history import Step
+from .board import run_state
 from .filters import ScopeIds, group_conditions
 from .paging import Key, Listing
 from .parameters import Parameters, all_of
 from .session import Session
-from .standings import run_state
 
 _KEYS = (Key("r.observed_at", "timestamptz"), Key("r.id", "bigint"))
 _RIVALS = "FROM runs o WHERE o.group_id = r.group_id AND o.ranked"

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ..catalog.boards import TODAY, AsOf, BoardOptions
 from ..catalog.ranking import Ladder
 from ..db import standings
-from ..db.standings import RunState
+from ..db.board import RunState
 from .batching import Loader
 from .context import Context
 

@@ -6,13 +6,15 @@ from collections import OrderedDict
 from .operation import Operation
 from .parsing import tokens_of
 from .plan import Field, Plan
+from .unrolling import MOST_FIELDS
 
 CAPACITY = 32_000_000
 # Upper estimates, in bytes, found with tracemalloc.
 _PER_OPERATION = 12_000
 _PER_TOKEN = 700
-_PER_FIELD = 2000
+_PER_FIELD = 900
 _PER_STEP = 16
+_PER_UNROLLED_STEP = 1100
 
 Key = tuple[str, str | None]
 
@@ -54,7 +56,7 @@ def _size_of(operation: Operation) -> int:
 
 
 def _size_of_plan(plan: Plan, counted: set[Field]) -> int:
-    size = _PER_STEP * len(plan)
+    size = (_PER_STEP + _PER_UNROLLED_STEP * (len(plan) <= MOST_FIELDS)) * len(plan)
     for *_, field in plan:
         if field not in counted:
             counted.add(field)

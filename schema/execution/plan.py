@@ -243,5 +243,7 @@ def _resolver_reader(
         arguments[resolver.info_parameter.name] = request
     if not resolver.self_parameter:
         return lambda _: function(**arguments)
+    if resolver.info_parameter and list(arguments) == ["info"]:
+        return lambda source: function(source, info=request)  # Quicker than a partial with keywords.
     read: Read = partial(function, **arguments) if arguments else function
     return read

@@ -14,6 +14,8 @@ from graphql import GRAPHQL_MAX_INT
 
 from .plan import Build, Field, Shape
 
+# Writing the expression holds up other requests, and a fragment is written anew wherever it is spread.
+MOST_FIELDS = 100
 _SMALL = f"-{GRAPHQL_MAX_INT} <= value <= {GRAPHQL_MAX_INT}"
 
 
@@ -23,8 +25,15 @@ class _NotEasy(Exception):
 
 def builder_for(shape: Shape) -> Build:
     if shape.build is None:
-        shape.build = _unrolled(shape) if shape.plan else _give_up
+        shape.build = _unrolled(shape) if _is_modest(shape) else _give_up
     return shape.build
+
+
+def _is_modest(shape: Shape) -> bool:
+    plans, fields = [shape.plan], 0
+    while plans and (fields := fields + len(plans[-1])) <= MOST_FIELDS:
+        plans += [field.shape.plan for *_, field in plans.pop() if field.shape.plan]
+    return 0 < fields <= MOST_FIELDS
 
 
 def _unrolled(shape: Shape) -> Build:
@@ -64,5 +73,5 @@ def _complete(shape: Shape, value: object) -> object:
 
 
 def _give_up(source: object, readers: object) -> NoReturn:
-    """For an inner list, which could be long, and for an interface."""
+    """For an inner list, which could be long, an interface, or too many fields."""
     raise _NotEasy

@@ -1,10 +1,10 @@
-"""Standings, boards that can be cited, and placements."""
+"""Standings, and boards that can be cited."""
 
 from __future__ import annotations
 
 from datetime import UTC, datetime
 from functools import partial
-from itertools import islice, repeat
+from itertools import repeat
 from typing import Any
 from urllib.parse import urlencode
 
@@ -24,15 +24,17 @@ from ...catalog.boards import (
 from ...catalog.citations import Citation, CitationFormat
 from ...catalog.instants import format_instant
 from ...catalog.measurements import ratio
-from ...catalog.ranking import NO_INTERVAL, POLICY, Ladder, ladder_of, oriented
+from ...catalog.ranking import POLICY, Ladder
 from ...catalog.refs import Kind, permalink
-from ...catalog.units import lower_is_better, parse_quantity
+from ...catalog.units import lower_is_better
 from ...db import standings
+from ...db.board import ORDER
+from ...db.catalog_version import last_change
 from ...db.paging import Window
 from .. import cursors
 from ..context import Context
 from ..describing import attribute, costly_field, field, object_type
-from ..ladders import EMPTY, ladders, neighbours
+from ..ladders import ladders
 from . import links, runs
 from .citing import AccessedAt, Style
 from .connections import After, Before, Connection, First, Last, PageArguments, Slice
@@ -55,18 +57,6 @@ class Standing:
         self.value = sign * sort_value
         self.ratio_to_leader = ratio(sort_value, ladder.values[0])
         self.run = run
-
-
-@object_type
-class Placement:
-    """Where a value would land in a group. Nothing is stored."""
-
-    rank: int = attribute("The rank that it would have.")
-    ratio_to_leader: float | None = attribute(
-        "It over the value of today's #1. Null in a group with no ranked run."
-    )
-    better: links.Run | None = attribute("The nearest ranked run with a better value.")
-    worse: links.Run | None = attribute("The nearest ranked run with a worse value.")
 
 
 @object_type
@@ -140,7 +130,7 @@ def standings_of(
     context: Context, group: GroupFacts, options: BoardOptions, page: PageArguments
 ) -> Connection[Standing]:
     name = f"standings.{options.by or ''}"
-    window = cursors.window_of(name, standings.ORDER, *page)
+    window = cursors.window_of(name, ORDER, *page)
     return Connection(
         list_name=name,
         window=window,
@@ -155,13 +145,13 @@ async def _slices(
     boards = await standings.fetch_standings(
         context.session, [group.digest for group in wanted], options, window
     )
-    found = iter(await runs.runs_from(context, [run for board in boards.values() for run in board.runs]))
+    states = [state for board in boards.values() for state in board.runs]
+    run_in_state = dict(zip(states, await runs.runs_from(context, states), strict=True))
     slices = {}
     for group in wanted:
         if board := boards.get(group.digest):
-            slices[group] = _slice(
-                board, list(islice(found, len(board.runs))), _lower_is_better(group, options)
-            )
+            page = list(map(run_in_state.__getitem__, board.runs))
+            slices[group] = _slice(board, page, _lower_is_better(group, options))
             if options is TODAY:
                 places = zip(repeat(group.digest), board.values)
                 ladders(context).known.update(zip(places, repeat(board.ladder)))
@@ -197,23 +187,4 @@ async def _metric_names_by_group(context: Context, digests: list[str]) -> dict[s
 
 
 async def _last_change(context: Context, _: list[Any]) -> dict[None, datetime]:
-    return {None: await standings.last_change(context.session)}
-
-
-async def placement_in(context: Context, group: GroupFacts, typed: str) -> Placement | None:
-    amount, unit = parse_quantity(typed, group.identity.unit)
-    if lower_is_better(unit) is None:
-        return None
-    place = (group.digest, value := oriented(amount, unit))
-    ladder = await ladders(context).load(place) or EMPTY
-    joined = ladder_of([*ladder.entries(), (value, NO_INTERVAL)], overlaps_tie=bool(ladder.intervals))
-    better, worse = [
-        await runs.run_in(context, state) if state else None for state in await neighbours(context, place)
-    ]
-    best = ladder.values[0] if ladder.values else worse.facts.sort_value if worse else None
-    return Placement(
-        rank=joined.rank(value),
-        ratio_to_leader=ratio(value, best) if best else None,
-        better=better,
-        worse=worse,
-    )
+    return {None: await last_change(context.session)}

@@ -24,7 +24,7 @@ from ..batching import Loader
 from ..context import Context
 from ..cursors import page_size
 from ..describing import argument, attribute, costly_field, field, object_type
-from . import boards, history, links, related, runs, work
+from . import boards, history, links, placements, related, runs, work
 from .conditions import ENVIRONMENTS, PROTOCOLS, Environment, Protocol
 from .connections import After, Before, Connection, First, Last, connect
 from .group_facts import GROUPS, GroupFacts
@@ -178,7 +178,7 @@ class ComparisonGroup(Node):
         self, value: Annotated[str, argument("A value with its unit, such as `15.2 µs`.")]
     ) -> links.Placement | None:
         """Where a run with this value and no interval would land. Null where the unit has no known direction."""
-        return await boards.placement_in(self.context, self.facts, value)
+        return await placements.placement_in(self.context, self.facts, value)
 
     @costly_field(100)
     async def related(

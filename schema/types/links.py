@@ -9,13 +9,13 @@ if TYPE_CHECKING:
     from .attestations import Attestation as Attestation
     from .attestations import AttestationSummary as AttestationSummary
     from .boards import Board as Board
-    from .boards import Placement as Placement
     from .boards import Standing as Standing
     from .comparisons import Comparison as Comparison
     from .differences import Difference as Difference
     from .groups import ComparisonGroup as ComparisonGroup
     from .history import RankChange as RankChange
     from .history import Record as Record
+    from .placements import Placement as Placement
     from .related import RelatedGroup as RelatedGroup
     from .runs import Run as Run
     from .software import Implementation as Implementation
@@ -27,7 +27,7 @@ else:
     AttestationSummary = LazyType("AttestationSummary", ".attestations", __package__)
     Standing = LazyType("Standing", ".boards", __package__)
     Board = LazyType("Board", ".boards", __package__)
-    Placement = LazyType("Placement", ".boards", __package__)
+    Placement = LazyType("Placement", ".placements", __package__)
     Comparison = LazyType("Comparison", ".comparisons", __package__)
     Difference = LazyType("Difference", ".differences", __package__)
     ComparisonGroup = LazyType("ComparisonGroup", ".groups", __package__)

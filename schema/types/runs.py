@@ -11,7 +11,7 @@ from asyncpg import Record
 from ...catalog.errors import NotFound
 from ...catalog.refs import Kind
 from ...db import runs
-from ...db.standings import RunState
+from ...db.board import RunState
 from ..context import Context
 from ..describing import costly_field, field, object_type
 from ..ladders import ladders

@@ -212,3 +212,17 @@ async def test_a_run_with_its_rank_and_a_leaderboard_each_take_one_statement(api
         }} }}""",
     ):
         assert await statements_for(api, monkeypatch, query, warm=True) == 1
+
+
+@pytest.mark.parametrize("ends", ["first", "last"])
+async def test_each_of_many_groups_gets_its_own_standings_in_whatever_order_rows_come(api, ends):
+    await api.load(*(entry(100 * m + n, m=m) for m in range(1, 31) for n in range(2 + m % 3)))
+    page = f"standings({ends}: 2) {{ nodes {{ value run {{ primary {{ value }} group {{ id }} }} }} }}"
+    for order in ("MOST_RUNS", "RECENTLY_ACTIVE", "TITLE"):
+        groups = await api.ask(
+            f"{{ comparisonGroups(orderBy: {order}, first: 30) {{ nodes {{ id {page} }} }} }}"
+        )
+        rows = [(group["id"], row) for group in groups["nodes"] for row in group["standings"]["nodes"]]
+        assert len(rows) == 60
+        for group, row in rows:
+            assert row["run"] == {"primary": {"value": row["value"]}, "group": {"id": group}}

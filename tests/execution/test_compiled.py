@@ -12,7 +12,7 @@ from hypothesis_graphql import queries
 from strawberry.extensions import FieldExtension
 
 from kernelrank.db.session import Session
-from kernelrank.schema.execution import Service, compiled
+from kernelrank.schema.execution import Service, compiled, unrolling
 from support.generated_queries import assert_same_answer, embellished, stock_answer
 from support.toy_schema import toy_schema
 
@@ -168,3 +168,12 @@ async def test_a_field_that_the_compiler_does_not_know_falls_back_to_the_stock_e
 async def test_the_short_cut_for_strings_lets_nothing_else_through(api, given, outcome):
     answer = await api.service.query('query ($ref: String = "nothing") { run(ref: $ref) { id } }', given)
     assert next((error["extensions"]["code"] for error in answer.get("errors", ())), None) == outcome
+
+
+@pytest.mark.parametrize(("aliases", "unrolled"), [(3, True), (300, False)])
+async def test_only_a_modest_selection_is_unrolled(toy, monkeypatch, aliases, unrolled):
+    made, unroll = [], unrolling._unrolled
+    monkeypatch.setattr(unrolling, "_unrolled", lambda shape: made.append(shape) or unroll(shape))
+    fields = " ".join(f"a{n}: value" for n in range(aliases))
+    answer = await toy.query(f"{{ numbers(first: 20) {{ nodes {{ {fields} }} }} }}")
+    assert (answer["data"]["numbers"]["nodes"][19]["a2"], bool(made)) == (19, unrolled)
