@@ -84,7 +84,7 @@ class _Liger:
             "observedAt": instant,
         }
         title = clipped(f"{provider} · {kernel} · {mode}")
-        run = build_manifest("BenchmarkRun", spec, name=f"liger-{case.name}", title=title)
+        run = build_manifest("BenchmarkRun", spec, name=slug_of(f"liger {provider} {case.name}"), title=title)
         source = slug_of(self._options.source) if self._options.source else None
         return [*assumed, operation, case, protocol, environment, implementation, Run(run, row.place, source)]
 

@@ -224,3 +224,26 @@ def test_a_failed_row_is_a_run_and_a_row_with_no_value_is_counted() -> None:
 )
 def test_a_bad_table_is_refused_with_its_line_and_cause(table: str, cause: str) -> None:
     assert re.match(rf"file1:\d.*{re.escape(cause)}", read(table).problems)
+
+
+@pytest.mark.parametrize("column", ["correct", "Passed", "is correct"])
+@pytest.mark.parametrize(
+    ("cell", "status"),
+    [("True", "passed"), ("", "passed"), ("False", "incorrect_numerical"), ("0", "incorrect_numerical")],
+)
+def test_a_row_that_says_its_outputs_were_wrong_is_not_passed(column: str, cell: str, status: str) -> None:
+    assert [run.spec["status"] for run in read(one_row(f"median_us,{column}", f"2,{cell}")).runs] == [status]
+
+
+def test_an_unclear_verdict_on_correctness_is_refused() -> None:
+    assert "Write true or false" in read(one_row("median_us,correct", "2,mostly")).problems
+
+
+def test_rivals_meet_under_their_own_names_whatever_their_speedups_and_commits() -> None:
+    table = read(
+        "Kernel,Variant,GPU,Date,Precision,Latency (ms),Speedup,Git SHA\n"
+        "attn,flash,H100,2026-03-04,bf16,2.0,1.0,aaaaaaa\n"
+        "attn,tiled,H100,2026-03-04,bf16,1.0,2.0,bbbbbbb\n"
+    )
+    assert (table.group_count, len({run.name for run in table.runs})) == (1, 2)
+    assert "differ in" not in table.warnings

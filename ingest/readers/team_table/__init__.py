@@ -31,6 +31,10 @@ _STATUSES = {
     **dict.fromkeys(("error", "crash"), RunStatus.RUNTIME_ERROR),
     "oom": RunStatus.RESOURCE_EXCEEDED,
 }
+_CORRECT = {
+    **dict.fromkeys(("", "true", "yes", "1", "pass", "passed", "ok", "correct"), True),
+    **dict.fromkeys(("false", "no", "0", "fail", "failed", "wrong", "incorrect"), False),
+}
 _LONGEST_NAME = 100
 # Elsewhere, `none` and `n/a` stand for an empty cell.
 _ALWAYS_MEANT = ("implementation", "status")
@@ -50,7 +54,7 @@ class _Rows:
             name: value for name, value in columns.defaults.items() if not row.cells.get(name)
         }
         said = _checked_names({role: cells[column] for role, column in columns.roles.items()})
-        status = _status_of(said.get("status", ""))
+        status = _status_of(said.get("status", ""), said.get("correct", ""))
         values = measured(cells, said, columns, self._conventions.numbers)
         if not values and status is RunStatus.PASSED:
             return [Skipped("rows with no value")]
@@ -84,7 +88,7 @@ class _Rows:
         run = build_manifest(
             "BenchmarkRun",
             spec,
-            name=f"row-{case.name}",
+            name=slug_of(f"row {name} {case.name}"),
             title=clipped(f"{name} · {said['operation']} · {environment.title}"),
             description=clipped(said.get("notes", ""), 2000) or None,
         )
@@ -114,10 +118,12 @@ def _checked_names(said: dict[str, str]) -> dict[str, str]:
     return said
 
 
-def _status_of(cell: str) -> RunStatus:
+def _status_of(cell: str, correct: str) -> RunStatus:
     if (status := _STATUSES.get(column_key(cell))) is None:
         raise Invalid(f"the status {cell!r} should be one of {', '.join(filter(None, _STATUSES))}.")
-    return status
+    if (is_correct := _CORRECT.get(correct.lower())) is None:
+        raise Invalid(f"{correct!r} doesn't say whether the outputs were correct. Write true or false.")
+    return RunStatus.INCORRECT_NUMERICAL if status is RunStatus.PASSED and not is_correct else status
 
 
 def _version(cell: str) -> str:

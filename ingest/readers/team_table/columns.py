@@ -15,17 +15,18 @@ NEEDED = ("operation", "implementation", "gpu", "date")
 # A role goes to the first of its names that the table has.
 _ROLES = {
     "operation": ("op", "operator", "kernel", "kernel_name", "benchmark"),
-    "implementation": ("impl", "solution", "provider"),
+    "implementation": ("impl", "solution", "provider", "variant"),
     "gpu": ("gpu_name", "gpu_type", "hardware", "device"),
     "date": ("timestamp", "observed_at", "datetime"),
     "project": (),
-    "revision": ("commit",),
+    "revision": ("commit", "git_commit", "git_sha"),
     "status": (),
+    "correct": ("is_correct", "passed", "correctness"),
     "metric": (),
     "unit": ("units",),
     "statistic": ("stat",),
     "harness": (),
-    "dtype": ("data_type",),
+    "dtype": ("data_type", "precision"),
     "driver": ("driver_version",),
     "cuda": ("cuda_version",),
     "notes": ("note", "comment", "comments"),
@@ -78,7 +79,8 @@ def columns_of(table: Table, options: ReadOptions) -> Columns:
         examples = " ".join(f"--set {role}={'2026-08-14' if role == 'date' else 'NAME'}" for role in missing)
         raise Unreadable(
             table.place,
-            f"the table has no column for {', '.join(missing)}. Add it, or give it with {examples}.",
+            f"the table has no column for {', '.join(missing)}. Add or rename one, or where all rows "
+            f"share the value, give it with {examples}.",
         )
 
     measures = [Measure.named(column) for column in free]
@@ -86,7 +88,12 @@ def columns_of(table: Table, options: ReadOptions) -> Columns:
     measures = [measure for measure in measures if measure not in bounds.values()]
     value = _value_among(measures, table, options)
     others = [each for each in measures if each != value and each.is_measured and each.unit]
-    unexplained = [each.column for each in measures if each != value and each not in others]
+    # A speedup is worked out from the values. As a setting, it would leave each row alone in its group.
+    unexplained = [
+        each.column
+        for each in measures
+        if each != value and each not in others and "speedup" not in each.column
+    ]
     said = [*(axes & table.titles.keys()), *(key for key in defaults if key not in roles.values())]
     notices = list(_notices(table, options, [column for column in unexplained if column not in said]))
     return Columns(defaults, roles, value, bounds, others, sorted({*unexplained, *said}), notices)
@@ -125,7 +132,7 @@ def _notices(table: Table, options: ReadOptions, unexplained: list[str]) -> Iter
     name = table.document.name
     if titles := [table.titles[column] for column in unexplained if table.titles[column]]:
         yield Notice(
-            f"{name}: rows that differ in {', '.join(titles)} were kept in separate groups. "
+            f"{name}: any rows that differ in {', '.join(titles)} go to separate groups, and are not compared. "
             "--axis COLUMN confirms that a column describes the work, and --ignore COLUMN leaves it out."
         )
     for option, columns in (("--axis", options.axes), ("--ignore", options.ignored_columns)):

@@ -84,7 +84,9 @@ def _value(measure: Measure, cells: dict[str, str], numbers: Numbers, row_unit: 
     number, beside = split_quantity(cell)
     try:
         if (amount := numbers.read(number)) is None:
-            raise Invalid(f"{cell!r:.60} is not a number. Leave the cell empty if there is no value.")
+            raise Invalid(
+                f"{cell!r:.60} is not a number. Leave it empty, and put a failure in a `status` column."
+            )
         if not (written := beside or row_unit or measure.unit):
             raise Invalid(
                 f"{cell} has no unit. Put it in the header (latency_ms), in the cell (15.2 µs) or in a "

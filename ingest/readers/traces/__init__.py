@@ -61,7 +61,7 @@ class _Traces:
         run = build_manifest(
             "BenchmarkRun",
             _about(spec, case, implementation),
-            name=f"trace-{case.name}",
+            name=slug_of(f"trace {implementation.name} {case.name}"),
             title=clipped(f"{implementation.name} · {trace.definition}"),
         )
         items += [*assumed, *_warnings(trace, evaluation, defined=bool(operation)), *logs]
