@@ -24,7 +24,9 @@ _DEMO_TOKEN_LIFE = timedelta(days=7)
 
 
 def serve(
-    files: Annotated[list[str] | None, Argument(metavar="[FILE]...", help="Imported first.")] = None,
+    files: Annotated[
+        list[str] | None, Argument(metavar="FILE", help="Imported first. For options, use `import`.")
+    ] = None,
     demo: Annotated[bool, Option("--demo", help="Serve example data, from a database of its own.")] = False,
     host: Annotated[str, Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")] = 8000,

@@ -26,7 +26,7 @@ def show_summary(summary: Summary, *, dry_run: bool = False) -> None:
     if +summary.unchanged:
         show(f"Unchanged: {_counts(summary.unchanged)}.")
     for reason, count in summary.skipped.items():
-        show(f"Skipped: {count:,} {reason}.")
+        show(f"Skipped {reason}: {count:,}.")
     if summary.problem_count:
         show(f"Skipped as invalid: {summary.problem_count:,}.")
 
@@ -58,7 +58,7 @@ def show_placement(placement: Json) -> None:
         where = "unranked"
     else:
         nearest = placement["nearestGroup"]
-        where = "starts a new group" + (
+        where = "in a group that the catalog doesn't have yet" + (
             f"; the nearest is {nearest['title']}, which differs in:" if nearest else ""
         )
     show(f"{placement['title']}: {placement['value'] or 'no measurement'}, {where}")

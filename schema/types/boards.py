@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from itertools import repeat
@@ -80,8 +81,11 @@ class Board:
     @costly_field(50)
     async def digest(self) -> str:
         """A digest of the group's id, the options, the policy, and every pair of rank and run digest."""
+        return await self._digest_under(self.options)
+
+    async def _digest_under(self, options: BoardOptions) -> str:
         pairs = await self.context.loader(_whole_boards, self.options).load(self.group.digest)
-        return board_digest(Kind.GROUP.id(self.group.digest), self.options, pairs or ())
+        return board_digest(Kind.GROUP.id(self.group.digest), options, pairs or ())
 
     @costly_field(50)
     async def citation(self, format: Style = CitationFormat.TEXT, accessed_at: AccessedAt = None) -> str:
@@ -93,6 +97,9 @@ class Board:
         query = {**options.spelled_out(), "asOf": format_instant(as_of.at), "clock": as_of.clock.name}
         stated = {name: "true" if value is True else value for name, value in query.items() if value}
         pinned = f"group {Kind.GROUP.id(self.group.digest)}, options {orjson.dumps(options.spelled_out()).decode()}"
+        if options.as_of is None:
+            # The board at the address has other options, and so another digest.
+            pinned += f", kept at this address as {await self._digest_under(replace(options, as_of=as_of))}"
         page = permalink(self.context.catalog.public_url, Kind.GROUP, self.group.digest)
         return Citation(
             title=f"Ranking of {self.group.title}",

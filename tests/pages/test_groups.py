@@ -105,8 +105,10 @@ def test_a_bad_option_is_explained_and_can_be_dropped(site, visit, group, suffix
 
 async def test_the_address_in_a_citation_keeps_its_ranking_after_a_better_run(visit, catalog, group_of, op):
     await catalog.load(run := entry(200, op=op, project="early"))
-    cited = re.search(r"http\S+", visit(group_of(run)).texts("#cite .copy")[0])[0]
+    citation = visit(group_of(run)).texts("#cite .copy")[0]
+    cited = re.search(r"http\S+", citation)[0]
     await catalog.load(entry(100, op=op, project="late"))
+    assert re.findall(r"sha256:\w+", visit(cited).texts("#cite .copy")[0])[0] in citation
     assert (entrants(visit(cited)), entrants(visit(group_of(run)))) == (["early"], ["late", "early"])
 
 
