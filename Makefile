@@ -21,7 +21,7 @@ run: .venv/has-kernelrank
 	@exec $(BIN)/kernelrank serve $(or $(FILES),--demo) $(ARGS)
 
 test: dev
-	$(BIN)/pytest --numprocesses=3 --dist=loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 # The type and import checkers name a package after its folder, so they are shown a link with the right name.
 check: dev
