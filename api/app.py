@@ -17,7 +17,7 @@ from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from ..catalog.errors import Invalid
 from ..db.cluster import default_data_dir
-from ..db.connections import Pool
+from ..db.connections.pool import Pool
 from ..db.database import Database
 from ..schema.execution import Service
 from ..schema.root import schema

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
-from ..db.session import Session
+from ..db.connections.session import Session
 from ..ingest.documents import Document
 from ..ingest.inputs import opened
 from ..ingest.options import DateOrder, DecimalMark, ReadOptions

@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 from ..api.settings import read_settings
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
-from ..db.accounts import authenticate
+from ..db.trust.accounts import authenticate
 from ..ingest.demo import demo_documents
 from ..ingest.publish import publish
 from ..schema.context import Catalog

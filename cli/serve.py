@@ -9,7 +9,7 @@ from ..api import server
 from ..api.graphiql import fetch_bundles
 from ..catalog.errors import Invalid
 from ..catalog.roles import Role
-from ..db.accounts import create_token
+from ..db.trust.accounts import create_token
 from ..ingest.demo import demo_documents
 from ..ingest.inputs import opened
 from ..ingest.options import ReadOptions

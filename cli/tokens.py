@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer
 from ..catalog.errors import Invalid
 from ..catalog.instants import format_instant, parse_instant
 from ..catalog.roles import Role
-from ..db import accounts
+from ..db.trust import accounts
 from .catalog import with_catalog
 from .terminal import remark, show, show_table
 

@@ -4,10 +4,10 @@ from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 
-from .catalog_version import VersionProbe
-from .connections import CONNECT_SECONDS, Pool
-from .listener import Listener
-from .replicas import Replicas
+from .connections.catalog_version import VersionProbe
+from .connections.listener import Listener
+from .connections.pool import CONNECT_SECONDS, Pool
+from .connections.replicas import Replicas
 
 _primary_only = ContextVar("primary_only", default=False)
 

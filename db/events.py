@@ -3,11 +3,11 @@
 from collections.abc import Hashable
 
 from ..catalog.events import EventKind
-from .board import TODAYS_BOARD
-from .filters import NOTHING
-from .paging import Key, Listing
+from .connections.session import Session
 from .parameters import Parameters
-from .session import Session
+from .reads.board import TODAYS_BOARD
+from .reads.filters import NOTHING
+from .reads.paging import Key, Listing
 from .writes import Write
 
 LIST_NAME = "events"

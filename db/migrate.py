@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 import asyncpg
 
 from ..catalog.errors import KernelrankError, Unavailable
-from .connections import Connection
+from .connections.pool import Connection
 
 _LOCK = int.from_bytes(b"kernelrk")
 

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
-from .connections import Connection, Pool, explained_outages
+from .connections.pool import Connection, Pool, explained_outages
 
 CHANGE_CHANNEL = "kernelrank_changes"
 OPERATOR = "(operator)"

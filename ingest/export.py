@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import orjson
 
-from ..db import exporting
-from ..db.connections import Pool
+from ..db.connections.pool import Pool
+from ..db.reads import exporting
 from .readers.export_rows import FORMAT_VERSION
 
 _JSON_COLUMNS = ("manifest", "policy")

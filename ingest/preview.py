@@ -16,9 +16,9 @@ from ..catalog.instants import parse_instant
 from ..catalog.manifests import Manifest, RunStatus
 from ..catalog.measurements import Measurement, primary_measurement, ratio
 from ..catalog.ranking import NO_INTERVAL, Interval, Ladder, interval_of, ladder_of, sort_value
-from ..db import facts, groups, previews, standings
+from ..db.connections.session import Session
 from ..db.importing.staging import known_suites_sql
-from ..db.session import Session
+from ..db.reads import facts, groups, previews, standings
 from . import items
 from .documents import Document
 from .options import ReadOptions

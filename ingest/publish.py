@@ -9,7 +9,7 @@ from ..catalog.errors import Forbidden
 from ..catalog.instants import parse_instant
 from ..catalog.roles import Account
 from ..catalog.sources import Source
-from ..db.connections import Connection, Pool
+from ..db.connections.pool import Connection, Pool
 from ..db.importing import merge, runs, staging
 from ..db.importing.outcome import Outcome
 from ..db.writes import OPERATOR

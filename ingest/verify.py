@@ -11,8 +11,8 @@ from ..catalog.instants import parse_instant
 from ..catalog.manifests import RunStatus, manifest_digest
 from ..catalog.measurements import primary_measurement
 from ..catalog.ranking import interval_of, sort_value
-from ..db import exporting
-from ..db.connections import Pool
+from ..db.connections.pool import Pool
+from ..db.reads import exporting
 
 
 async def verify_catalog(pool: Pool) -> AsyncIterator[str | None]:

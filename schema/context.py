@@ -8,8 +8,8 @@ from typing import Any, Concatenate, ParamSpec, TypeAlias
 import strawberry
 
 from ..catalog.roles import Account
+from ..db.connections.session import Session
 from ..db.database import Database
-from ..db.session import Session
 from ..db.writes import Write, writing
 from .batching import K, Loader, V
 from .fact_cache import FactCache

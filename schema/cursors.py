@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from ..catalog.errors import Invalid
-from ..db.paging import Key, Position, Window
+from ..db.reads.paging import Key, Position, Window
 
 DEFAULT_PAGE = 20
 LARGEST_PAGE = 500

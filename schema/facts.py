@@ -5,7 +5,7 @@ from typing import Generic, TypeVar
 
 from asyncpg import Record
 
-from ..db.facts import fetch_facts
+from ..db.reads.facts import fetch_facts
 from .context import Context
 from .fact_cache import measured_size
 

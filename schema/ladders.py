@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from ..catalog.boards import TODAY, AsOf, BoardOptions
 from ..catalog.ranking import Ladder
-from ..db import standings
-from ..db.board import RunState
+from ..db.reads import standings
+from ..db.reads.board import RunState
 from .batching import Loader
 from .context import Context
 

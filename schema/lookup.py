@@ -7,9 +7,9 @@ from ..catalog.digests import abbreviated
 from ..catalog.errors import AmbiguousReference
 from ..catalog.filters import Scope
 from ..catalog.refs import Kind, Ref, parse_ref, split_id
-from ..db import filters, lookups
-from ..db.filters import NOTHING, ScopeIds
-from ..db.lookups import Match
+from ..db.reads import filters, lookups
+from ..db.reads.filters import NOTHING, ScopeIds
+from ..db.reads.lookups import Match
 from .context import Context
 from .describing import argument
 

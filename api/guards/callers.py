@@ -9,8 +9,8 @@ from starlette.types import Scope
 
 from ...catalog.errors import Unauthenticated
 from ...catalog.roles import Account
-from ...db.accounts import authenticate
-from ...db.connections import Pool
+from ...db.connections.pool import Pool
+from ...db.trust.accounts import authenticate
 from .rate_limit import RateLimit
 
 _BEARER = re.compile(r"\s*bearer +([!-~]{1,512})\s*", re.IGNORECASE | re.ASCII)

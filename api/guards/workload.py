@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from time import monotonic
 
 from ...catalog.errors import Unavailable
-from ...db.connections import BUSY
+from ...db.connections.pool import BUSY
 from ..monitoring.metrics import Gauge, Tally
 from ..refusals import Reason, Refusal
 from ..settings import Settings

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from ...db.catalog_version import Version
+from ...db.connections.catalog_version import Version
 from ...db.database import Database
 from ..refusals import RETRY_SECONDS
 from .metrics import Metrics

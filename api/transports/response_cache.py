@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
-from ...db.catalog_version import Version, VersionProbe
+from ...db.connections.catalog_version import Version, VersionProbe
 from ..bounded_cache import BoundedCache
 from ..exchange import Reply
 

@@ -1,6 +1,6 @@
 """Merging what runs refer to. The first description of anything stays; later ones only fill its gaps."""
 
-from ..connections import Connection
+from ..connections.pool import Connection
 from .outcome import Outcome, rows_changed
 
 

@@ -6,7 +6,7 @@ from asyncpg import Record
 from ...catalog.digests import abbreviated
 from ...catalog.grouping import comparison_key
 from ...catalog.names import group_title
-from ..connections import Connection
+from ..connections.pool import Connection
 from .outcome import Outcome
 
 _BATCH = 2000

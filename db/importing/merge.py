@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from ...catalog.events import EventKind
-from .. import audit, corrections, events
-from ..connections import Connection, Pool
+from .. import events
+from ..connections.pool import Connection, Pool
+from ..trust import audit, corrections
 from ..writes import take_turn
-from . import descriptions, groups, judgements, replacements, runs
+from . import descriptions, groups, runs, supersession, trust
 from .outcome import Outcome
 from .projects import NamedProject, merge_projects
 
@@ -33,9 +34,9 @@ async def merge(
     if outcome.added["runs"] >= LARGE:
         await connection.execute("ANALYZE runs")
     await events.announce(write, EventKind.RUNS_ADDED, "SELECT id FROM runs WHERE id > $1::bigint", last_id)
-    await judgements.merge_withdrawals(write, outcome)
-    await replacements.supersede_replaced_runs(write, last_id, publisher_id, outcome)
-    await judgements.merge_observations(write, outcome)
+    await trust.merge_withdrawals(write, outcome)
+    await supersession.supersede_replaced_runs(write, last_id, publisher_id, outcome)
+    await trust.merge_observations(write, outcome)
     await corrections.announce(write)
     await events.settle_groups(write, last_id)
     await groups.check_claimed_keys(connection, outcome)

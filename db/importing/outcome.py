@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from ..connections import Connection
+from ..connections.pool import Connection
 
 
 @dataclass(slots=True)

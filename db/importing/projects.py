@@ -9,7 +9,7 @@ import orjson
 
 from ...catalog.digests import Json, hex_of
 from ...catalog.manifests import Manifest
-from ..connections import Connection
+from ..connections.pool import Connection
 from . import staging
 from .outcome import Outcome
 

@@ -3,7 +3,7 @@
 from ...catalog.digests import abbreviated
 from ...catalog.events import EventKind
 from .. import events
-from ..connections import Connection
+from ..connections.pool import Connection
 from ..writes import Write
 from .outcome import Outcome, rows_changed
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from asyncpg import Record
 
-from ..connections import Connection
+from ..connections.pool import Connection
 
 Row = tuple[object, ...]
 

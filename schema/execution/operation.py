@@ -18,7 +18,7 @@ from .cost import PAGE_ARGUMENTS
 from .errors import Code, RequestError
 from .parsing import Parsed
 from .plan import Plan
-from .texts import Signatures
+from .string_variables import Signatures
 from .values import fault_of_text
 
 Selection = FieldNode | InlineFragmentNode | FragmentSpreadNode

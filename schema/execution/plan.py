@@ -38,7 +38,7 @@ from strawberry.types.field import StrawberryField
 
 from .definitions import python_class, strawberry_field
 from .parsing import tokens_of
-from .texts import text_arguments
+from .string_variables import text_arguments
 
 
 class Request(NamedTuple):

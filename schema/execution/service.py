@@ -10,8 +10,8 @@ from graphql.execution import VariableValues, get_variable_values
 
 from ...catalog.errors import KernelrankError
 from ...catalog.roles import Account
-from ...db.connections import Pool
-from ...db.session import Session
+from ...db.connections.pool import Pool
+from ...db.connections.session import Session
 from ..context import Catalog, Context
 from .compiled import execute_plan
 from .cost import CostModel
@@ -22,7 +22,7 @@ from .operation_cache import OperationCache
 from .parsing import parse
 from .plan import Request, compile_plan
 from .stock import execute_stock, open_events
-from .texts import as_given, text_variables
+from .string_variables import as_given, text_variables
 from .validation import validate
 from .values import check_variables
 

@@ -7,9 +7,9 @@ import strawberry
 from ...catalog.digests import PREFIX
 from ...catalog.filters import GroupOrder, RunOrder
 from ...catalog.refs import Kind, split_id
-from ...db import directory
-from ...db import groups as stored_groups
-from ...db import runs as stored_runs
+from ...db.reads import directory
+from ...db.reads import groups as stored_groups
+from ...db.reads import runs as stored_runs
 from ..context import Context, Info
 from ..describing import argument, field, object_type
 from ..lookup import REF, RefArgument, find_key, scope_ids, uuid_in

@@ -5,7 +5,7 @@ from contextlib import aclosing
 from datetime import datetime
 from typing import Annotated
 
-from ...db.catalog_version import last_change
+from ...db.connections.catalog_version import last_change
 from ..context import Info
 from ..describing import argument, field, object_type, subscription_field
 from ..types.connections import After, Before, Connection, First, Last, connect

@@ -8,8 +8,8 @@ import strawberry
 from ...catalog.participation import SHORT_TEXT, AttestationKind, Form, ReportReason, ReportState
 from ...catalog.refs import Kind
 from ...catalog.roles import Action, require
-from ...db import attestations as stored_attestations
-from ...db import audit, reports
+from ...db.trust import attestations as stored_attestations
+from ...db.trust import audit, reports
 from ..context import Info
 from ..describing import argument, attribute, costly_field, field, input_type, object_type
 from ..lookup import REF, uuid_in

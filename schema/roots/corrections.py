@@ -7,7 +7,7 @@ from ...catalog.evidence import rerun_confirms
 from ...catalog.participation import Form
 from ...catalog.refs import Kind
 from ...catalog.roles import Action, require
-from ...db import corrections, reruns
+from ...db.trust import corrections, reruns
 from ..context import Context, Info
 from ..describing import argument, attribute, costly_field, input_type, object_type
 from ..lookup import REF, find_key

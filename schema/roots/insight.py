@@ -6,10 +6,10 @@ from typing import Annotated
 from ...catalog.errors import Invalid
 from ...catalog.filters import Dimension, parse_search
 from ...catalog.refs import Kind
-from ...db import contests as stored_contests
-from ...db import groups as stored_groups
-from ...db import history as stored_history
-from ...db import runs as stored_runs
+from ...db.reads import contests as stored_contests
+from ...db.reads import groups as stored_groups
+from ...db.reads import history as stored_history
+from ...db.reads import runs as stored_runs
 from ..context import Info
 from ..describing import argument, costly_field, object_type
 from ..lookup import find_match, scope_ids

@@ -5,7 +5,7 @@ from asyncpg import Record
 
 from ...catalog.digests import Json
 from ...catalog.evidence import raw_evidence
-from ...db import runs
+from ...db.reads import runs
 from ..context import Context
 from ..describing import attribute, costly_field, object_type
 

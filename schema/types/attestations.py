@@ -12,7 +12,7 @@ from asyncpg import Record
 from ...catalog import measurements
 from ...catalog.participation import AttestationKind, observation
 from ...catalog.refs import Kind
-from ...db import attestations
+from ...db.trust import attestations
 from ..context import Context
 from ..describing import attribute, field, object_type
 from . import links, runs

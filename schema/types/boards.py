@@ -28,10 +28,10 @@ from ...catalog.measurements import ratio
 from ...catalog.ranking import POLICY, Ladder
 from ...catalog.refs import Kind, permalink
 from ...catalog.units import lower_is_better
-from ...db import standings
-from ...db.board import ORDER
-from ...db.catalog_version import last_change
-from ...db.paging import Window
+from ...db.connections.catalog_version import last_change
+from ...db.reads import standings
+from ...db.reads.board import ORDER
+from ...db.reads.paging import Window
 from .. import cursors
 from ..context import Context
 from ..describing import attribute, costly_field, field, object_type

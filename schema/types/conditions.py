@@ -7,7 +7,7 @@ from strawberry.scalars import JSON
 
 from ...catalog.digests import Json
 from ...catalog.refs import Kind
-from ...db import facts
+from ...db.reads import facts
 from ..context import Context
 from ..describing import attribute, field, object_type
 from ..facts import FactKind

@@ -8,8 +8,8 @@ from typing import Annotated, Generic, NamedTuple, TypeAlias, TypeVar
 import strawberry
 from asyncpg import Record
 
-from ...db import paging
-from ...db.paging import Listing, Position, Window
+from ...db.reads import paging
+from ...db.reads.paging import Listing, Position, Window
 from .. import cursors
 from ..context import Context
 from ..describing import argument, attribute, costly_field, field, object_type

@@ -11,8 +11,8 @@ from asyncpg import Record
 
 from ...catalog.manifests import RunStatus
 from ...catalog.measurements import speedup
-from ...db import contests
-from ...db.paging import Listing
+from ...db.reads import contests
+from ...db.reads.paging import Listing
 from ..context import Context
 from ..describing import attribute, field, object_type
 from ..ladders import EMPTY, ladders

@@ -14,7 +14,7 @@ from ...catalog.errors import Unavailable
 from ...catalog.events import EventKind
 from ...catalog.refs import Kind
 from ...db import events
-from ...db.paging import Listing, Position, Window, fetch_pages
+from ...db.reads.paging import Listing, Position, Window, fetch_pages
 from .. import cursors
 from ..context import Context
 from ..describing import attribute, field, input_type, object_type

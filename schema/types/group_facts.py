@@ -5,7 +5,7 @@ from typing import NamedTuple
 from asyncpg import Record
 
 from ...catalog.grouping import GroupIdentity
-from ...db import facts
+from ...db.reads import facts
 from ..facts import FactKind
 
 

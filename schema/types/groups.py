@@ -16,10 +16,10 @@ from ...catalog.ranking import POLICY
 from ...catalog.references import ReferenceKind
 from ...catalog.refs import Kind, permalink
 from ...catalog.units import lower_is_better
-from ...db import groups
-from ...db import history as stored_history
-from ...db.groups import GroupState
-from ...db.runs import UNRANKED_OF_GROUP
+from ...db.reads import groups
+from ...db.reads import history as stored_history
+from ...db.reads.groups import GroupState
+from ...db.reads.runs import UNRANKED_OF_GROUP
 from ..batching import Loader
 from ..context import Context
 from ..cursors import page_size

@@ -12,8 +12,8 @@ import strawberry
 from ...catalog import history
 from ...catalog.errors import LimitReached
 from ...catalog.measurements import speedup
-from ...db.history import Timeline, fetch_timelines
-from ...db.paging import Key, page_of
+from ...db.reads.history import Timeline, fetch_timelines
+from ...db.reads.paging import Key, page_of
 from .. import cursors
 from ..context import Context
 from ..describing import attribute, field, object_type

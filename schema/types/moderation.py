@@ -11,7 +11,7 @@ from asyncpg import Record
 from ...catalog.participation import ReportReason, ReportState
 from ...catalog.refs import Kind
 from ...catalog.roles import Action, may
-from ...db import reports
+from ...db.trust import reports
 from ..context import Context
 from ..describing import attribute, field, object_type
 from . import links, runs

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from ...catalog.comparison import blocking_differences
 from ...catalog.grouping import GroupIdentity
 from ...catalog.manifests import Manifest
-from ...db.groups import Neighbourhood, fetch_related
+from ...db.reads.groups import Neighbourhood, fetch_related
 from ..context import Context
 from ..describing import attribute, object_type
 from . import differences, groups, links

@@ -2,8 +2,8 @@
 
 import strawberry
 
-from ...db import corrections
-from ...db.corrections import Corrections
+from ...db.trust import corrections
+from ...db.trust.corrections import Corrections
 from ..context import Context
 from ..describing import object_type
 from .run_facts import RunFacts

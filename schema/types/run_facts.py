@@ -13,7 +13,7 @@ from ...catalog.grouping import group_of
 from ...catalog.instants import parse_instant
 from ...catalog.manifests import RunStatus
 from ...catalog.ranking import sort_value
-from ...db import facts
+from ...db.reads import facts
 from ..facts import FactKind
 from .measurements import Measurement
 

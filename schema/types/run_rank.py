@@ -9,7 +9,7 @@ from ...catalog.grouping import comparison_key, metric_key
 from ...catalog.measurements import ratio
 from ...catalog.ranking import UnrankedReason, flaws
 from ...catalog.references import ReferenceKind
-from ...db import standings
+from ...db.reads import standings
 from ..context import Context
 from ..describing import argument, costly_field, field, object_type
 from ..ladders import EMPTY, ladders, neighbours

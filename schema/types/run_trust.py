@@ -8,8 +8,8 @@ from datetime import datetime
 from asyncpg import Record
 
 from ...catalog.evidence import EvidenceLevel, missing_to_reproduce
-from ...db import attestations as stored_attestations
-from ...db import reruns
+from ...db.trust import attestations as stored_attestations
+from ...db.trust import reruns
 from ..context import Context
 from ..describing import attribute, field, object_type
 from . import attestations, links, runs, software, work

@@ -10,8 +10,8 @@ from asyncpg import Record
 
 from ...catalog.errors import NotFound
 from ...catalog.refs import Kind
-from ...db import runs
-from ...db.board import RunState
+from ...db.reads import runs
+from ...db.reads.board import RunState
 from ..context import Context
 from ..describing import costly_field, field, object_type
 from ..ladders import ladders

@@ -12,8 +12,8 @@ from strawberry.scalars import JSON
 from ...catalog.digests import abbreviated
 from ...catalog.evidence import has_source
 from ...catalog.refs import Kind
-from ...db import facts
-from ...db import runs as stored_runs
+from ...db.reads import facts
+from ...db.reads import runs as stored_runs
 from ..context import Context, Info
 from ..describing import attribute, field, object_type
 from ..facts import FactKind

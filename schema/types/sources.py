@@ -2,7 +2,7 @@
 
 from asyncpg import Record
 
-from ...db import facts
+from ...db.reads import facts
 from ..describing import attribute, object_type
 from ..facts import FactKind
 

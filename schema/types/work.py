@@ -16,8 +16,8 @@ from ...catalog.digests import Json
 from ...catalog.display import workload_summary
 from ...catalog.names import operation_title
 from ...catalog.refs import Kind, permalink
-from ...db import directory, facts
-from ...db import groups as stored_groups
+from ...db.reads import directory, facts
+from ...db.reads import groups as stored_groups
 from ..context import Context
 from ..describing import field, object_type
 from ..facts import FactKind

@@ -1,6 +1,6 @@
 import pytest
 
-from kernelrank.db.session import Session
+from kernelrank.db.connections.session import Session
 from kernelrank.schema.context import Catalog
 from kernelrank.schema.execution import Service
 from kernelrank.schema.root import schema

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis_graphql import queries
 from strawberry.extensions import FieldExtension
 
-from kernelrank.db.session import Session
+from kernelrank.db.connections.session import Session
 from kernelrank.schema.execution import Service, compiled, unrolling
 from support.generated_queries import assert_same_answer, embellished, stock_answer
 from support.toy_schema import toy_schema

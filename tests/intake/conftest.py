@@ -6,7 +6,7 @@ from subprocess import CompletedProcess
 
 import pytest
 
-from kernelrank.db.connections import Pool
+from kernelrank.db.connections.pool import Pool
 from kernelrank.db.migrate import migrate
 from support.mock_site import Site, mock_site
 from support.server import KERNELRANK

@@ -1,7 +1,7 @@
 import json
 from pathlib import Path
 
-from kernelrank.db.connections import Pool
+from kernelrank.db.connections.pool import Pool
 from support.intake import TABLE
 
 

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from kernelrank.catalog.manifests import Manifest
-from kernelrank.db.connections import Pool
+from kernelrank.db.connections.pool import Pool
 from kernelrank.ingest.publish import publish
 from kernelrank.ingest.rows import Rows
 from kernelrank.ingest.summary import ImportRefused

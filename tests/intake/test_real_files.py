@@ -10,7 +10,7 @@ from typing import Any
 import pytest
 
 from kernelrank.db.cluster import Cluster
-from kernelrank.db.connections import Pool
+from kernelrank.db.connections.pool import Pool
 from kernelrank.db.migrate import migrate
 from kernelrank.ingest import items
 from kernelrank.ingest.documents import Document

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from kernelrank.db.connections import Pool
+from kernelrank.db.connections.pool import Pool
 from kernelrank.ingest import items
 from kernelrank.ingest.publish import publish
 from support.intake import (

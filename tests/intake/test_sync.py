@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import zstandard
 
-from kernelrank.db.connections import Pool
+from kernelrank.db.connections.pool import Pool
 from kernelrank.ingest.download import DownloadFailed, Manners, downloader
 from kernelrank.ingest.export import export_catalog
 from kernelrank.ingest.publish import publish

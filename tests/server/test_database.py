@@ -5,9 +5,9 @@ import pytest
 
 from kernelrank.catalog.errors import TimedOut, Unavailable
 from kernelrank.db.cluster import Cluster
+from kernelrank.db.connections.session import Session, SnapshotNeeded
 from kernelrank.db.database import Database, open_database
 from kernelrank.db.migrate import migrate
-from kernelrank.db.session import Session, SnapshotNeeded
 from kernelrank.db.writes import transaction, writing
 from support.postgres import psql
 from support.server import eventually

@@ -14,11 +14,11 @@ import pytest
 import zstandard
 
 from kernelrank.catalog.roles import Account, Role
-from kernelrank.db.accounts import authenticate, create_token
 from kernelrank.db.cluster import Cluster
-from kernelrank.db.connections import Pool
+from kernelrank.db.connections.pool import Pool
 from kernelrank.db.database import Database, open_database
 from kernelrank.db.migrate import migrate
+from kernelrank.db.trust.accounts import authenticate, create_token
 from kernelrank.ingest.documents import Document
 from kernelrank.ingest.publish import publish
 from kernelrank.ingest.summary import Summary

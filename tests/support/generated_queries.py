@@ -9,7 +9,7 @@ from typing import Any
 import graphql
 from graphql import FieldNode, GraphQLSchema, SelectionSetNode
 
-from kernelrank.db.session import Session
+from kernelrank.db.connections.session import Session
 from kernelrank.schema.context import Context
 from kernelrank.schema.execution import Service
 from kernelrank.schema.execution.errors import MAX_ERRORS, shown

@@ -8,7 +8,7 @@ from typing import Any
 from kernelrank.catalog.grouping import group_of
 from kernelrank.catalog.manifests import Manifest
 from kernelrank.catalog.measurements import Measurement, primary_measurement
-from kernelrank.db.connections import Pool
+from kernelrank.db.connections.pool import Pool
 from kernelrank.ingest import items
 from kernelrank.ingest.documents import Document
 from kernelrank.ingest.options import ReadOptions

@@ -17,8 +17,8 @@ from websockets.typing import Subprotocol
 
 from kernelrank.catalog.digests import digest_of
 from kernelrank.catalog.roles import Role
-from kernelrank.db.accounts import create_token
 from kernelrank.db.database import open_database
+from kernelrank.db.trust.accounts import create_token
 
 from .server import KERNELRANK, PATIENCE_SECONDS, Server, bearer, environment
 

@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from kernelrank.catalog.roles import Account, Role
-from kernelrank.db.accounts import authenticate, create_token
 from kernelrank.db.cluster import Cluster
 from kernelrank.db.database import open_database
 from kernelrank.db.migrate import migrate
+from kernelrank.db.trust.accounts import authenticate, create_token
 from kernelrank.ingest.publish import publish
 from kernelrank.schema.context import Catalog
 from kernelrank.schema.execution import Service

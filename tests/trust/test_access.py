@@ -15,7 +15,7 @@ from graphql import (
 
 from kernelrank.catalog.errors import NotFound, Unauthenticated
 from kernelrank.catalog.roles import Role
-from kernelrank.db import accounts
+from kernelrank.db.trust import accounts
 from kernelrank.schema.root import schema
 from support.illustrative import entry
 

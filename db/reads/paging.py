@@ -6,8 +6,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from asyncpg import Record
 
-from .parameters import Parameters, all_of
-from .session import Session
+from ..connections.session import Session
+from ..parameters import Parameters, all_of
 
 T = TypeVar("T")
 Position = tuple[Any, ...]

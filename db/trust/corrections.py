@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import asyncpg
 
-from ..catalog.digests import abbreviated
-from ..catalog.errors import Conflict
-from ..catalog.events import EventKind
-from . import audit, events
-from .session import Session
-from .writes import Write
+from ...catalog.digests import abbreviated
+from ...catalog.errors import Conflict
+from ...catalog.events import EventKind
+from .. import events
+from ..connections.session import Session
+from ..writes import Write
+from . import audit
 
 _OPEN = (
     "SELECT w.* FROM withdrawals w JOIN runs r ON r.id = w.run_id WHERE r.digest = $1 AND lifted_at IS NULL"

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 from asyncpg import Record
 
-from ..catalog.filters import GroupFilter, GroupOrder
-from ..catalog.grouping import GroupIdentity
+from ...catalog.filters import GroupFilter, GroupOrder
+from ...catalog.grouping import GroupIdentity
+from ..connections.session import Session
+from ..parameters import Parameters
 from .board import ENTRY_STATE, TODAYS_BOARD, RunState
 from .filters import ScopeIds, group_conditions
 from .paging import Key, Listing
-from .parameters import Parameters
-from .session import Session
 
 STATE_COLUMNS = f"""
     g.digest, g.run_count, g.ranked_count, g.source_native, g.last_observed_at,

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from asyncpg import Record
 
-from ..catalog.boards import TODAY, AsOf, BoardOptions
-from ..catalog.ranking import Ladder
+from ...catalog.boards import TODAY, AsOf, BoardOptions
+from ...catalog.ranking import Ladder
+from ..connections.session import Session
+from ..parameters import Parameters, all_of
 from .board import ENTRY_STATE, ORDER, TODAYS_BOARD, Board, RunState, ladder_in, moment_at
 from .paging import Window, page_of, window_clauses
-from .parameters import Parameters, all_of
-from .session import Session
 
 
 async def fetch_ladders(

@@ -5,7 +5,7 @@ from uuid import UUID
 
 from asyncpg import Record
 
-from .session import Session
+from ..connections.session import Session
 
 
 async def fetch_held(session: Session, digests: Sequence[str], result_keys: Sequence[UUID]) -> list[Record]:

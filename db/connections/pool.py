@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import asyncpg
 from asyncpg import Record
 
-from ..catalog.errors import TimedOut, Unavailable
+from ...catalog.errors import TimedOut, Unavailable
 from .sharing import SharedLookups
 
 Connection: TypeAlias = "asyncpg.Connection[Record]"

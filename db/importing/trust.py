@@ -2,7 +2,7 @@
 
 from ...catalog.events import EventKind
 from .. import events
-from ..corrections import refusing_cycles
+from ..trust.corrections import refusing_cycles
 from ..writes import Write
 from .outcome import Outcome, rows_changed
 

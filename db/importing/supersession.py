@@ -3,7 +3,7 @@ defined trace its placeholder twin. It follows the merge of the import's own cor
 
 from ...catalog.digests import abbreviated
 from ...catalog.errors import Conflict
-from ..corrections import refusing_cycles
+from ..trust.corrections import refusing_cycles
 from ..writes import Write
 from .outcome import Outcome, rows_changed
 

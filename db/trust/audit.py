@@ -1,7 +1,7 @@
 """The audit log: who changed what, and why."""
 
-from .connections import Connection
-from .paging import Key, Listing
+from ..connections.pool import Connection
+from ..reads.paging import Key, Listing
 
 ENTRIES = Listing(
     "audit", "at, actor, action, target, reason", "audit_log", (Key("id", "bigint"),), descending=True

@@ -6,7 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TypeAlias
 
-from .connections import Connection, Pool
+from .pool import Connection, Pool
 from .session import Session
 
 logger = logging.getLogger(__name__)

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 from asyncpg import Record
 
-from ..catalog.events import EventKind
-from ..catalog.measurements import Measurement
-from ..catalog.roles import Account
-from . import audit, events
-from .session import Session
-from .writes import Write
+from ...catalog.events import EventKind
+from ...catalog.measurements import Measurement
+from ...catalog.roles import Account
+from .. import events
+from ..connections.session import Session
+from ..writes import Write
+from . import audit
 
 
 class Rerun(NamedTuple):

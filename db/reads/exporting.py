@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from asyncpg import Record
 
-from .connections import Connection, Pool
+from ..connections.pool import Connection, Pool
 
 _RUN_AND_AUTHOR = "JOIN runs r ON r.id = x.run_id JOIN accounts a ON a.id = x.account_id"
 _OBSERVATION = """

@@ -5,13 +5,13 @@ from uuid import UUID
 
 from asyncpg import Record
 
-from ..catalog.errors import Conflict, LimitReached, NotFound
-from ..catalog.participation import REPORTS_PER_RUN_A_DAY, ReportReason, ReportState
-from ..catalog.refs import Kind
+from ...catalog.errors import Conflict, LimitReached, NotFound
+from ...catalog.participation import REPORTS_PER_RUN_A_DAY, ReportReason, ReportState
+from ...catalog.refs import Kind
+from ..connections.session import Session
+from ..reads.paging import Key, Listing
+from ..writes import Write
 from . import audit
-from .paging import Key, Listing
-from .session import Session
-from .writes import Write
 
 _STATE = "coalesce(p.outcome, 'open')"
 _COLUMNS = f"""

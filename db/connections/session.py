@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from asyncpg import Record
 
-from ..catalog.errors import Unavailable
-from .connections import CLOSE_SECONDS, Connection, Pool
+from ...catalog.errors import Unavailable
+from .pool import CLOSE_SECONDS, Connection, Pool
 
 
 class SnapshotNeeded(Exception):

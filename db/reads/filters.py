@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import orjson
 
-from ..catalog.filters import GroupFilter, RunFilter
-from ..catalog.names import gpu_words
-from .parameters import Parameters
-from .session import Session
+from ...catalog.filters import GroupFilter, RunFilter
+from ...catalog.names import gpu_words
+from ..connections.session import Session
+from ..parameters import Parameters
 
 # No row has this id, so a reference that matched nothing filters out everything.
 NOTHING = 0

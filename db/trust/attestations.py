@@ -7,14 +7,14 @@ from uuid import UUID
 
 from asyncpg import Record
 
-from ..catalog.errors import Conflict, Forbidden, LimitReached, NotFound
-from ..catalog.participation import ATTESTATIONS_PER_ACCOUNT_A_DAY, AttestationKind
-from ..catalog.refs import Kind
-from ..catalog.roles import Account
+from ...catalog.errors import Conflict, Forbidden, LimitReached, NotFound
+from ...catalog.participation import ATTESTATIONS_PER_ACCOUNT_A_DAY, AttestationKind
+from ...catalog.refs import Kind
+from ...catalog.roles import Account
+from ..connections.session import Session
+from ..reads.paging import Key, Listing
+from ..writes import Write
 from . import audit
-from .paging import Key, Listing
-from .session import Session
-from .writes import Write
 
 _COLUMNS = """
     a.uuid, (SELECT digest FROM runs WHERE id = a.run_id) AS run, a.kind, a.body, a.created_at, a.evidence_url,

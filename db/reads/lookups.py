@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 from uuid import UUID
 
-from ..catalog.digests import PREFIX
-from ..catalog.refs import Kind, Ref
-from .parameters import Parameters
-from .session import Session
+from ...catalog.digests import PREFIX
+from ...catalog.refs import Kind, Ref
+from ..connections.session import Session
+from ..parameters import Parameters
 
 MOST_MATCHES = 6
 

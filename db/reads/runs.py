@@ -5,15 +5,15 @@ from typing import NamedTuple
 
 from asyncpg import Record
 
-from ..catalog.errors import LimitReached
-from ..catalog.filters import Dimension, RunFilter, RunOrder
-from ..catalog.ranking import Ladder
+from ...catalog.errors import LimitReached
+from ...catalog.filters import Dimension, RunFilter, RunOrder
+from ...catalog.ranking import Ladder
+from ..connections.session import Session
+from ..parameters import Parameters, all_of
 from .board import TODAYS_BOARD, RunState, ladder_in, run_state
 from .filters import ScopeIds, run_conditions
 from .groups import STATE_COLUMNS, GroupState, group_state_in
 from .paging import Key, Listing
-from .parameters import Parameters, all_of
-from .session import Session
 
 MOST_COUNTS = 20_000
 # Up to this size a group's ladder costs less than a second round trip would.

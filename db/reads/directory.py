@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from asyncpg import Record
 
+from ..connections.session import Session
+from ..parameters import Parameters
 from .filters import gpu_condition
 from .paging import Key, Listing
-from .parameters import Parameters
-from .session import Session
 
 _BY_NAME = (Key("name", "text"), Key("id", "integer"))
 

@@ -9,13 +9,13 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from ..catalog.filters import GroupFilter
-from ..catalog.history import Step
+from ...catalog.filters import GroupFilter
+from ...catalog.history import Step
+from ..connections.session import Session
+from ..parameters import Parameters, all_of
 from .board import run_state
 from .filters import ScopeIds, group_conditions
 from .paging import Key, Listing
-from .parameters import Parameters, all_of
-from .session import Session
 
 _KEYS = (Key("r.observed_at", "timestamptz"), Key("r.id", "bigint"))
 _RIVALS = "FROM runs o WHERE o.group_id = r.group_id AND o.ranked"

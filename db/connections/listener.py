@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 
-from .connections import CONNECT_SECONDS, Pool
-from .writes import CHANGE_CHANNEL
+from ..writes import CHANGE_CHANNEL
+from .pool import CONNECT_SECONDS, Pool
 
 RECONNECT_SECONDS = 0.5
 # A connection that only listens would never learn that the network had dropped it.

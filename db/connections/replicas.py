@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from time import monotonic
 
 from .catalog_version import Version, VersionProbe
-from .connections import Pool
+from .pool import Pool
 
 PATIENCE_SECONDS = 1
 REST_SECONDS = 2

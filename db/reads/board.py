@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from asyncpg import Record
 
-from ..catalog.boards import TODAY, AsOf, BoardOptions, Clock, metric_lower_is_better
-from ..catalog.ranking import Ladder
+from ...catalog.boards import TODAY, AsOf, BoardOptions, Clock, metric_lower_is_better
+from ...catalog.ranking import Ladder
+from ..parameters import Parameters, all_of
 from .paging import Key
-from .parameters import Parameters, all_of
 
 # What can change about a run: (digest, evidence level, withdrawn, revision of the sources).
 RunState = tuple[str, int, bool, int]

@@ -2,13 +2,13 @@
 
 from typing import NamedTuple
 
-from ..catalog.boards import TODAY
-from ..catalog.filters import GroupFilter
+from ...catalog.boards import TODAY
+from ...catalog.filters import GroupFilter
+from ..connections.session import Session
+from ..parameters import Parameters, all_of
 from .board import ENTRY_STATE, TODAYS_BOARD
 from .filters import ScopeIds, group_conditions
 from .paging import Key, Listing
-from .parameters import Parameters, all_of
-from .session import Session
 from .standings import fetch_ladders
 
 PODIUM = 3

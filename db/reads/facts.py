@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from asyncpg import Record
 
-from .session import Session
+from ..connections.session import Session
 
 RUNS = """
     SELECT r.digest, m.manifest, s.slug AS source, r.published_at, r.recorded_at, true AS settled

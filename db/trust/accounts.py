@@ -7,11 +7,11 @@ from datetime import datetime
 
 from asyncpg import Record
 
-from ..catalog.errors import Invalid, NotFound, Unauthenticated
-from ..catalog.roles import Account, Role
+from ...catalog.errors import Invalid, NotFound, Unauthenticated
+from ...catalog.roles import Account, Role
+from ..connections.pool import Pool, explained_outages
+from ..writes import OPERATOR, transaction
 from . import audit
-from .connections import Pool, explained_outages
-from .writes import OPERATOR, transaction
 
 TOKEN_PREFIX = "kr_"
 

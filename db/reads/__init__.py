@@ -1,0 +1,1 @@
+"""The statements that read runs, groups, boards and what they refer to."""

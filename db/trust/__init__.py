@@ -1,0 +1,1 @@
+"""Accounts, attestations, reports, reruns, corrections and the audit log."""
