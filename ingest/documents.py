@@ -4,15 +4,16 @@ import codecs
 import gzip
 import io
 import os
+import re
 import zlib
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 from typing import BinaryIO
 
+import charset_normalizer
 import zstandard
 
 from ..catalog.errors import Invalid
@@ -23,13 +24,9 @@ _CHUNK = 2**16
 _ALWAYS_EXPANDED = 8 * MEGABYTE
 # Four bytes of zstd can stand for 128 KiB, and the decompressor takes no limit on its output.
 _ZSTD_CHUNK = 256
-_BYTE_ORDER_MARKS = (
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# Four ASCII bytes that end at a multiple of four end a character in each of those encodings.
+_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:....)*[\0-\x7f]{4}|")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,19 +47,15 @@ class Unreadable(Invalid):
         super().__init__(str(self.problem))
 
 
-class WrongEncoding(Unreadable):
-    pass
-
-
 @dataclass(frozen=True)
 class Document:
-    """It can be read any number of times. `encoding` holds where the first bytes don't tell of another."""
+    """It can be read any number of times. Without an `encoding`, one is detected."""
 
     name: str
     open: Callable[[], BinaryIO]
     limits: SizeLimits = SizeLimits()
     found_in_folder: bool = False
-    encoding: str = "utf-8"
+    encoding: str | None = None
 
     @staticmethod
     def at(path: Path, name: str | None = None) -> "Document":
@@ -71,7 +64,23 @@ class Document:
 
     @staticmethod
     def holding(name: str, text: str, limits: SizeLimits = SizeLimits()) -> "Document":
-        return Document(name, lambda: io.BytesIO(text.encode(errors="surrogatepass")), limits)
+        return Document(
+            name, lambda: io.BytesIO(text.encode(errors="surrogatepass")), limits, encoding="utf-8"
+        )
+
+    @cached_property
+    def codec(self) -> str:
+        """Python's name for the given or detected encoding."""
+        try:
+            "".encode(encoding := self.encoding or _detect_encoding(self._sample()))
+        except (LookupError, ValueError):
+            raise Unreadable(Place(self.name), f"{self.encoding!r} is not the name of an encoding.") from None
+        return codecs.lookup(encoding).name
+
+    @property
+    def assumes_windows_1252(self) -> bool:
+        """Nearly any bytes are valid Windows-1252, so detecting it proves little."""
+        return self.encoding is None and self.codec == "cp1252"
 
     @cached_property
     def head(self) -> str:
@@ -108,14 +117,25 @@ class Document:
     def _too_large(self, what: str, limit: int, remedy: str) -> Unreadable:
         return Unreadable(Place(self.name), f"{what} may hold at most {limit / MEGABYTE:g} MiB. {remedy}")
 
+    def _sample(self) -> bytes:
+        """The start of the document and its first bytes that are not ASCII, however late they come."""
+        sample = b""
+        # A damaged archive is reported when the reader reaches the damage.
+        with suppress(Unreadable), closing(self._decompressed()) as chunks:
+            for chunk in chunks:
+                if sample.isascii():
+                    sample = sample[: _CHUNK + len(sample) % 4]
+                elif len(sample) > 3 * _CHUNK and (whole := _WHOLE_CHARACTERS.match(sample + chunk)):
+                    return whole[0]
+                sample += chunk
+        return sample
+
     def _decoded(self, errors: str = "strict") -> Generator[str, None, None]:
-        chunks = self._decompressed()
-        first = next(chunks, b"")
-        encoding = _encoding_of(first) or self.encoding
-        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(encoding)(errors), translate=True)
+        codec = codecs.getincrementaldecoder("utf-8-sig" if self.codec == "utf-8" else self.codec)
+        decoder = io.IncrementalNewlineDecoder(codec(errors), translate=True)
         line = 1
         try:
-            for chunk in chain([first], chunks):
+            for chunk in self._decompressed():
                 piece = decoder.decode(chunk)
                 line += piece.count("\n")
                 yield piece
@@ -123,12 +143,10 @@ class Document:
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 line += error.object[: error.start].count(b"\n")
-            raise WrongEncoding(
-                Place(self.name, line),
-                f"this is not {encoding.removesuffix('-sig').upper()} text. Save the file as UTF-8.",
-            ) from None
+            message = f"this is not {self.codec.upper()} text. Save the file as UTF-8."
+            raise Unreadable(Place(self.name, line), message) from None
 
-    def _decompressed(self) -> Iterator[bytes]:
+    def _decompressed(self) -> Generator[bytes, None, None]:
         try:
             with self.open() as file:
                 size = 0
@@ -173,10 +191,14 @@ def _zstd_chunks(file: BinaryIO) -> Iterator[bytes]:
         raise EOFError
 
 
-def _encoding_of(start: bytes) -> str | None:
-    for mark, encoding in _BYTE_ORDER_MARKS:
-        if start.startswith(mark):
-            return encoding
-    if len(start) >= 2 and start[:2].count(0) == 1:
-        return "utf-16-le" if start[0] else "utf-16-be"
-    return None
+def _detect_encoding(sample: bytes) -> str:
+    """The library's own first choice can be Windows-1252 or UTF-16 for valid UTF-8, which changes names."""
+    matches = charset_normalizer.from_bytes(
+        sample, cp_isolation=_ENCODINGS, threshold=3, preemptive_behaviour=False
+    )
+    # Every format has ASCII near its start. A reading without any comes from damaged UTF-8.
+    plausible = (m for m in matches if m.bom or any(map(str.isascii, str(m)[:3])))
+    best = min(
+        plausible, key=lambda m: (not m.bom, m.encoding != "utf_8", m.encoding != "cp1252"), default=None
+    )
+    return best.encoding if best else "utf-8"

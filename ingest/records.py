@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -28,6 +29,8 @@ class Record(NamedTuple):
 
 def records(document: Document) -> Iterator[Record | Problem]:
     """A line that isn't JSON is a problem of its own, for the lines after it can still be read."""
+    if document.assumes_windows_1252:  # JSON and YAML are Unicode by definition.
+        document = replace(document, encoding="utf-8")
     if not _is_json(document):
         for place, value in yaml_documents(document):
             yield from _spread(place, value)

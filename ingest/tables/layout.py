@@ -5,11 +5,11 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from ..documents import Document, Unreadable, WrongEncoding
+from ..documents import Document, Unreadable
 from ..items import Item, Notice, Place, Problem, Skipped
 from ..mapping.spelling import CONTROL_CHARACTER
 
@@ -72,11 +72,6 @@ class Table:
 
     @staticmethod
     def of(document: Document, header: Header) -> "Table":
-        try:
-            for _ in document.lines():
-                pass
-        except WrongEncoding:
-            document = replace(document, encoding="cp1252")
         place, cells = next(_lines(document, header))
         if len(cells) > MOST_COLUMNS:
             raise Unreadable(place, f"a table may have at most {MOST_COLUMNS} columns.")
@@ -96,7 +91,7 @@ class Table:
         return Place(self.document.name, self.header.lines_above + 1)
 
     def remarks(self) -> Iterator[Item]:
-        if self.document.encoding != "utf-8":
+        if self.document.assumes_windows_1252:
             yield Notice(f"{self.document.name} is not UTF-8, and was read as Windows-1252. Check its names.")
         above = islice(self.document.lines(), self.header.lines_above)
         if count := sum(bool(line.strip(f"{SEPARATORS} \n")) for line in above):
