@@ -7,13 +7,15 @@ from typing import Any
 from urllib.parse import parse_qsl
 
 import orjson
+from cachetools import LRUCache
 
 from ...schema.execution import Operation, Service
-from ..bounded_cache import BoundedCache
 from ..refusals import Reason, Refusal
 from ..settings import MIB
 
-PERSISTED_QUERY_BYTES = 8 * MIB
+PERSISTED_QUERY_BYTES = 4 * MIB
+# What Python spends on a cache entry, apart from its contents.
+ENTRY_BYTES = 800
 MAX_URL_PARAMETERS = 50
 
 _TYPES = (
@@ -58,7 +60,9 @@ def from_url(query_string: bytes) -> dict[str, Any]:
 class Calls:
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._persisted: BoundedCache[str, str] = BoundedCache(PERSISTED_QUERY_BYTES)
+        self._persisted = LRUCache[str, str](
+            PERSISTED_QUERY_BYTES, lambda query: sys.getsizeof(query) + ENTRY_BYTES
+        )
 
     def prepare(self, parameters: Any) -> Call:
         if type(parameters) is not dict:
@@ -89,7 +93,10 @@ class Calls:
             if query is None:
                 raise Refusal(Reason.PERSISTED_QUERY_NOT_FOUND, "PersistedQueryNotFound")
         elif sha256(query.encode()).hexdigest() == digest:
-            self._persisted.put(digest, query, sys.getsizeof(query))
+            if (
+                sys.getsizeof(query) <= PERSISTED_QUERY_BYTES // 8
+            ):  # A larger one would evict too many others.
+                self._persisted[digest] = query
         else:
             raise bad_request("`sha256Hash` is not the SHA-256 of `query`.")
         return query

@@ -2,10 +2,13 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from operator import itemgetter
+
+from cachetools import LRUCache
 
 from ...db.connections.catalog_version import Version, VersionProbe
-from ..bounded_cache import BoundedCache
 from ..exchange import Reply
+from .parameters import ENTRY_BYTES
 
 
 class ResponseCache:
@@ -18,10 +21,10 @@ class ResponseCache:
     def __init__(self, primary: VersionProbe, capacity: int) -> None:
         self.version: Version | None = None
         self._primary = primary
-        self._replies: BoundedCache[Hashable, Reply] = BoundedCache(capacity)
+        self._replies = LRUCache[Hashable, tuple[Reply, int]](capacity, getsizeof=itemgetter(1))
 
     async def get(self, key: Hashable) -> Reply | None:
-        if self.version is not None and self._replies.get(key) is None:
+        if self.version is not None and key not in self._replies:
             return None
         version = await self._primary.read()
         if version is None:
@@ -29,10 +32,15 @@ class ResponseCache:
         if version != self.version:
             self._replies.clear()
             self.version = version
-        return self._replies.get(key)
+        return self._replies[key][0] if key in self._replies else None
 
     def put(self, key: Hashable, key_size: int, reply: Reply, version_before: Version | None) -> None:
-        if version_before is not None and version_before == self.version:
+        size = key_size + len(reply.body) + ENTRY_BYTES
+        # A larger reply would evict too many others.
+        if (
+            version_before is not None
+            and version_before == self.version
+            and size <= self._replies.maxsize / 8
+        ):
             # orjson's output keeps its whole buffer, which can be ten times its length. A copy doesn't.
-            body = bytes(memoryview(reply.body))
-            self._replies.put(key, replace(reply, body=body), key_size + len(body))
+            self._replies[key] = replace(reply, body=bytes(memoryview(reply.body))), size

@@ -3,20 +3,20 @@
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-T = TypeVar("T")
+from cachetools import LRUCache
 
-_MOST = 2048
+T = TypeVar("T")
 
 
 class Recent:
-    """A bounded memory that lasts for one document, so that a server keeps nothing of what it was sent."""
+    """A cache that lasts for one document, so that a server keeps nothing of what it was sent."""
 
     def __init__(self) -> None:
-        self._made: dict[Hashable, Any] = {}
+        self._made = LRUCache[Hashable, Any](2048)
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
-        made: T = self._made.pop(key) if key in self._made else make()
-        self._made[key] = made
-        if len(self._made) > _MOST:
-            del self._made[next(iter(self._made))]
+        try:
+            made: T = self._made[key]
+        except KeyError:
+            made = self._made[key] = make()
         return made

@@ -1,7 +1,6 @@
 import asyncio
 
-from kernelrank.api.bounded_cache import ENTRY_BYTES, BoundedCache
-from support.server import Server
+from support.server import Server, running_server
 from support.serving import (
     ATTEST,
     CHANGED,
@@ -90,10 +89,16 @@ def test_an_author_s_new_roles_show_at_once(
     assert server.data(authors, run)["run"]["attestations"]["nodes"] == [{"author": {"roles": ["RUNNER"]}}]
 
 
-def test_a_full_cache_forgets_what_was_used_least_recently() -> None:
-    cache: BoundedCache[int, str] = BoundedCache(10 * (ENTRY_BYTES + 100))
-    for key in range(20):
-        cache.put(key, "kept", 100)
-        cache.get(0)
-    cache.put(99, "too large for one entry", 1000)
-    assert [key for key in range(100) if cache.get(key)] == [0, *range(11, 20)]
+def test_a_full_cache_forgets_what_was_used_least_recently(served_url: str) -> None:
+    with running_server(served_url, response_cache=1) as server:
+
+        def is_hit(number: int, size: int = 100_000) -> bool:
+            before = server.metric("kernelrank_response_cache_hits_total")
+            server.data("{ __typename }", {"unused": str(number).ljust(size)})
+            return server.metric("kernelrank_response_cache_hits_total") > before
+
+        is_hit(0)
+        for number in range(1, 15):
+            assert (is_hit(number), is_hit(0)) == (False, True)
+        assert (is_hit(14), is_hit(1)) == (True, False)
+        assert [is_hit(99, size=200_000) for _ in range(2)] == [False, False]
