@@ -7,19 +7,12 @@ from dataclasses import replace
 from typing import BinaryIO
 
 from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    Progress,
-    SpinnerColumn,
-    TaskProgressColumn,
-    TextColumn,
-    TimeElapsedColumn,
-)
+from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TimeElapsedColumn
 
 from ..ingest.documents import Document
 
 
-class _Watched:
+class _TrackedDocument:
     def __init__(self, document: Document) -> None:
         self.document = replace(document, open=self._open)
         self.size = 0
@@ -45,14 +38,8 @@ class _Watched:
 @contextmanager
 def progress_bar(documents: Sequence[Document]) -> Iterator[tuple[list[Document], Callable[[str], None]]]:
     """The documents to read in place of these, and what to call with each step. Shown only on a terminal."""
-    console, watched = Console(stderr=True), [_Watched(document) for document in documents]
-    columns = (
-        SpinnerColumn(),
-        TextColumn("{task.description}"),
-        BarColumn(),
-        TaskProgressColumn(),
-        TimeElapsedColumn(),
-    )
+    console, watched = Console(stderr=True), [_TrackedDocument(document) for document in documents]
+    columns = (SpinnerColumn(), "{task.description}", BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
         task = progress.add_task("Reading", total=sum(file.size for file in watched) + 1)
 

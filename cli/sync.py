@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,10 +11,10 @@ from rich.console import Console
 from typer import Option, Typer
 
 from ..catalog.errors import Invalid
-from ..ingest.download import Manners, downloader, is_url
+from ..ingest.download import DownloadPolicy, downloader, is_url
 from ..ingest.options import ReadOptions
 from ..ingest.sync import kernelindex, sol_execbench
-from ..ingest.sync.fetching import Fetching
+from ..ingest.sync.fetcher import Fetcher
 from .catalog import located, run_on
 from .importing import AsJson, SkipInvalid, import_documents
 from .summaries import show_summary
@@ -21,7 +22,7 @@ from .terminal import show_json
 
 commands = Typer(no_args_is_help=True, help="Fetch what a live source holds, and import it.")
 
-_SPACING = Manners().spacing
+_SPACING = DownloadPolicy().spacing
 Spacing = Annotated[float, Option(min=0, max=3600, metavar="SECONDS", help="The pause between requests.")]
 
 
@@ -36,13 +37,8 @@ def sync_sol_execbench(
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Import the leaderboard's kernels and submissions. Run it again for new and disqualified ones."""
-    _check(url)
-    _sync(
-        lambda fetching: sol_execbench.fetch(fetching, url, kernel or ()),
-        Manners(spacing=spacing),
-        as_json=as_json,
-        skip_invalid=skip_invalid,
-    )
+    fetch = partial(sol_execbench.fetch, url=url, kernel_ids=kernel or ())
+    _sync(url, fetch, spacing, as_json=as_json, skip_invalid=skip_invalid)
 
 
 @commands.command("kernelindex")
@@ -52,33 +48,26 @@ def sync_kernelindex(
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Import KernelIndex's newest export. Its SHA-256 is checked first."""
-    _check(url)
-    _sync(
-        lambda fetching: kernelindex.fetch(fetching, url),
-        Manners(),
-        as_json=as_json,
-        skip_invalid=skip_invalid,
-    )
+    _sync(url, partial(kernelindex.fetch, url=url), _SPACING, as_json=as_json, skip_invalid=skip_invalid)
 
 
-def _check(url: str) -> None:
+def _sync(
+    url: str, fetch: Callable[[Fetcher], None], spacing: float, *, as_json: bool, skip_invalid: bool
+) -> None:
     if not is_url(url):
         raise Invalid("--url must begin with https:// or http://. For saved files, use `kernelrank import`.")
-
-
-def _sync(fetch: Callable[[Fetching], None], manners: Manners, *, as_json: bool, skip_invalid: bool) -> None:
     with located() as settings, tempfile.TemporaryDirectory(prefix="kernelrank-") as folder:
-        # A database that can't be used should show before minutes of fetching, not after them.
+        # A database that can't be used is reported now, before minutes of downloading.
         run_on(settings, lambda catalog: asyncio.sleep(0))
-        with downloader(manners) as web, Console(stderr=True).status("Fetching") as status:
-            fetch(fetching := Fetching(web, Path(folder), status.update))
+        with downloader(DownloadPolicy(spacing)) as web, Console(stderr=True).status("Fetching") as status:
+            fetch(fetcher := Fetcher(web, Path(folder), status.update))
         summary = run_on(
             settings,
             lambda catalog: import_documents(
-                catalog, fetching.documents, ReadOptions(), skip_invalid=skip_invalid
+                catalog, fetcher.documents, ReadOptions(), skip_invalid=skip_invalid
             ),
         )
-    summary.warnings += fetching.warnings
+    summary.warnings += fetcher.warnings
     if as_json:
         show_json(summary.as_json())
     else:

@@ -9,7 +9,7 @@ _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def plain(text: str) -> str:
-    """Names come from files, and must not steer the terminal."""
+    """Escapes control characters, because names come from files and could hold terminal commands."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 

@@ -40,7 +40,7 @@ class SizeLimits:
 
 
 class Unreadable(Invalid):
-    """The rest of a document can't be read. No import goes on from this, for it can't say what it lost."""
+    """The rest of a document can't be read. This refuses the import, because the lost records can't be listed."""
 
     def __init__(self, place: Place, message: str) -> None:
         self.problem = Problem(place, message)

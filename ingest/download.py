@@ -1,4 +1,4 @@
-"""The HTTP client: it spaces its requests, gives up on silence, and retries what may be passing trouble."""
+"""The HTTP client: it pauses between requests, applies time limits, and retries temporary failures."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -19,7 +19,7 @@ _WORTH_RETRYING = {408, 425, 429, 500, 502, 503, 504}
 
 
 @dataclass(frozen=True, slots=True)
-class Manners:
+class DownloadPolicy:
     """Times are in seconds. `timeout` bounds a silence, and `deadline` the whole of one reply."""
 
     spacing: float = 0.5
@@ -39,7 +39,7 @@ class DownloadFailed(KernelrankError):
         self.status = status
 
 
-class _PassingTrouble(Exception):
+class _TemporaryFailure(Exception):
     def __init__(self, cause: str, retry_after: float = 0) -> None:
         super().__init__(cause)
         self.retry_after = retry_after
@@ -48,51 +48,51 @@ class _PassingTrouble(Exception):
 class Downloader:
     """Replies are saved as they were sent. `Document` undoes gzip, and bounds how far it expands."""
 
-    def __init__(self, client: httpx.Client, manners: Manners) -> None:
+    def __init__(self, client: httpx.Client, policy: DownloadPolicy) -> None:
         self._client = client
-        self._manners = manners
+        self._policy = policy
         self._next_request_at = 0.0
 
     def save(self, url: str, path: Path, limit: int = SizeLimits().decompressed) -> None:
-        manners, attempt = self._manners, 1
+        policy, attempt = self._policy, 1
         while True:
             try:
                 return self._save_once(url, path, limit)
-            except _PassingTrouble as trouble:
-                if trouble.retry_after > manners.longest_wait:
-                    wait = f"{trouble.retry_after:,.0f} seconds"
+            except _TemporaryFailure as failure:
+                if failure.retry_after > policy.longest_wait:
+                    wait = f"{failure.retry_after:,.0f} seconds"
                     raise DownloadFailed(
-                        url, f"{trouble}, and asks for a wait of {wait}. Try again then"
+                        url, f"{failure}, and asks for a wait of {wait}. Try again then"
                     ) from None
-                if attempt == manners.attempts:
-                    raise DownloadFailed(url, f"{trouble} (tried {attempt} times). Try again later") from None
-                manners.sleep(max(trouble.retry_after, manners.first_back_off * 2 ** (attempt - 1)))
+                if attempt == policy.attempts:
+                    raise DownloadFailed(url, f"{failure} (tried {attempt} times). Try again later") from None
+                policy.sleep(max(failure.retry_after, policy.first_back_off * 2 ** (attempt - 1)))
                 attempt += 1
 
     def _save_once(self, url: str, path: Path, limit: int) -> None:
         if (early := self._next_request_at - time.monotonic()) > 0:
-            self._manners.sleep(early)
+            self._policy.sleep(early)
         try:
             with self._client.stream("GET", url) as reply:
                 self._receive(url, reply, path, limit)
         except httpx.TimeoutException:
-            raise _PassingTrouble(f"no answer came in {self._manners.timeout:g} seconds") from None
+            raise _TemporaryFailure(f"no answer came in {self._policy.timeout:g} seconds") from None
         except (httpx.NetworkError, httpx.RemoteProtocolError) as error:
-            raise _PassingTrouble(f"the connection failed: {error}".rstrip(". :")) from None
+            raise _TemporaryFailure(f"the connection failed: {error}".rstrip(". :")) from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             raise DownloadFailed(url, str(error).rstrip(".")) from None
         except OSError as error:
             raise DownloadFailed(url, f"it can't be saved: {error.strerror or error}") from None
         finally:
-            self._next_request_at = time.monotonic() + self._manners.spacing
+            self._next_request_at = time.monotonic() + self._policy.spacing
 
     def _receive(self, url: str, reply: httpx.Response, path: Path, limit: int) -> None:
         answer = f"the server answered {reply.status_code} {httpx.codes.get_reason_phrase(reply.status_code)}"
         if reply.status_code in _WORTH_RETRYING:
-            raise _PassingTrouble(answer, _seconds_asked_for(reply))
+            raise _TemporaryFailure(answer, _seconds_asked_for(reply))
         if reply.status_code != httpx.codes.OK:
             raise DownloadFailed(url, f"{answer.strip()}. Check the address", reply.status_code)
-        give_up_at = time.monotonic() + self._manners.deadline
+        give_up_at = time.monotonic() + self._policy.deadline
         with path.open("wb") as file:
             for chunk in reply.iter_raw():
                 if reply.num_bytes_downloaded > limit:
@@ -100,15 +100,15 @@ class Downloader:
                         url, f"the reply is larger than the {limit / MEGABYTE:g} MiB allowed"
                     )
                 if time.monotonic() > give_up_at:
-                    raise DownloadFailed(url, f"the reply took more than {self._manners.deadline:g} seconds")
+                    raise DownloadFailed(url, f"the reply took more than {self._policy.deadline:g} seconds")
                 file.write(chunk)
 
 
 @contextmanager
-def downloader(manners: Manners = Manners()) -> Iterator[Downloader]:
+def downloader(policy: DownloadPolicy = DownloadPolicy()) -> Iterator[Downloader]:
     headers = {"User-Agent": f"kernelrank/{__version__}", "Accept-Encoding": "identity"}
-    with httpx.Client(headers=headers, timeout=manners.timeout, follow_redirects=True) as client:
-        yield Downloader(client, manners)
+    with httpx.Client(headers=headers, timeout=policy.timeout, follow_redirects=True) as client:
+        yield Downloader(client, policy)
 
 
 def is_url(name: str) -> bool:

@@ -199,7 +199,7 @@ class Attestation:
 
 
 # Only the operator's command line may import these.
-Judgement: TypeAlias = Withdrawal | Rerun | Attestation
+OperatorOnly: TypeAlias = Withdrawal | Rerun | Attestation
 
 # A bare Manifest is a workload, a protocol or an environment.
 Content: TypeAlias = (
@@ -213,6 +213,6 @@ Content: TypeAlias = (
     | Reference
     | Artifact
     | ExportedId
-    | Judgement
+    | OperatorOnly
 )
 Item: TypeAlias = Content | Problem | Skipped | Notice

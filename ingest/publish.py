@@ -100,7 +100,7 @@ def _within_a_publishers_rights(
 ) -> Iterator[items.Content]:
     """A publisher gives results. Their standing, yardsticks, dates of publication and credits are not theirs to set."""
     for item in content:
-        if isinstance(item, items.Judgement):
+        if isinstance(item, items.OperatorOnly):
             raise Forbidden(
                 f"{item.place}: corrections, confirmations and attestations can be imported only by the "
                 "operator, with `kernelrank import`."

@@ -18,7 +18,7 @@ class KnownSuite:
 
 
 @dataclass(frozen=True, slots=True)
-class Yardsticks:
+class KernelReferences:
     """What a kernel's own description says of its bound and baseline, in milliseconds."""
 
     bound: float | None
@@ -34,7 +34,7 @@ class Reading:
     options: ReadOptions
     suites: dict[tuple[str, str], KnownSuite] = field(default_factory=dict)
     definitions: dict[str, Manifest] = field(default_factory=dict)
-    yardsticks: dict[str, Yardsticks] = field(default_factory=dict)
+    kernel_references: dict[str, KernelReferences] = field(default_factory=dict)
 
 
 class Stage(IntEnum):

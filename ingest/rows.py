@@ -181,7 +181,7 @@ class Rows:
             item.claimed_key,
         )
 
-    def _judgement(self, item: items.Judgement) -> None:
+    def _judgement(self, item: items.OperatorOnly) -> None:
         subject = (_storable(item.place), item.run)
         if isinstance(item, items.Withdrawal):
             self._row(

@@ -19,7 +19,7 @@ class Stream:
 
     def __init__(self, documents: Sequence[Document], options: ReadOptions) -> None:
         self.summary = Summary()
-        # True once part of a document could not be read at all, which not even skipping can pass over.
+        # True once part of a document could not be read at all, which refuses the import even with --skip-invalid.
         self.broken = False
         self._reading = Reading(options)
         self._documents: list[tuple[Document, Reader]] = []
@@ -27,7 +27,7 @@ class Stream:
             try:
                 self._documents.append((document, reader_for(document)))
             except Unreadable as error:
-                self._break(error)
+                self._note_unreadable(error)
 
     @property
     def needs_suites(self) -> bool:
@@ -50,9 +50,9 @@ class Stream:
                         else:
                             yield item
                 except Unreadable as error:
-                    self._break(error)
+                    self._note_unreadable(error)
 
-    def _break(self, error: Unreadable) -> None:
+    def _note_unreadable(self, error: Unreadable) -> None:
         self.broken = True
         self.summary.problem_count += 1
         self.summary.problems.append(error.problem)

@@ -37,14 +37,14 @@ def reader_for(document: Document) -> Reader:
         if reader.recognises(document, first):
             return reader
     if document.found_in_folder and not (failure and is_meant_as_records(document)):
-        return _PASSING_OVER
+        return _SKIPPING_READER
     formats = "; ".join(reader.name for reader in READERS)
     cause = "the file is empty." if empty else f"the format is not one of these: {formats}."
     raise failure or Unreadable(Place(document.name), cause)
 
 
-def _pass_over(document: Document, reading: Reading) -> Iterator[Item]:
+def _skip_file(document: Document, reading: Reading) -> Iterator[Item]:
     yield Skipped(f"file of no known format, {document.name}")
 
 
-_PASSING_OVER = Reader("no known format", lambda document, first: True, _pass_over)
+_SKIPPING_READER = Reader("no known format", lambda document, first: True, _skip_file)

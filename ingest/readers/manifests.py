@@ -7,6 +7,8 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
+from cachetools import LRUCache
+
 from ...catalog import sol
 from ...catalog.digests import Json
 from ...catalog.manifests import Manifest, ManifestError, parse_manifest
@@ -36,7 +38,7 @@ class ManifestParser:
     def __init__(self, *, keep_unknown: bool) -> None:
         self._keep_unknown = keep_unknown
         self._notices: list[Notice] = []
-        self._conditions: dict[str, tuple[Any, Manifest]] = {}
+        self._conditions = LRUCache[str, tuple[Any, Manifest]](1000)
 
     def checked(self, place: Place, make: Callable[..., list[Item]], *args: Any) -> Iterator[Item]:
         """All the items of one record, or else all of its problems."""
@@ -84,8 +86,6 @@ class ManifestParser:
         known_body, manifest = self._conditions.get(claimed, (None, None))
         if manifest is None or manifest.kind != kind or known_body != body:
             manifest = self.parse(body, kind, path=path, claimed=claimed)
-            if len(self._conditions) >= 1000:
-                self._conditions.clear()
             self._conditions[claimed] = (body, manifest)
         return manifest
 

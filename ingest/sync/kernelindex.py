@@ -7,7 +7,7 @@ from urllib.parse import urljoin, urlsplit
 from pydantic import BaseModel, Field
 
 from ..download import DownloadFailed
-from .fetching import Fetching
+from .fetcher import Fetcher
 
 LATEST = "https://raw.githubusercontent.com/SamMausberg/KernelIndex/main/registry/exports/latest.json"
 
@@ -18,28 +18,26 @@ class _Pointer(BaseModel):
     url: str = ""
 
 
-def fetch(fetching: Fetching, url: str) -> None:
+def fetch(fetcher: Fetcher, url: str) -> None:
     """`url` is that of `latest.json`, or of the folder that holds it."""
     latest = url if ".json" in url else f"{url.rstrip('/')}/latest.json"
-    _, reply = fetching.reply(latest)
+    _, reply = fetcher.reply(latest)
     try:
         pointer = _Pointer.model_validate(reply)
         export_url = _export_url(latest, pointer)
     except ValueError:
         raise DownloadFailed(latest, "the reply doesn't give an export's file and sha256") from None
-    fetching.report("Fetching the export")
-    export = fetching.file(export_url)
+    fetcher.report("Fetching the export")
+    export = fetcher.file(export_url)
     with export.open() as file:
-        digest = hashlib.sha256()
-        while chunk := file.read(2**20):
-            digest.update(chunk)
+        digest = hashlib.file_digest(file, "sha256")  # type: ignore[call-overload]
     if digest.hexdigest() != (promised := pointer.sha256.removeprefix("sha256:").lower()):
         raise DownloadFailed(
             export_url,
             f"its SHA-256 is {digest.hexdigest()}, but latest.json gives {promised}. Nothing was imported. "
             "Try again; if it stays so, the export is damaged or was changed",
         )
-    fetching.documents.append(export)
+    fetcher.documents.append(export)
 
 
 def _export_url(latest: str, pointer: _Pointer) -> str:

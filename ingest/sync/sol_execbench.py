@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 from ..documents import Document
 from ..download import DownloadFailed
 from ..readers.sol.replies import data_of
-from .fetching import Fetching
+from .fetcher import Fetcher
 
 API = "https://research.nvidia.com/benchmarks/sol-execbench/api"
 
@@ -39,19 +39,19 @@ class _Page(BaseModel):
     total: int | None = None
 
 
-def fetch(fetching: Fetching, url: str, kernel_ids: Sequence[int]) -> None:
+def fetch(fetcher: Fetcher, url: str, kernel_ids: Sequence[int]) -> None:
     """With no `kernel_ids`, every kernel that the site lists."""
-    site = _Site(fetching, url.rstrip("/"))
+    site = _Site(fetcher, url.rstrip("/"))
     wanted = list(dict.fromkeys(kernel_ids or site.kernel_ids()))
     for count, kernel_id in enumerate(wanted, 1):
-        fetching.report(f"Fetching kernel {kernel_id} ({count} of {len(wanted)})")
+        fetcher.report(f"Fetching kernel {kernel_id} ({count} of {len(wanted)})")
         site.fetch_kernel(kernel_id)
         site.fetch_submissions(kernel_id)
 
 
 class _Site:
-    def __init__(self, fetching: Fetching, base: str) -> None:
-        self._fetching = fetching
+    def __init__(self, fetcher: Fetcher, base: str) -> None:
+        self._fetcher = fetcher
         self._base = base
         self._limit = f"&limit={_PAGE_SIZE}"
 
@@ -59,7 +59,7 @@ class _Site:
         return [kernel.id for kernel in self._get("/kernels", _KernelList)[1].kernels]
 
     def fetch_kernel(self, kernel_id: int) -> None:
-        self._fetching.documents.append(self._get(f"/kernels/{kernel_id}", _Kernel)[0])
+        self._fetcher.documents.append(self._get(f"/kernels/{kernel_id}", _Kernel)[0])
 
     def fetch_submissions(self, kernel_id: int) -> None:
         """The site may send fewer than were asked for, so the offset moves by what came."""
@@ -68,12 +68,12 @@ class _Site:
             document, page = self._page(kernel_id, offset)
             if not page.submissions or page.submissions == previous:
                 break
-            self._fetching.documents.append(document)
+            self._fetcher.documents.append(document)
             offset, previous = offset + len(page.submissions), page.submissions
             if page.total is not None and offset >= page.total:
                 break
         if offset < (page.total or 0):
-            self._fetching.warnings.append(
+            self._fetcher.warnings.append(
                 f"The site counts {page.total} submissions of kernel {kernel_id}, but gave only {offset}."
             )
 
@@ -88,7 +88,7 @@ class _Site:
         return self._page(kernel_id, offset)
 
     def _get(self, path: str, shape: type[Reply]) -> tuple[Document, Reply]:
-        document, reply = self._fetching.reply(self._base + path)
+        document, reply = self._fetcher.reply(self._base + path)
         try:
             return document, shape.model_validate(data_of(reply))
         except ValidationError:

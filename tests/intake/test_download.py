@@ -2,16 +2,16 @@ from pathlib import Path
 
 import pytest
 
-from kernelrank.ingest.download import DownloadFailed, Manners, downloader
+from kernelrank.ingest.download import DownloadFailed, DownloadPolicy, downloader
 from support.mock_site import Answer, Site
 
 NOON = "Wed, 04 Mar 2026 12:00:00 GMT"
 
 
-def waits_to_fetch(site: Site, path: Path, limit: int = 100, **manners: float) -> list[float]:
+def waits_to_fetch(site: Site, path: Path, limit: int = 100, **policy: float) -> list[float]:
     site.pages["/file"] = Answer(b"results")
     waits: list[float] = []
-    with downloader(Manners(spacing=0, sleep=waits.append, **manners)) as web:
+    with downloader(DownloadPolicy(spacing=0, sleep=waits.append, **policy)) as web:
         web.save(f"{site.url}/file", path / "saved", limit)
     assert (path / "saved").read_bytes() == b"results"
     return waits
@@ -34,7 +34,7 @@ def test_retry_after_is_honoured_as_seconds_or_a_date(
 
 
 @pytest.mark.parametrize(
-    ("trouble", "requests", "cause"),
+    ("failure", "requests", "cause"),
     [
         (Answer(status=500), 5, r"500 Internal Server Error \(tried 5 times\)"),
         (Answer(status=404), 1, "404 Not Found"),
@@ -44,9 +44,9 @@ def test_retry_after_is_honoured_as_seconds_or_a_date(
     ],
 )
 def test_lasting_trouble_ends_with_its_cause(
-    site: Site, tmp_path: Path, trouble: Answer, requests: int, cause: str
+    site: Site, tmp_path: Path, failure: Answer, requests: int, cause: str
 ) -> None:
-    site.troubles = [trouble] * 30
+    site.troubles = [failure] * 30
     with pytest.raises(DownloadFailed, match=f"{site.url}/file: .*{cause}"):
         waits_to_fetch(site, tmp_path)
     assert len(site.requests) == requests
@@ -54,7 +54,7 @@ def test_lasting_trouble_ends_with_its_cause(
 
 def test_requests_are_spaced(site: Site, tmp_path: Path) -> None:
     site.pages["/file"], waits = Answer(), []
-    with downloader(Manners(spacing=1000, sleep=waits.append)) as web:
+    with downloader(DownloadPolicy(spacing=1000, sleep=waits.append)) as web:
         for _ in range(3):
             web.save(f"{site.url}/file", tmp_path / "saved")
     assert waits == pytest.approx([1000, 1000], abs=60)

@@ -7,20 +7,20 @@ import pytest
 import zstandard
 
 from kernelrank.db.connections.pool import Pool
-from kernelrank.ingest.download import DownloadFailed, Manners, downloader
+from kernelrank.ingest.download import DownloadFailed, DownloadPolicy, downloader
 from kernelrank.ingest.export import export_catalog
 from kernelrank.ingest.publish import publish
 from kernelrank.ingest.sync import kernelindex, sol_execbench
-from kernelrank.ingest.sync.fetching import Fetching
+from kernelrank.ingest.sync.fetcher import Fetcher
 from support.intake import TABLE, documents, kernel, ranked_runs, read, submission, submissions
 from support.mock_site import Answer, Site, mock_site
 from support.shared_data import SHARED_DATA, needs_shared_data
 
 
-def fetched(fetch: Callable[..., None], folder: Path, *arguments: object) -> Fetching:
-    with downloader(Manners(spacing=0, first_back_off=0)) as web:
-        fetch(fetching := Fetching(web, folder, lambda step: None), *arguments)
-    return fetching
+def fetched(fetch: Callable[..., None], folder: Path, *arguments: object) -> Fetcher:
+    with downloader(DownloadPolicy(spacing=0, first_back_off=0)) as web:
+        fetch(fetcher := Fetcher(web, folder, lambda step: None), *arguments)
+    return fetcher
 
 
 def serve_export(site: Site, export: bytes, **pointer: str) -> None:
@@ -84,10 +84,10 @@ def test_the_saved_replies_sync_though_their_total_is_never_reached(site: Site, 
         "/submissions": "submissions-4",
     }.items():
         site.pages[path] = Answer((SHARED_DATA / "sol-execbench" / f"{name}.json").read_bytes())
-    fetching = fetched(sol_execbench.fetch, tmp_path, site.url, [])
-    first, _ = read(*fetching.documents).digests
+    fetcher = fetched(sol_execbench.fetch, tmp_path, site.url, [])
+    first, _ = read(*fetcher.documents).digests
     assert first.startswith("sha256:d73447f0fb6dace0")
-    assert fetching.warnings == ["The site counts 50 submissions of kernel 4, but gave only 2."]
+    assert fetcher.warnings == ["The site counts 50 submissions of kernel 4, but gave only 2."]
 
 
 async def test_kernelindex_is_followed_to_its_export(site: Site, pool: Pool, command) -> None:

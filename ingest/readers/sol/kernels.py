@@ -10,11 +10,11 @@ from ....catalog.references import ReferenceKind
 from ...documents import Document
 from ...items import Benchmark, Item, Skipped
 from ...mapping.definitions import operation_of
-from ...reading import KnownSuite, Reader, Reading, Yardsticks
+from ...reading import KernelReferences, KnownSuite, Reader, Reading
 from .manifests import BOUND, Board, suite_of
 from .replies import Kernel, data_of, each_reply
 
-# A bound belongs to the GPU and not to the stack, so it is laid down for submissions that come later.
+# A bound belongs to the GPU and not to the stack, so it is stored for submissions that come later.
 _KNOWN_STACKS = ("v1.0", "v1.1")
 
 
@@ -40,23 +40,23 @@ def _items(data: dict[str, Any], reading: Reading) -> list[Item]:
     suite = KnownSuite(suite_of(kernel, operation.manifest), operation.manifest)
     if reading.suites.get((sol.SOURCE, kernel.name), suite).workload.digest != suite.workload.digest:
         raise Invalid(f"this import describes {kernel.name} in two different ways. Keep one of them.")
-    yardsticks = _yardsticks(kernel)
+    kernel_references = _references_of(kernel)
     items += [operation, suite.workload, Benchmark(sol.SOURCE, kernel.name, suite.workload.digest)]
     for gpu in kernel.gpu_types or ():
         for stack in _KNOWN_STACKS:
             board = Board.of(kernel.name, suite, gpu, stack)
-            items += board.references(ReferenceKind.PHYSICAL_BOUND, BOUND, yardsticks.bound)
-    reading.suites[sol.SOURCE, kernel.name], reading.yardsticks[kernel.name] = suite, yardsticks
+            items += board.references(ReferenceKind.PHYSICAL_BOUND, BOUND, kernel_references.bound)
+    reading.suites[sol.SOURCE, kernel.name], reading.kernel_references[kernel.name] = suite, kernel_references
     return items
 
 
-def _yardsticks(kernel: Kernel) -> Yardsticks:
+def _references_of(kernel: Kernel) -> KernelReferences:
     # The cases' bounds are rounded, some of them to zero, so the site's own mean of them comes first.
     bound = kernel.baseline_latency_ms or _mean([case.sol_ms for case in kernel.workloads])
     baseline = _mean([case.baseline_latency_ms for case in kernel.workloads])
     # A reply that lists several GPUs doesn't say whose bound it gives.
     usable = not kernel.sol_is_dummy and len(kernel.gpu_types or ()) <= 1
-    return Yardsticks(bound if usable else None, baseline, bool(kernel.sol_is_dummy))
+    return KernelReferences(bound if usable else None, baseline, bool(kernel.sol_is_dummy))
 
 
 def _mean(values: Sequence[float | None]) -> float | None:

@@ -1,4 +1,4 @@
-"""The manifests that the leaderboard's replies become. They have KernelIndex's digests, so the two meet."""
+"""The manifests that the leaderboard's replies become. Their digests equal those that KernelIndex gives."""
 
 import json
 from dataclasses import dataclass

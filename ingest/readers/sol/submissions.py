@@ -26,7 +26,7 @@ _FINISHED = {"COMPLETED", "FAILED"}
 
 
 def _reason_to_skip(record: Any) -> str | None:
-    """Told before the record is checked, for one that is no result may lack anything."""
+    """Decided before the record is validated, because a record that is not a result may lack any field."""
     fields = record if isinstance(record, dict) else {}
     status = str(fields.get("status")).strip().upper()
     if str(fields.get("submission_mode")).strip().lower() == "private":
@@ -78,12 +78,12 @@ class _Submissions:
 
     def _references(self, board: Board, submission: Submission) -> list[Item]:
         """A kernel's reply doesn't say which stack timed its baseline. A submission's speedup shows it."""
-        if (yardsticks := self._reading.yardsticks.get(board.benchmark)) is None:
+        if (kernel_references := self._reading.kernel_references.get(board.benchmark)) is None:
             return []
-        references = board.references(ReferenceKind.PHYSICAL_BOUND, BOUND, yardsticks.bound)
+        references = board.references(ReferenceKind.PHYSICAL_BOUND, BOUND, kernel_references.bound)
         implied = (submission.latency_ms or 0) * (submission.avg_speedup or 0)
-        if yardsticks.baseline and math.isclose(implied, yardsticks.baseline, rel_tol=0.01):
-            references += board.references(ReferenceKind.BASELINE, BASELINE, yardsticks.baseline)
+        if kernel_references.baseline and math.isclose(implied, kernel_references.baseline, rel_tol=0.01):
+            references += board.references(ReferenceKind.BASELINE, BASELINE, kernel_references.baseline)
         return references
 
     def _retraction(self, submission: Submission, finished: datetime, run: Run) -> Withdrawal:

@@ -1,4 +1,4 @@
-"""The replies fetched so far."""
+"""Downloads the replies of a live source into a folder, and collects those to import."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from ..records import json_records
 
 
 @dataclass(slots=True)
-class Fetching:
+class Fetcher:
     """`documents` are those to publish."""
 
     web: Downloader
