@@ -1,9 +1,8 @@
-"""The ASGI application: its parts put together, and which of them serves what."""
+"""The ASGI application, which passes each request to the transport or the page that serves it."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from typing import NoReturn
 
 from starlette.applications import Starlette
@@ -25,53 +24,42 @@ from . import pages
 from .exchange import Exchange
 from .graphiql import GraphiQL
 from .guards.callers import Callers
-from .guards.gate import Gate
+from .guards.capacity import Capacity
+from .guards.http import HttpGuard
 from .guards.rate_limit import RateLimit
-from .guards.workload import Workload
 from .monitoring.endpoints import monitoring_routes
-from .monitoring.metrics import Metrics, Route, Tally
+from .monitoring.metrics import Metrics, RouteKind
 from .settings import MIB, Settings
 from .transports.event_stream import EventStreams
 from .transports.http import HttpTransport
-from .transports.operations import Operations, ReplicatedService
+from .transports.operations import OperationRunner, ReplicatedService
 from .transports.response_cache import ResponseCache
-from .transports.websocket import Socket
+from .transports.websocket import GraphQLSocket
 
 GRAPHQL_PATHS = ("/graphql", "/graphql/")
-
-
-@dataclass(frozen=True, slots=True)
-class Shared:
-    """What a worker has in common with the others of its server, and its own part of the metrics."""
-
-    rate_limit: RateLimit
-    metrics: Metrics
-    tally: Tally
 
 
 class App:
     """/graphql is served directly, for Starlette's layers would take longer than a cached answer does.
 
-    Every other route is Starlette's, behind the same gate. It finds the `operations`, the `caller` and the
-    `notes` for its line in the log in `request.state`.
+    Every other route is Starlette's, behind the same guard. It finds the `operations`, the `caller` and the
+    `log_fields` in `request.state`.
     """
 
-    def __init__(self, settings: Settings, shared: Shared) -> None:
+    def __init__(self, settings: Settings, rate_limit: RateLimit, metrics: Metrics) -> None:
         self._database = _database(settings)
-        self._service = _service(settings, self._database)
-        self._tally = shared.tally
-        self._callers = Callers(self._database.primary, shared.rate_limit)
-        self._workload = Workload(settings, shared.tally)
-        self._gate = Gate(self._callers, self._workload, shared.tally)
+        callers = Callers(self._database.primary, rate_limit)
+        self._capacity = Capacity(settings, metrics)
+        self._guard = HttpGuard(callers, self._capacity)
 
         graphiql = GraphiQL(settings.data_dir or default_data_dir())
-        self._operations = Operations(self._service, self._callers, self._workload)
+        self._operations = OperationRunner(_service(settings, self._database), callers, self._capacity)
         self._streams = EventStreams(self._operations)
-        capacity = settings.response_cache * MIB
-        cache = ResponseCache(self._database.version, capacity) if capacity else None
-        self._http = HttpTransport(self._operations, self._streams, cache, graphiql.page, shared.tally)
+        cache_bytes = settings.response_cache * MIB
+        cache = ResponseCache(self._database.version, cache_bytes) if cache_bytes else None
+        self._http = HttpTransport(self._operations, self._streams, cache, graphiql.page)
 
-        monitoring = monitoring_routes(self._database, shared.metrics)
+        monitoring = monitoring_routes(self._database, metrics)
         self._monitoring_paths = {route.path for route in monitoring}
         self._monitoring = Router(monitoring)
         self._site = _site([*graphiql.routes, *pages.ROUTES], self._lifespan)
@@ -87,25 +75,25 @@ class App:
     async def _dispatch(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "http":
             if scope["path"] in GRAPHQL_PATHS:
-                await self._gate.serve(Route.GRAPHQL, self._http.serve, scope, receive, send)
+                await self._guard.serve(RouteKind.GRAPHQL, self._http.serve, scope, receive, send)
             elif scope["path"] in self._monitoring_paths:
                 await self._monitoring(scope, receive, send)
             else:
-                await self._gate.serve(Route.PAGE, self._serve_page, scope, receive, send)
+                await self._guard.serve(RouteKind.PAGE, self._serve_page, scope, receive, send)
         elif scope["type"] == "websocket" and scope["path"] in GRAPHQL_PATHS:
-            await Socket(self._operations, self._tally, scope, receive, send).serve()
+            await GraphQLSocket(self._operations, scope, receive, send).serve()
         else:
             await self._site(scope, receive, send)
 
     async def _serve_page(self, exchange: Exchange) -> None:
         exchange.scope.setdefault("state", {}).update(
-            operations=self._operations, caller=exchange.caller, notes=exchange.notes
+            operations=self._operations, caller=exchange.caller, log_fields=exchange.log_fields
         )
         await self._site(exchange.scope, exchange.receive, exchange.send)
 
     @asynccontextmanager
     async def _lifespan(self, site: Starlette) -> AsyncIterator[None]:
-        deadlines = asyncio.create_task(self._workload.enforce_deadlines())
+        deadlines = asyncio.create_task(self._capacity.enforce_deadlines())
         try:
             yield
         finally:
@@ -113,12 +101,11 @@ class App:
             await self._database.close()
 
 
-def create_app(settings: Settings, shared: Shared | None = None) -> App:
-    """The database must have been migrated. Without `shared`, the app counts its limits and metrics alone."""
-    if shared is None:
-        metrics = Metrics()
-        shared = Shared(RateLimit(settings.rate_limit), metrics, metrics.take_over(0))
-    return App(settings, shared)
+def create_app(settings: Settings) -> App:
+    """An app for any ASGI server, with a rate limit and metrics of its own. The database must be migrated."""
+    metrics = Metrics()
+    metrics.start_worker(0)
+    return App(settings, RateLimit(settings.rate_limit), metrics)
 
 
 def _database(settings: Settings) -> Database:
@@ -140,13 +127,13 @@ def _site(routes: list[BaseRoute], lifespan: Lifespan[Starlette]) -> Starlette:
     return Starlette(
         routes=routes,
         middleware=[Middleware(GZipMiddleware, compresslevel=5)],
-        exception_handlers={**pages.EXCEPTION_HANDLERS, Exception: _leave_to_the_gate},
+        exception_handlers={**pages.EXCEPTION_HANDLERS, Exception: _reraise},
         lifespan=lifespan,
     )
 
 
-async def _leave_to_the_gate(request: Request, error: Exception) -> NoReturn:
-    """Starlette would answer 500 to everything. The gate knows an outage from a bug."""
+async def _reraise(request: Request, error: Exception) -> NoReturn:
+    """Starlette would answer 500 to everything. The guard tells an outage from a bug."""
     raise error
 
 

@@ -1,4 +1,4 @@
-"""One HTTP request and its response, with less ceremony than Starlette's `Request` and `Response`."""
+"""One HTTP request and its response. It is cheaper to make than Starlette's `Request` and `Response`."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from starlette.types import Message, Receive, Scope, Send
 
 from .guards.callers import Caller, address_of
-from .guards.workload import Job
+from .guards.capacity import TimedRequest
 from .monitoring.logs import begin_request
 
 Headers = Sequence[tuple[bytes, bytes]]
@@ -21,35 +21,21 @@ class Reply:
 
 
 class Exchange:
-    __slots__ = (
-        "_receive",
-        "_send",
-        "_unread",
-        "body",
-        "caller",
-        "headers",
-        "id",
-        "job",
-        "notes",
-        "scope",
-        "status",
-    )
-
-    def __init__(self, scope: Scope, receive: Receive, send: Send, job: Job) -> None:
+    def __init__(self, scope: Scope, receive: Receive, send: Send, timed: TimedRequest) -> None:
         self.scope = scope
         self.headers: dict[bytes, bytes] = dict(scope["headers"])
         self.id = begin_request(self.headers.get(b"x-request-id"))
         self.caller = Caller(address_of(scope))
-        self.job = job
+        self.timed = timed
         self.body = b""
         self.status = 0
-        self.notes: dict[str, object] = {}  # For the request's line in the log.
+        self.log_fields: dict[str, object] = {}  # For the request's line in the log.
         self._receive = receive
         self._send = send
         self._unread = True
 
     async def receive(self) -> Message:
-        """The body has been read already, so it is told again."""
+        """The guard has read the body already, so the first call repeats it."""
         if self._unread:
             self._unread = False
             return {"type": "http.request", "body": self.body}
@@ -57,8 +43,8 @@ class Exchange:
 
     async def send(self, message: Message) -> None:
         if message["type"] == "http.response.start":
-            # The work is done. How fast the client reads the answer is no reason to turn others away.
-            self.job.finish()
+            # The request stops counting as running here, so that slow readers cause no overload.
+            self.timed.finish()
             self.status = message["status"]
             message["headers"] = [*message.get("headers", ()), (b"x-request-id", self.id.encode())]
         await self._send(message)

@@ -1,4 +1,4 @@
-"""uvicorn's HTTP protocol, with what it lacks for the open internet."""
+"""uvicorn's HTTP protocol, with limits on the size of a request's head and on the time that it takes."""
 
 import asyncio
 
@@ -13,14 +13,14 @@ class BoundedHttpProtocol(HttpToolsProtocol):
     """uvicorn would buffer a request's head at any size, and wait for it for ever."""
 
     _head_bytes = 0
-    _patience: asyncio.TimerHandle | None = None
+    _head_timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
-        self._patience = self.loop.call_later(HEAD_SECONDS, self.transport.close)
+        self._head_timer = self.loop.call_later(HEAD_SECONDS, self.transport.close)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._stop_waiting()
+        self._cancel_head_timer()
         super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
@@ -40,14 +40,14 @@ class BoundedHttpProtocol(HttpToolsProtocol):
                 data = self._decline_upgrade() + data[upgrade.args[0] :]
         if self._head_bytes > MAX_HEAD_BYTES:
             self.send_400_response(f"The request's URL and headers are over {MAX_HEAD_BYTES:,} bytes.")
-        elif self._patience is None and (self.cycle is None or self.cycle.response_complete):
+        elif self._head_timer is None and (self.cycle is None or self.cycle.response_complete):
             # Part of the next head, or the rest of a body that was refused.
-            self._patience = self.loop.call_later(HEAD_SECONDS, self.transport.close)
+            self._head_timer = self.loop.call_later(HEAD_SECONDS, self.transport.close)
         return None
 
     def on_headers_complete(self) -> None:
         self._head_bytes = 0
-        self._stop_waiting()
+        self._cancel_head_timer()
         if not self.parser.should_upgrade():
             super().on_headers_complete()
             self.cycle.transport = _HeadWithBody(self.cycle)  # type: ignore[assignment]
@@ -72,10 +72,10 @@ class BoundedHttpProtocol(HttpToolsProtocol):
         self.parser = httptools.HttpRequestParser(self)
         return b"\r\n".join([*lines, b"", b""])
 
-    def _stop_waiting(self) -> None:
-        if self._patience is not None:
-            self._patience.cancel()
-            self._patience = None
+    def _cancel_head_timer(self) -> None:
+        if self._head_timer is not None:
+            self._head_timer.cancel()
+            self._head_timer = None
 
 
 class _HeadWithBody:

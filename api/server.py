@@ -8,17 +8,16 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
 from ..catalog.errors import KernelrankError
-from .app import Shared
+from .app import App
 from .guards.rate_limit import RateLimit
 from .monitoring.logs import structured_logging
 from .monitoring.metrics import Metrics
 from .settings import Settings
-from .worker import BACKLOG, work
+from .worker import BACKLOG, run_worker
 
 logger = logging.getLogger(__name__)
 
@@ -31,12 +30,6 @@ EXIT_SECONDS = 5
 STALLED_CLIENT_SECONDS = 60
 
 
-@dataclass(frozen=True, slots=True)
-class _Worker:
-    process: BaseProcess
-    line: socket.socket
-
-
 class _Supervisor:
     """Workers are forked, so a replacement serves within milliseconds and inherits the shared memory."""
 
@@ -46,7 +39,9 @@ class _Supervisor:
         self._count = count
         self._rate_limit = RateLimit(settings.rate_limit)
         self._metrics = Metrics(count)
-        self._workers: dict[int, _Worker] = {}
+        self._workers: dict[int, BaseProcess] = {}
+        # Each worker writes a byte when it is ready, and stops when the supervisor's end closes.
+        self._our_end, self._workers_end = socket.socketpair()
 
     def start(self) -> None:
         # A collection writes to every object, and so would copy the pages that the workers could share.
@@ -54,64 +49,63 @@ class _Supervisor:
         gc.freeze()
         for number in range(self._count):
             self._start(number)
-        for worker in self._workers.values():
-            if not worker.line.recv(1):
+        for _ in range(self._count):
+            if wait([self._our_end, *self._sentinels()]) != [self._our_end]:
                 raise KernelrankError("A worker failed to start. Its log, above, says why.")
+            self._our_end.recv(1)
 
-    def replace_the_dead(self, signalled: socket.socket) -> None:
+    def replace_dead_workers(self, signalled: socket.socket) -> None:
         while True:
-            sentinels = [worker.process.sentinel for worker in self._workers.values()]
-            wait([signalled, *sentinels])
+            wait([signalled, *self._sentinels()])
             if wait([signalled], RESTART_SECONDS):
                 signalled.recv(1)
                 return
             for number, worker in list(self._workers.items()):
-                if not worker.process.is_alive():
-                    worker.line.close()
-                    self._start(number, replaces=worker.process)
+                if not worker.is_alive():
+                    self._start(
+                        number, f"Worker {worker.pid} ended with status {worker.exitcode}, and was replaced."
+                    )
 
     def stop(self, signalled: socket.socket) -> None:
         """Lets requests finish, unless a second signal comes."""
-        self._listener.close()
+        for end in (self._listener, self._our_end, self._workers_end):
+            end.close()
         deadline = time.monotonic() + self._settings.shutdown_timeout + EXIT_SECONDS
         for worker in self._workers.values():
-            worker.line.close()
-        for worker in self._workers.values():
-            wait([signalled, worker.process.sentinel], max(0, deadline - time.monotonic()))
-            worker.process.kill()
-            worker.process.join()
+            wait([signalled, worker.sentinel], max(0, deadline - time.monotonic()))
+            worker.kill()
+            worker.join()
 
-    def _start(self, number: int, replaces: BaseProcess | None = None) -> None:
-        ours, theirs = socket.socketpair()
-        news = replaces and f"Worker {replaces.pid} ended with status {replaces.exitcode}, and was replaced."
-        process = multiprocessing.get_context("fork").Process(target=self._work, args=(number, theirs, news))
-        self._workers[number] = _Worker(process, ours)
-        # Held back until the worker has its own handlers, or it would pass a signal for it on to us.
+    def _sentinels(self) -> list[int]:
+        return [worker.sentinel for worker in self._workers.values()]
+
+    def _start(self, number: int, warning: str | None = None) -> None:
+        process = multiprocessing.get_context("fork").Process(target=self._work, args=(number, warning))
+        # Blocked until the worker has its own handlers, or its signals would reach the supervisor's socket.
         signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
         try:
-            with theirs:
-                process.start()
+            process.start()
+            self._workers[number] = process
         except OSError as error:
-            self._workers.pop(number).line.close()
             raise KernelrankError(f"Cannot start a worker: {error.strerror}.") from error
         finally:
             signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
 
-    def _work(self, number: int, line: socket.socket, news: str | None) -> None:
+    def _work(self, number: int, warning: str | None) -> None:
         signal.set_wakeup_fd(-1)
-        # Ctrl-C reaches every process of the terminal. It is for the supervisor to act on.
+        # Ctrl-C reaches every process of the terminal. Only the supervisor acts on it.
         signal.signal(signal.SIGINT, signal.SIG_IGN)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-        # A copy of the supervisor's end of a line would keep that line open after its death.
-        for worker in self._workers.values():
-            worker.line.close()
-        shared = Shared(self._rate_limit, self._metrics, self._metrics.take_over(number))
-        with structured_logging(self._settings.log_level, shared.tally, alone=self._count == 1):
-            if news:
-                logger.warning(news)
+        # This copy would keep the supervisor's end open after its death.
+        self._our_end.close()
+        self._metrics.start_worker(number)
+        with structured_logging(self._settings.log_level, self._metrics, only_worker=self._count == 1):
+            if warning:
+                logger.warning(warning)
             try:
-                work(self._settings, shared, self._listener, line)
+                app = App(self._settings, self._rate_limit, self._metrics)
+                run_worker(app, self._settings, self._listener, self._workers_end)
             except Exception:
                 logger.exception("The worker failed.")
                 raise SystemExit(1) from None
@@ -126,7 +120,7 @@ def serve(settings: Settings, *, host: str, port: int, workers: int, on_ready: C
         try:
             supervisor.start()
             on_ready(url)
-            supervisor.replace_the_dead(signalled)
+            supervisor.replace_dead_workers(signalled)
         finally:
             supervisor.stop(signalled)
 

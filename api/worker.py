@@ -10,12 +10,12 @@ from contextlib import contextmanager, suppress
 
 import uvicorn
 
-from .app import App, Shared, create_app
+from .app import App
 from .protocol import BoundedHttpProtocol
 from .settings import Settings
 
 BACKLOG = 2048
-# Longer than the minute for which load balancers reuse a connection, so that they close it and not we.
+# Longer than the minute for which load balancers reuse a connection, so that they close it first.
 KEEP_ALIVE_SECONDS = 75
 # A request makes thousands of short-lived objects and few cycles. The default would collect during each.
 YOUNG_OBJECTS = 20_000
@@ -52,10 +52,10 @@ class _Server(uvicorn.Server):
         await super().startup(sockets)
         gc.freeze()
         gc.set_threshold(YOUNG_OBJECTS)
-        # The supervisor never writes, so the line turns readable only when it hangs up or dies.
+        # The supervisor never writes, so its socket becomes readable only when it is closed.
         asyncio.get_running_loop().add_reader(self._supervisor.fileno(), self._supervisor_left)
         with suppress(OSError):
-            self._supervisor.send(b"\n")
+            self._supervisor.send(b"\n", socket.MSG_DONTWAIT)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._app.end_subscriptions()
@@ -66,10 +66,10 @@ class _Server(uvicorn.Server):
         self.should_exit = True
 
 
-def work(settings: Settings, shared: Shared, listener: socket.socket, supervisor: socket.socket) -> None:
-    """Tells the supervisor when it is ready, and serves until that hangs up."""
+def run_worker(app: App, settings: Settings, listener: socket.socket, supervisor: socket.socket) -> None:
+    """Tells the supervisor when it is ready, and serves until the supervisor closes its socket or dies."""
     # Each connection is a file, and the usual allowance of 1,024 is less than the subscriptions may take.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(OSError, ValueError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    _Server(create_app(settings, shared), settings, supervisor).run([listener])
+    _Server(app, settings, supervisor).run([listener])

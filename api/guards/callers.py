@@ -1,4 +1,4 @@
-"""Who is asking, and whose allowance pays for it."""
+"""Identifying the caller of a request, and counting the request against its rate limit."""
 
 import ipaddress
 import re
@@ -38,7 +38,7 @@ class Callers:
         if authorization is None:
             self._rate_limit.spend(address)
             return Caller(address)
-        # Counted apart from the address's other requests, so that busy neighbours can't lock a token out.
+        # Counted apart from the address's other requests, so that those can't lock out a valid token.
         guesses = f"wrong tokens from {address}"
         self._rate_limit.check(guesses)
         try:
@@ -69,7 +69,7 @@ def address_of(scope: Scope) -> str:
 
 @lru_cache(maxsize=1024)
 def _ipv6_client(host: str) -> str:
-    """One customer of a provider holds a whole /64."""
+    """The address's /64 network, because providers give each customer a whole one."""
     try:
         address = ipaddress.IPv6Address(host)
     except ValueError:

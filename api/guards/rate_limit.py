@@ -1,11 +1,11 @@
-"""How often a client may ask."""
+"""The limit on a client's requests in a minute, which all the workers of one server share."""
 
+import mmap
 import os
 from hashlib import blake2b
 from time import monotonic
 
 from ..refusals import Reason, Refusal
-from ..shared_memory import shared_numbers
 
 BUCKETS = 1 << 19
 WINDOW_SECONDS = 60
@@ -16,12 +16,12 @@ class RateLimit:
 
     A bucket is one number: the time at which it will be full again. Clients are hashed into a table of
     fixed size that the workers share, so a flood of addresses takes no memory. The table has no lock:
-    two workers that count the same client in the same microsecond give away one request.
+    two workers that count the same client in the same microsecond count only one request.
     """
 
     def __init__(self, per_minute: int) -> None:
         self._per_minute = per_minute
-        self._full_at = shared_numbers(BUCKETS)
+        self._full_at = memoryview(mmap.mmap(-1, BUCKETS * 8)).cast("d")
         # Without the secret nobody can choose an address that shares another's bucket.
         self._secret = os.urandom(16)
 

@@ -1,11 +1,11 @@
-"""/healthz, /readyz and /metrics. They answer under overload too, which is when they are wanted most."""
+"""/healthz, /readyz and /metrics. They pass no guard, so that they answer under overload too."""
 
 import asyncio
+from types import SimpleNamespace
 
-from prometheus_client import CollectorRegistry, generate_latest
-from prometheus_client.core import GaugeMetricFamily, Metric
+from prometheus_client import generate_latest
+from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4
-from prometheus_client.registry import Collector
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -16,23 +16,15 @@ from ..refusals import RETRY_SECONDS
 from .metrics import Metrics
 
 # Less than the time that Kubernetes and Prometheus wait by default. A server that is slower counts as down.
-PATIENCE_SECONDS = 0.8
+PROBE_SECONDS = 0.8
 
 _UNCACHED = {"cache-control": "no-store"}
-
-
-class _Scrape(Collector):
-    def __init__(self, families: list[Metric]) -> None:
-        self._families = families
-
-    def collect(self) -> list[Metric]:
-        return self._families
 
 
 def monitoring_routes(database: Database, metrics: Metrics) -> list[Route]:
     async def versions() -> dict[str, Version | None]:
         answers = {probe.name: probe.read() for probe in database.probes}
-        await asyncio.wait(answers.values(), timeout=PATIENCE_SECONDS)
+        await asyncio.wait(answers.values(), timeout=PROBE_SECONDS)
         return {name: answer.result() if answer.done() else None for name, answer in answers.items()}
 
     async def healthz(request: Request) -> Response:
@@ -54,8 +46,7 @@ def monitoring_routes(database: Database, metrics: Metrics) -> list[Route]:
             up.add_metric([name], version is not None)
             if version is not None:
                 writes.add_metric([name], version[0])
-        registry = CollectorRegistry()
-        registry.register(_Scrape([*metrics.collect(), up, writes]))
+        registry = SimpleNamespace(collect=lambda: [*metrics.collect(), up, writes])
         return Response(generate_latest(registry), headers=_UNCACHED, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     return [Route("/healthz", healthz), Route("/readyz", readyz), Route("/metrics", scrape)]

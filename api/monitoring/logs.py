@@ -12,11 +12,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from datetime import UTC, datetime
+from time import perf_counter
 
 import orjson
 
 from ..guards.callers import Caller
-from .metrics import Count, Tally
+from .metrics import Count, Metrics, RouteKind
 
 FLUSH_SECONDS = 0.1
 MAX_WAITING_LINES = 20_000
@@ -28,23 +29,23 @@ _ACCEPTABLE_ID = re.compile(rb"[\w.:=-]{1,64}")
 _request_id = ContextVar[str | None]("request_id", default=None)
 
 
-class _Log(logging.Handler):
+class _JsonLog(logging.Handler):
     """A thread does the writing, so a stalled collector loses the oldest lines and holds up no request."""
 
     def __init__(self) -> None:
         super().__init__()
         self.lines: deque[bytes] = deque(maxlen=MAX_WAITING_LINES)
-        self.takes_requests = False
-        self.most_bytes_a_write = select.PIPE_BUF
-        self.tally: Tally | None = None
+        self.logs_requests = False
+        self.max_write_bytes = select.PIPE_BUF
+        self.metrics = Metrics()
         self.ids = _request_ids()
 
     def add(self, entry: Mapping[str, object]) -> None:
         self.lines.append(orjson.dumps(entry, option=orjson.OPT_UTC_Z) + b"\n")
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno >= logging.ERROR and self.tally is not None:
-            self.tally.add(Count.LOGGED_ERRORS)
+        if record.levelno >= logging.ERROR:
+            self.metrics.add(Count.LOGGED_ERRORS)
         message, _, trace = self.format(record).encode(errors="backslashreplace").decode().partition("\n")
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC),
@@ -64,7 +65,7 @@ class _Log(logging.Handler):
     def _write_waiting(self) -> None:
         while self.lines:
             batch = bytearray(self.lines.popleft())
-            while self.lines and len(batch) + len(self.lines[0]) <= self.most_bytes_a_write:
+            while self.lines and len(batch) + len(self.lines[0]) <= self.max_write_bytes:
                 batch += self.lines.popleft()
             with suppress(OSError):
                 while batch:
@@ -76,19 +77,19 @@ def _request_ids() -> Iterator[str]:
     return (f"{prefix}-{number:x}" for number in itertools.count(1))
 
 
-_log = _Log()
+_log = _JsonLog()
 
 
 @contextmanager
-def structured_logging(level: str, tally: Tally, *, alone: bool) -> Iterator[None]:
+def structured_logging(level: str, metrics: Metrics, *, only_worker: bool) -> Iterator[None]:
     """Take over the logging of a worker."""
     logging.basicConfig(level=level.upper(), handlers=[_log], format="%(message)s", force=True)
     logging.getLogger("uvicorn.error").setLevel(max(logging.WARNING, logging.root.level))
     logging.captureWarnings(True)
-    _log.takes_requests = level == "info"
-    # A pipe keeps only small writes whole, and the lines of several workers must not mingle.
-    _log.most_bytes_a_write = LONGEST_WRITE if alone else select.PIPE_BUF
-    _log.tally = tally
+    _log.logs_requests = level == "info"
+    # A pipe keeps only small writes whole, and the lines of several workers must not be mixed.
+    _log.max_write_bytes = LONGEST_WRITE if only_worker else select.PIPE_BUF
+    _log.metrics = metrics
     _log.ids = _request_ids()
     stopped = threading.Event()
     writer = threading.Thread(target=_log.write_until, args=[stopped], name="log", daemon=True)
@@ -108,10 +109,21 @@ def begin_request(offered_id: bytes | None) -> str:
     return request_id
 
 
-def log_request(
-    method: str, path: str, status: int, seconds: float, caller: Caller, notes: Mapping[str, object]
+def record_request(
+    metrics: Metrics,
+    route: RouteKind,
+    method: str,
+    path: str,
+    status: int,
+    began: float,
+    caller: Caller,
+    log_fields: Mapping[str, object],
 ) -> None:
-    if _log.takes_requests:
+    """Count a finished request, and write its line in the log."""
+    seconds = perf_counter() - began
+    # A stream lasts as long as its client stays, so its duration is not a response time.
+    metrics.request(route, status, None if "stream" in log_fields else seconds)
+    if _log.logs_requests:
         entry = {
             "time": datetime.now(UTC),
             "level": "info",
@@ -122,7 +134,7 @@ def log_request(
             "status": status,
             "ms": int(seconds * 100_000) / 100,
             "address": caller.address,
-            **notes,
+            **log_fields,
         }
         if caller.account is not None:
             entry["account"] = caller.account.name

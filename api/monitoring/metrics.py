@@ -4,6 +4,7 @@ Each worker counts in its own row of shared memory, which needs no lock, and whi
 adds the rows up. A worker's replacement takes over its row, so no counter ever falls.
 """
 
+import mmap
 from bisect import bisect_left
 from collections.abc import Iterator
 from enum import IntEnum
@@ -11,14 +12,12 @@ from itertools import accumulate
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 
-from ..shared_memory import shared_numbers
-
 BOUNDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 
-# A route's stretch of a row: a count for each status, one for each bucket of time, and the sum of the times.
+# A route's part of a row: a count for each status, one for each bucket of time, and the sum of the times.
 _STATUSES = 600
 _SUM = _STATUSES + len(BOUNDS) + 1
-_STRETCH = _SUM + 1
+_ROUTE_WIDTH = _SUM + 1
 
 
 class Gauge(IntEnum):
@@ -33,13 +32,13 @@ class Count(IntEnum):
     WORKER_STARTS = 5
 
 
-class Route(IntEnum):
+class RouteKind(IntEnum):
     GRAPHQL = 6
-    WEBSOCKET = GRAPHQL + _STRETCH
-    PAGE = WEBSOCKET + _STRETCH
+    WEBSOCKET = GRAPHQL + _ROUTE_WIDTH
+    PAGE = WEBSOCKET + _ROUTE_WIDTH
 
 
-_ROW = Route.PAGE + _STRETCH
+_ROW = RouteKind.PAGE + _ROUTE_WIDTH
 
 _DESCRIPTIONS = {
     Gauge.REQUESTS: ("kernelrank_requests_in_progress", "Requests being worked on."),
@@ -51,11 +50,20 @@ _DESCRIPTIONS = {
 }
 
 
-class Tally:
-    """One worker's row."""
+class Metrics:
+    """Make this before the workers are forked, so that they share its memory."""
 
-    def __init__(self, row: "memoryview[float]") -> None:
-        self._row = row
+    def __init__(self, workers: int = 1) -> None:
+        numbers = memoryview(mmap.mmap(-1, workers * _ROW * 8)).cast("d")
+        self._rows = [numbers[worker * _ROW : (worker + 1) * _ROW] for worker in range(workers)]
+        self._row = self._rows[0]
+
+    def start_worker(self, number: int) -> None:
+        """From now on, this process counts in the row of that worker."""
+        self._row = self._rows[number]
+        self.add(Count.WORKER_STARTS)
+        for gauge in Gauge:
+            self.set(gauge, 0)
 
     def add(self, count: Count) -> None:
         self._row[count] += 1
@@ -63,31 +71,18 @@ class Tally:
     def set(self, gauge: Gauge, value: int) -> None:
         self._row[gauge] = value
 
-    def request(self, route: Route, status: int, seconds: float | None) -> None:
+    def request(self, route: RouteKind, status: int, seconds: float | None) -> None:
         row = self._row
         row[route + status] += 1
         if seconds is not None:
             row[route + _STATUSES + bisect_left(BOUNDS, seconds)] += 1
             row[route + _SUM] += seconds
 
-
-class Metrics:
-    def __init__(self, workers: int = 1) -> None:
-        numbers = shared_numbers(workers * _ROW)
-        self._rows = [numbers[worker * _ROW : (worker + 1) * _ROW] for worker in range(workers)]
-
-    def take_over(self, worker: int) -> Tally:
-        tally = Tally(self._rows[worker])
-        tally.add(Count.WORKER_STARTS)
-        for gauge in Gauge:
-            tally.set(gauge, 0)
-        return tally
-
     def collect(self) -> Iterator[Metric]:
         totals = [sum(column) for column in zip(*self._rows, strict=True)]
-        for place, (name, description) in _DESCRIPTIONS.items():
-            family = GaugeMetricFamily if isinstance(place, Gauge) else CounterMetricFamily
-            yield family(name, description, value=totals[place])
+        for column, (name, description) in _DESCRIPTIONS.items():
+            family = GaugeMetricFamily if isinstance(column, Gauge) else CounterMetricFamily
+            yield family(name, description, value=totals[column])
 
         requests = CounterMetricFamily(
             "kernelrank_requests", "Requests answered.", labels=["route", "status"]
@@ -95,13 +90,13 @@ class Metrics:
         durations = HistogramMetricFamily(
             "kernelrank_request_duration_seconds", "Time taken to answer.", labels=["route"]
         )
-        for route in Route:
-            label, stretch = route.name.lower(), totals[route : route + _STRETCH]
-            for status, count in enumerate(stretch[:_STATUSES]):
+        for route in RouteKind:
+            label, numbers = route.name.lower(), totals[route : route + _ROUTE_WIDTH]
+            for status, count in enumerate(numbers[:_STATUSES]):
                 if count:
                     requests.add_metric([label, str(status)], count)
             bounds = [*(str(float(bound)) for bound in BOUNDS), "+Inf"]
-            buckets = list(zip(bounds, accumulate(stretch[_STATUSES:_SUM]), strict=True))
-            durations.add_metric([label], buckets, stretch[_SUM])
+            buckets = list(zip(bounds, accumulate(numbers[_STATUSES:_SUM]), strict=True))
+            durations.add_metric([label], buckets, numbers[_SUM])
         yield requests
         yield durations

@@ -3,19 +3,19 @@
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
-from . import assets, badge, compare, download, forms, group, home, operation, problems, run
+from . import assets, badge, download, errors, forms, views
 
 # A reference may be a permalink, slashes and all.
 ROUTES = [
-    Route("/", home.page),
-    Route("/compare", compare.page),
-    Route("/runs/{ref:path}.json", run.manifests),
+    Route("/", views.home_page),
+    Route("/compare", views.compare_page),
+    Route("/runs/{ref:path}.json", views.run_manifests),
     Route("/runs/{ref:path}.svg", badge.image),
-    Route("/runs/{ref:path}", run.page),
+    Route("/runs/{ref:path}", views.run_page),
     Route("/runs/{ref:path}", forms.submit, methods=["POST"]),
     Route("/groups/{ref:path}.csv", download.board_csv),
-    Route("/groups/{ref:path}", group.page),
-    Route("/operations/{ref:path}", operation.page),
+    Route("/groups/{ref:path}", views.group_page),
+    Route("/operations/{ref:path}", views.operation_page),
     Route("/static/{name}", assets.serve),
 ]
-EXCEPTION_HANDLERS = {problems.Problem: problems.page, HTTPException: problems.no_route}
+EXCEPTION_HANDLERS = {errors.PageError: errors.page, HTTPException: errors.no_route}

@@ -1,4 +1,4 @@
-"""The stylesheet and the icon. Pages name each with its version, so browsers may keep it for good."""
+"""The stylesheet and the icon. Pages name each with its version, so browsers may cache it indefinitely."""
 
 from hashlib import sha256
 from pathlib import Path

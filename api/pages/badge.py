@@ -1,4 +1,4 @@
-"""A run's rank of today, as an image for a README."""
+"""A run's current rank, as an image for a README."""
 
 import unicodedata
 
@@ -6,7 +6,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ...catalog.digests import Json
-from .asking import ask_about
+from .execution import query_object
 from .rendering import HEADERS, TEMPLATES
 
 LONGEST_LABEL = 64
@@ -14,7 +14,7 @@ _LEADING, _RANKED, _UNRANKED = "#0b6e5f", "#2f5ea8", "#6b7178"
 
 
 async def image(request: Request) -> Response:
-    run = (await ask_about(request, "run", "badge")).data["run"]
+    run = (await query_object(request, "run", "badge")).data["run"]
     label, standing = _label(run), _standing(run)
     svg = TEMPLATES.get_template("badge.svg").render(
         label=label,
@@ -27,7 +27,7 @@ async def image(request: Request) -> Response:
 
 
 def _label(run: Json) -> str:
-    """A rank means nothing without its group. The end of a title names the GPU, so the middle is cut."""
+    """The group's title, shortened. The end of a title names the GPU, so the middle is cut."""
     title = run["group"]["title"] if run["group"] else "kernelrank"
     # XML has no way to write most control characters.
     label = "".join(char if char.isprintable() else " " for char in title)

@@ -8,7 +8,7 @@ from ...catalog.boards import AsOf, BoardOptions, Clock
 from ...catalog.errors import Invalid
 from ...catalog.evidence import EvidenceLevel
 from ...catalog.instants import parse_instant
-from .problems import BadAddress
+from .errors import BadRequest
 
 
 def options_in(parameters: Mapping[str, str]) -> BoardOptions:
@@ -17,7 +17,7 @@ def options_in(parameters: Mapping[str, str]) -> BoardOptions:
     try:
         at = parse_instant(typed) if (typed := _instant(parameters)) else None
     except Invalid as error:
-        raise BadAddress(str(error)) from None
+        raise BadRequest(str(error)) from None
     return BoardOptions(
         as_of=AsOf(at, Clock[clock]) if at else None,
         by=parameters.get("by") or None,
@@ -40,7 +40,7 @@ def _instant(parameters: Mapping[str, str]) -> str | None:
 def _choice(parameters: Mapping[str, str], name: str, choices: list[str]) -> str | None:
     chosen = parameters.get(name) or None
     if chosen is not None and chosen not in choices:
-        raise BadAddress(f"{name} can't be {chosen!r:.60}. It takes one of: {', '.join(choices)}.")
+        raise BadRequest(f"{name} can't be {chosen!r:.60}. It takes one of: {', '.join(choices)}.")
     return chosen
 
 

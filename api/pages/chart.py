@@ -34,7 +34,7 @@ class Step(NamedTuple):
     record: Json
 
 
-class Yardstick(NamedTuple):
+class ReferenceLine(NamedTuple):
     """One that is off the scale is drawn at the edge."""
 
     y: float
@@ -44,7 +44,7 @@ class Yardstick(NamedTuple):
 
 class Chart(NamedTuple):
     steps: list[Step]
-    yardsticks: list[Yardstick]
+    reference_lines: list[ReferenceLine]
     value_ticks: list[Tick]
     unit: str | None  # Where the ticks don't carry their own.
     time_ticks: list[Tick]
@@ -106,7 +106,7 @@ def record_chart(group: Json, as_of: datetime | None) -> Chart | None:
             Step(x(at), x(until), axis.place(record["value"]), record)
             for record, at, until in zip(records, instants, [*instants[1:], end], strict=True)
         ],
-        yardsticks=[_yardstick(axis, reference) for reference in references],
+        reference_lines=[_reference_line(axis, reference) for reference in references],
         value_ticks=[
             Tick(axis.place(tick), _value_label(float(tick), group["unit"]))
             for tick in axis.ticks()
@@ -119,9 +119,9 @@ def record_chart(group: Json, as_of: datetime | None) -> Chart | None:
     )
 
 
-def _yardstick(axis: _ValueAxis, reference: Json) -> Yardstick:
+def _reference_line(axis: _ValueAxis, reference: Json) -> ReferenceLine:
     y = axis.place(reference["measurement"]["value"])
-    return Yardstick(min(max(y, 0), 100), reference, off_scale=not 0 <= y <= 100)
+    return ReferenceLine(min(max(y, 0), 100), reference, off_scale=not 0 <= y <= 100)
 
 
 def _is_scaled(unit: str) -> bool:

@@ -12,8 +12,8 @@ from ...catalog.boards import AsOf, BoardOptions, Clock
 from ...catalog.digests import Json
 from ...catalog.errors import Unavailable
 from ...catalog.instants import parse_instant
-from .asking import ask_about
 from .board_options import options_in
+from .execution import query_object
 from .rendering import HEADERS
 
 ROWS_A_PAGE = 500
@@ -33,7 +33,7 @@ ReadPage = Callable[[BoardOptions, str | None], Awaitable[Json]]
 async def board_csv(request: Request) -> Response:
     async def read_page(options: BoardOptions, after: str | None) -> Json:
         variables = {"options": options.spelled_out(), "first": ROWS_A_PAGE, "after": after}
-        return (await ask_about(request, "group", "board", **variables)).data
+        return (await query_object(request, "group", "board", **variables)).data
 
     options = options_in(request.query_params)
     group, standings = await whole_board(read_page, options)
@@ -41,7 +41,7 @@ async def board_csv(request: Request) -> Response:
     # Every text is quoted, so that a spreadsheet that splits at semicolons starts no cell inside one.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(COLUMNS)
-    writer.writerows(map(_inert, _row(group, standing, options.by)) for standing in standings)
+    writer.writerows(map(_escape_formula, _row(group, standing, options.by)) for standing in standings)
     disposition = {"content-disposition": f'attachment; filename="{group["id"][:20]}.csv"'}
     return Response(text.getvalue(), headers=HEADERS | disposition, media_type="text/csv")
 
@@ -100,7 +100,7 @@ def _row(group: Json, standing: Json, by: str | None) -> list[object]:
     ]
 
 
-def _inert(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     """An apostrophe keeps a spreadsheet from running a name as a formula."""
     if isinstance(cell, bool):
         return str(cell).lower()

@@ -12,11 +12,11 @@ from ...catalog.digests import Json, digest_of
 from ...catalog.errors import Conflict, Forbidden, LimitReached, Unauthenticated
 from ..guards.callers import Caller
 from ..refusals import Reason, Refusal
-from . import run
-from .asking import ask, ref_in
+from .errors import BadRequest, PageError
+from .execution import ref_in, run_query
 from .links import Links
-from .problems import BadAddress, Problem
 from .rendering import HEADERS
+from .views import Draft, run_page_with
 
 # Room for every field at its longest, where a character can take twelve bytes once it is escaped.
 MAX_FORM_BYTES = 64 * 1024
@@ -40,7 +40,7 @@ _FORMS = {
 }
 
 
-class FromAnotherSite(Problem):
+class CrossSiteForm(PageError):
     """A report needs no token, so any site could otherwise make its visitors file one."""
 
     status = HTTPStatus.FORBIDDEN
@@ -51,30 +51,30 @@ async def submit(request: Request) -> Response:
     sent = await _read(request)
     name = sent.get("form", "")
     if name not in _FORMS:
-        raise BadAddress(f"The field `form` must be one of: {', '.join(_FORMS)}.")
+        raise BadRequest(f"The field `form` must be one of: {', '.join(_FORMS)}.")
     # Browsers count a line break as one character, and then send it as two.
     values = {field: sent.get(field, "").replace("\r\n", "\n") for field in _FORMS[name].fields}
     given, caller = {"run": ref_in(request), **values}, None
 
     if name == "attest":
         try:
-            caller = await _holder_of(request, sent.get("token", "").strip())
+            caller = await _caller_with_token(request, sent.get("token", "").strip())
         except Unauthenticated as error:
-            draft = run.Draft(name, values, {"token": str(error)}, HTTPStatus.FORBIDDEN)
-            return await run.page_with(request, draft)
+            draft = Draft(name, values, {"token": str(error)}, HTTPStatus.FORBIDDEN)
+            return await run_page_with(request, draft)
         # The text is part of the key, so that going back and writing another note is no conflict.
         given["idempotencyKey"] = digest_of({"nonce": sent.get("nonce", ""), **values})
 
-    outcome = (await ask(request, name, {"input": given}, caller)).data["outcome"]
+    outcome = (await run_query(request, name, {"input": given}, caller)).data["outcome"]
     if outcome["userErrors"]:
-        return await run.page_with(request, _refused(name, values, outcome["userErrors"]))
+        return await run_page_with(request, _refused(name, values, outcome["userErrors"]))
     address = Links(request).page(outcome["filed"]["run"], filed=name)
     return RedirectResponse(f"{address}#{_FORMS[name].section}", HTTPStatus.SEE_OTHER, HEADERS)
 
 
 async def _read(request: Request) -> dict[str, str]:
     if request.headers.get("sec-fetch-site") == "cross-site":
-        raise FromAnotherSite("Nothing was filed. Open the run's page, and use the form there.")
+        raise CrossSiteForm("Nothing was filed. Open the run's page, and use the form there.")
     if not request.headers.get("content-type", "").lower().startswith("application/x-www-form-urlencoded"):
         raise Refusal(Reason.UNSUPPORTED_MEDIA_TYPE, "Send the form as application/x-www-form-urlencoded.")
     body = await request.body()
@@ -83,10 +83,10 @@ async def _read(request: Request) -> dict[str, str]:
     try:
         return dict(parse_qsl(body.decode(), errors="strict"))
     except UnicodeDecodeError:
-        raise BadAddress("The form is not valid UTF-8.") from None
+        raise BadRequest("The form is not valid UTF-8.") from None
 
 
-async def _holder_of(request: Request, token: str) -> Caller:
+async def _caller_with_token(request: Request, token: str) -> Caller:
     """As if it came in a header, so that guesses count against the same limit."""
     if not token:
         raise Unauthenticated("Attesting takes a token. Ask this catalog's operator for one.")
@@ -99,11 +99,11 @@ async def _holder_of(request: Request, token: str) -> Caller:
     return caller
 
 
-def _refused(name: str, values: dict[str, str], user_errors: list[Json]) -> run.Draft:
+def _refused(name: str, values: dict[str, str], user_errors: list[Json]) -> Draft:
     errors = {}
     for error in user_errors:
         field = "token" if error["code"] == Forbidden.code else (error["field"] or [""])[-1]
         # Beside the field, its name in the API would only puzzle.
         errors[field if field in (*values, "token") else ""] = re.sub(r"^`\w+`", "This", error["message"])
     status = _STATUSES.get(user_errors[0]["code"], HTTPStatus.UNPROCESSABLE_ENTITY)
-    return run.Draft(name, values, errors, status)
+    return Draft(name, values, errors, status)

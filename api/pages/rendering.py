@@ -1,5 +1,7 @@
-"""Templates, what they may call, and the headers that every page is sent with."""
+"""The templates, their filters, and the headers that every page is sent with."""
 
+import json
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -9,7 +11,6 @@ from starlette.responses import HTMLResponse, Response
 
 from ...catalog import comparison, digests, display
 from ...catalog.digests import Json
-from . import wording
 from .links import Links, is_web_address
 
 HEADERS = {
@@ -31,15 +32,17 @@ TEMPLATES = Environment(
     auto_reload=False,
 )
 TEMPLATES.tests["web_address"] = is_web_address
-TEMPLATES.filters.update(
-    abbreviated=digests.abbreviated,
-    delta=comparison.delta,
-    display=display.display,
-    plain=display.plain,
-    signed=display.signed,
-    times=display.times,
-    **wording.FILTERS,
-)
+_PHRASES = {
+    "SOURCE_NATIVE": "Source-native comparison",
+    "STRICT_EXACT": "Strict comparison",
+    "NOT_PASSED": "It did not pass",
+    "NO_MEASUREMENT": "It has no measurement",
+    "IMPOSSIBLE_VALUE": "Its value is zero or less",
+    "UNKNOWN_DIRECTION": "Its unit has no known better direction",
+    "RETRACTED": "It was retracted",
+    "SUPERSEDED": "It was superseded",
+    "LICENSE_ISSUE": "Licence issue",
+}
 
 
 def render(request: Request, template: str, *, status: int = 200, **context: object) -> Response:
@@ -48,5 +51,51 @@ def render(request: Request, template: str, *, status: int = 200, **context: obj
 
 
 def sources_of(runs: Iterable[Json | None]) -> list[Json]:
-    """Those whom a page that shows these runs must credit."""
+    """The sources that a page must credit when it shows these runs."""
     return list({run["source"]["slug"]: run["source"] for run in runs if run}.values())
+
+
+def words(enum_value: str) -> str:
+    return _PHRASES.get(enum_value) or enum_value.replace("_", " ").capitalize()
+
+
+def day(instant: str) -> str:
+    return instant.partition("T")[0]
+
+
+def minute(instant: str) -> str:
+    return f"{instant[:16].replace('T', ' ')} UTC"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def entrant(run: Json) -> str:
+    """The name of the run's project, or else of its implementation."""
+    implementation = run["implementation"]
+    return str((implementation["project"] or implementation)["name"])
+
+
+def kernel(run: Json) -> str:
+    """What tells a run from its entrant's others: the implementation's name and revision, with no repeats."""
+    name, revision = run["implementation"]["name"], run["implementation"]["revision"] or ""
+    if re.fullmatch("[0-9a-f]{40,}", revision):
+        revision = revision[:7]
+    # A submission's name only spells its number again.
+    if name == entrant(run) or (
+        revision.startswith("submission-") and name.endswith(revision.partition("-")[2])
+    ):
+        return revision
+    return f"{name} · {revision}" if revision and revision not in name else str(name)
+
+
+def json_text(value: object, indent: int | None = None) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=indent)
+
+
+for template_filter in (
+    *(digests.abbreviated, comparison.delta, display.display, display.plain, display.signed, display.times),
+    *(words, day, minute, counted, entrant, kernel, json_text),
+):
+    TEMPLATES.filters[template_filter.__name__] = template_filter

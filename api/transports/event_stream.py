@@ -8,7 +8,7 @@ import orjson
 from ...schema.execution import RequestError, Response
 from ..exchange import Exchange
 from ..refusals import refusal_for
-from .operations import Operations
+from .operations import OperationRunner
 from .parameters import Call
 
 # Proxies close a response that stays silent for long.
@@ -36,7 +36,7 @@ async def _write(exchange: Exchange, text: bytes, *, last: bool = False) -> None
 
 
 class EventStreams:
-    def __init__(self, operations: Operations) -> None:
+    def __init__(self, operations: OperationRunner) -> None:
         self._operations = operations
         self._closing = asyncio.Event()
 
@@ -48,8 +48,8 @@ class EventStreams:
         await _write(exchange, _next(response) + _COMPLETE, last=True)
 
     async def subscribe(self, exchange: Exchange, call: Call) -> None:
-        with self._operations.workload.subscription(exchange.caller.client):
-            exchange.notes["stream"] = True
+        with self._operations.capacity.subscription(exchange.caller.client):
+            exchange.log_fields["stream"] = True
             await _begin(exchange)
             async with asyncio.TaskGroup() as group:
                 tasks = [
@@ -71,7 +71,7 @@ class EventStreams:
                     await _write(exchange, _next(response))
         except Exception as error:
             errors = (error if isinstance(error, RequestError) else refusal_for(error)).errors
-            exchange.notes["error"] = errors[0]["extensions"]["code"]
+            exchange.log_fields["error"] = errors[0]["extensions"]["code"]
             await _write(exchange, _next({"errors": errors}))
 
 

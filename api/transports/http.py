@@ -7,30 +7,29 @@ from starlette.responses import Response
 
 from ...schema.execution import RequestError
 from ..exchange import Exchange, Reply
-from ..monitoring.metrics import Count, Tally
+from ..monitoring.metrics import Count
 from ..refusals import Reason, Refusal
 from .event_stream import EventStreams
 from .negotiation import Accepts, accepts, sends_json
-from .operations import Operations
+from .operations import OperationRunner
 from .parameters import Call, from_json, from_url
-from .replies import response_reply, unless_known
+from .replies import conditional_reply, response_reply
 from .response_cache import ResponseCache
 
 
 class HttpTransport:
     def __init__(
         self,
-        operations: Operations,
+        operations: OperationRunner,
         streams: EventStreams,
         cache: ResponseCache | None,
-        explorer: Callable[[Request], Awaitable[Response]],
-        tally: Tally,
+        graphiql: Callable[[Request], Awaitable[Response]],
     ) -> None:
         self._operations = operations
         self._streams = streams
         self._cache = cache
-        self._explorer = explorer
-        self._tally = tally
+        self._graphiql = graphiql
+        self._metrics = operations.capacity.metrics
 
     async def serve(self, exchange: Exchange) -> None:
         accepted = accepts(exchange.headers)
@@ -43,7 +42,7 @@ class HttpTransport:
         elif method not in ("GET", "HEAD"):
             raise Refusal(Reason.METHOD_NOT_ALLOWED, "Use GET or POST.", allow="GET, HEAD, POST")
         elif accepted.prefers_html:
-            return await self._explore(exchange)
+            return await self._serve_graphiql(exchange)
         if accepted.json is None and not accepted.stream:
             message = "Accept application/graphql-response+json, application/json or text/event-stream."
             raise Refusal(Reason.NOT_ACCEPTABLE, message)
@@ -51,44 +50,44 @@ class HttpTransport:
         reply = await self._answer(exchange, accepted, get)
         if reply is not None:
             known = exchange.headers.get(b"if-none-match")
-            await exchange.reply(reply if known is None else unless_known(reply, known))
+            await exchange.reply(reply if known is None else conditional_reply(reply, known))
         return None
 
     async def _answer(self, exchange: Exchange, accepted: Accepts, get: bool) -> Reply | None:
         """None if the answer went out as a stream."""
-        asked: bytes = exchange.scope["query_string"] if get else exchange.body
+        payload: bytes = exchange.scope["query_string"] if get else exchange.body
         private = exchange.caller.token is not None
         cache = None if private or accepted.json is None else self._cache
         # Keyed by the bytes as they came, so that a hit parses nothing.
-        key = (asked, get, accepted.json, accepted.gzip)
+        key = (payload, get, accepted.json, accepted.gzip)
         if cache is not None and (reply := await cache.get(key)) is not None:
-            self._tally.add(Count.CACHE_HITS)
-            exchange.notes["cached"] = True
+            self._metrics.add(Count.CACHE_HITS)
+            exchange.log_fields["cached"] = True
             return reply
         version = None if cache is None else cache.version
 
         try:
-            call = self._prepare(exchange, asked, get)
+            call = self._prepare(exchange, payload, get)
             if accepted.json is None or call.operation.kind == "subscription":
                 await self._stream(exchange, accepted, call)
                 return None
-            response = await self._operations.execute(call, exchange.caller, exchange.notes)
+            response = await self._operations.execute(call, exchange.caller, exchange.log_fields)
         except RequestError as error:
-            exchange.notes["error"] = error.errors[0]["extensions"]["code"]
+            exchange.log_fields["error"] = error.errors[0]["extensions"]["code"]
             response = {"errors": error.errors}
             if accepted.json is None:
                 await self._streams.send_one(exchange, response)
                 return None
 
         reply = await response_reply(response, accepted, get=get, private=private)
-        if cache is not None and "errors" not in response and _repeatable(call):
-            self._tally.add(Count.CACHE_MISSES)
-            cache.put(key, len(asked), reply, version)
+        if cache is not None and "errors" not in response and _is_cacheable(call):
+            self._metrics.add(Count.CACHE_MISSES)
+            cache.put(key, len(payload), reply, version)
         return reply
 
-    def _prepare(self, exchange: Exchange, asked: bytes, get: bool) -> Call:
+    def _prepare(self, exchange: Exchange, payload: bytes, get: bool) -> Call:
         call = self._operations.prepare(
-            from_url(asked) if get else from_json(asked, "The body"), exchange.notes
+            from_url(payload) if get else from_json(payload, "The body"), exchange.log_fields
         )
         if get and call.operation.kind == "mutation":
             raise Refusal(Reason.METHOD_NOT_ALLOWED, "Send a mutation with POST.", allow="POST")
@@ -96,7 +95,7 @@ class HttpTransport:
 
     async def _stream(self, exchange: Exchange, accepted: Accepts, call: Call) -> None:
         if call.operation.kind != "subscription":
-            response = await self._operations.execute(call, exchange.caller, exchange.notes)
+            response = await self._operations.execute(call, exchange.caller, exchange.log_fields)
             await self._streams.send_one(exchange, response)
         elif exchange.scope["method"] == "HEAD":
             raise Refusal(Reason.METHOD_NOT_ALLOWED, "Subscribe with GET or POST.", allow="GET, POST")
@@ -106,11 +105,11 @@ class HttpTransport:
             message = "A subscription needs `Accept: text/event-stream`, or a WebSocket."
             raise Refusal(Reason.NOT_ACCEPTABLE, message)
 
-    async def _explore(self, exchange: Exchange) -> None:
-        page = await self._explorer(Request(exchange.scope, exchange.receive))
+    async def _serve_graphiql(self, exchange: Exchange) -> None:
+        page = await self._graphiql(Request(exchange.scope, exchange.receive))
         page.headers.add_vary_header("Accept")
         await page(exchange.scope, exchange.receive, exchange.send)
 
 
-def _repeatable(call: Call) -> bool:
+def _is_cacheable(call: Call) -> bool:
     return call.operation.kind == "query" and call.operation.cacheable

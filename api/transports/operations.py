@@ -8,8 +8,8 @@ from ...catalog.errors import Unavailable
 from ...catalog.roles import Account
 from ...schema.execution import Operation, Response, Service
 from ..guards.callers import Caller, Callers
-from ..guards.workload import Workload
-from .parameters import Call, Calls
+from ..guards.capacity import Capacity
+from .parameters import Call, CallPreparer
 from .replies import has_error
 
 MAX_LOGGED_NAME = 100
@@ -28,30 +28,30 @@ class ReplicatedService(Service):
         return response
 
 
-class Operations:
-    def __init__(self, service: Service, callers: Callers, workload: Workload) -> None:
+class OperationRunner:
+    def __init__(self, service: Service, callers: Callers, capacity: Capacity) -> None:
         self.callers = callers
-        self.workload = workload
+        self.capacity = capacity
         self._service = service
-        self._calls = Calls(service)
+        self._preparer = CallPreparer(service)
 
-    def prepare(self, parameters: object, notes: dict[str, object]) -> Call:
-        call = self._calls.prepare(parameters)
+    def prepare(self, parameters: object, log_fields: dict[str, object]) -> Call:
+        call = self._preparer.prepare(parameters)
         if call.operation.name:
-            notes["operation"] = call.operation.name[:MAX_LOGGED_NAME]
+            log_fields["operation"] = call.operation.name[:MAX_LOGGED_NAME]
         return call
 
-    async def execute(self, call: Call, caller: Caller, notes: dict[str, object]) -> Response:
+    async def execute(self, call: Call, caller: Caller, log_fields: dict[str, object]) -> Response:
         if call.operation.kind == "mutation":
-            async with self.workload.turn_to_write():
+            async with self.capacity.write_slot():
                 response = await self._service.execute(call.operation, call.variables, caller.account)
         else:
             response = await self._service.execute(call.operation, call.variables, caller.account)
         if "errors" in response:
-            notes["error"] = response["errors"][0]["extensions"]["code"]
-            # What a mutation did get done must be told. Half the answer to a query is of no use.
+            log_fields["error"] = response["errors"][0]["extensions"]["code"]
+            # A mutation must report the writes that it made. A query's partial data is dropped.
             if call.operation.kind == "query" and has_error(response, Unavailable.code):
-                return _only_the_outage(response)
+                return _outage_response(response)
         return response
 
     async def subscribe(self, call: Call, caller: Caller) -> AsyncGenerator[Response, None]:
@@ -62,11 +62,11 @@ class Operations:
                 await self.callers.confirm(caller)
                 if has_error(response, Unavailable.code):
                     # With this event's cursor, or a later one, the client would resume past what it lacks.
-                    yield _only_the_outage(response)
+                    yield _outage_response(response)
                     return
                 yield response
 
 
-def _only_the_outage(response: Response) -> Response:
+def _outage_response(response: Response) -> Response:
     outage = next(error for error in response["errors"] if error["extensions"]["code"] == Unavailable.code)
     return {**response, "data": None, "errors": [outage]}

@@ -57,7 +57,7 @@ def from_url(query_string: bytes) -> dict[str, Any]:
     }
 
 
-class Calls:
+class CallPreparer:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._persisted = LRUCache[str, str](

@@ -78,8 +78,8 @@ def refusal_reply(refusal: Refusal, request_headers: Mapping[bytes, bytes]) -> R
     return Reply(refusal.status, headers, body)
 
 
-def unless_known(reply: Reply, if_none_match: bytes) -> Reply:
-    """304, if the client already has this reply."""
+def conditional_reply(reply: Reply, if_none_match: bytes) -> Reply:
+    """A 304 if `If-None-Match` names the reply's tag, and otherwise the reply."""
     known = {tag.strip().removeprefix(b"W/") for tag in if_none_match.split(b",")}
     if reply.etag is None or known.isdisjoint({reply.etag.removeprefix(b"W/"), b"*"}):
         return reply

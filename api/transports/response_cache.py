@@ -15,7 +15,7 @@ class ResponseCache:
     """A notification could arrive after the writer's own acknowledgement, so a hit asks the primary instead.
 
     A reply is filed under the version last seen before its query ran. If the primary is still at that
-    version when asked later, nothing was written in between and the reply is current. So a miss asks nothing.
+    version when asked later, nothing was written in between and the reply is current. A miss needs no statement.
     """
 
     def __init__(self, primary: VersionProbe, capacity: int) -> None:

@@ -14,12 +14,12 @@ from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
 from ...schema.execution import RequestError
 from ..guards.callers import Caller, address_of
-from ..guards.workload import Job
-from ..monitoring.logs import begin_request, log_request
-from ..monitoring.metrics import Route, Tally
+from ..guards.capacity import TimedRequest
+from ..monitoring.logs import begin_request, record_request
+from ..monitoring.metrics import RouteKind
 from ..refusals import Reason, Refusal, refusal_for
 from ..settings import Settings
-from .operations import Operations
+from .operations import OperationRunner
 from .parameters import bad_request, from_json
 
 SUBPROTOCOL = "graphql-transport-ws"
@@ -47,7 +47,7 @@ _CLOSE_CODES = {
 }
 
 
-class Breach(Exception):
+class ProtocolViolation(Exception):
     """The client broke the protocol, which says how to close."""
 
     def __init__(self, code: CloseCode, reason: str) -> None:
@@ -55,16 +55,13 @@ class Breach(Exception):
         self.code = code
 
 
-class Socket:
-    """One client's connection."""
+class GraphQLSocket:
+    """One client's connection, and the operations that run on it."""
 
-    def __init__(
-        self, operations: Operations, tally: Tally, scope: Scope, receive: Receive, send: Send
-    ) -> None:
+    def __init__(self, operations: OperationRunner, scope: Scope, receive: Receive, send: Send) -> None:
         self._operations = operations
         self._callers = operations.callers
-        self._workload = operations.workload
-        self._tally = tally
+        self._capacity = operations.capacity
         self._socket = WebSocket(scope, receive, send)
         self._caller = Caller(address_of(scope))
         self._running: dict[str, asyncio.Task[None]] = {}
@@ -72,17 +69,17 @@ class Socket:
     async def serve(self) -> None:
         began = perf_counter()
         begin_request(dict(self._socket.headers.raw).get(b"x-request-id"))
-        notes: dict[str, object] = {"stream": True}
+        log_fields: dict[str, object] = {"stream": True}
         status = 101
         try:
             await self._serve()
         except WebSocketDisconnect:
             pass
-        except Breach as breach:
-            await self._close(breach.code, str(breach))
+        except ProtocolViolation as violation:
+            await self._close(violation.code, str(violation))
         except Exception as error:
             refusal = refusal_for(error)
-            notes["error"] = refusal.code
+            log_fields["error"] = refusal.code
             if self._socket.application_state is WebSocketState.CONNECTING:
                 status = refusal.status
                 response = JSONResponse({"errors": refusal.errors}, status, refusal.headers)
@@ -90,19 +87,21 @@ class Socket:
                     await self._socket.send_denial_response(response)
             else:
                 await self._close(_CLOSE_CODES.get(refusal.code, CloseCode.TRY_AGAIN_LATER), str(refusal))
-        self._record("GET", status, began, notes)
+        self._record("GET", status, began, log_fields)
 
     async def _serve(self) -> None:
-        _check_origin(self._socket, self._workload.settings)
+        _check_origin(self._socket, self._capacity.settings)
         await self._identify(self._socket.headers.get("authorization"))
-        with self._workload.subscription(self._caller.client):
+        with self._capacity.subscription(self._caller.client):
             if SUBPROTOCOL not in self._socket.scope["subprotocols"]:
                 await self._accept(None)
-                raise Breach(CloseCode.SUBPROTOCOL_NOT_ACCEPTABLE, f"Use the subprotocol {SUBPROTOCOL}.")
+                raise ProtocolViolation(
+                    CloseCode.SUBPROTOCOL_NOT_ACCEPTABLE, f"Use the subprotocol {SUBPROTOCOL}."
+                )
             await self._accept(SUBPROTOCOL)
             await self._initialise()
-        # Taken anew, because a token in `connection_init` makes this another client's socket.
-        with self._workload.subscription(self._caller.client):
+        # Counted again, because a token in `connection_init` changes which client the socket counts against.
+        with self._capacity.subscription(self._caller.client):
             await self._send({"type": "connection_ack"})
             try:
                 while True:
@@ -117,12 +116,12 @@ class Socket:
         try:
             await self._socket.accept(subprotocol)
         except OSError:
-            # ASGI's word for a client that has left, which Starlette translates only after the handshake.
+            # An ASGI server raises this if the client has left. Starlette converts it only after the handshake.
             raise WebSocketDisconnect from None
 
     async def _identify(self, authorization: str | None) -> None:
-        with Job(self._workload) as job:
-            job.start()
+        with TimedRequest(self._capacity) as timed:
+            timed.start()
             self._caller = await self._callers.admit(self._caller.address, authorization)
 
     async def _initialise(self) -> None:
@@ -130,13 +129,15 @@ class Socket:
             async with asyncio.timeout(INIT_SECONDS):
                 message = await self._receive()
         except TimeoutError:
-            raise Breach(CloseCode.INITIALISATION_TIMEOUT, "Connection initialisation timeout") from None
+            raise ProtocolViolation(
+                CloseCode.INITIALISATION_TIMEOUT, "Connection initialisation timeout"
+            ) from None
         match message:
             case {"type": "connection_init"}:
                 if (authorization := _authorization_in(message.get("payload"))) is not None:
                     await self._identify(authorization)
             case {"type": "subscribe"}:
-                raise Breach(CloseCode.UNAUTHORIZED, "Unauthorized")
+                raise ProtocolViolation(CloseCode.UNAUTHORIZED, "Unauthorized")
             case _:
                 raise bad_request("Send `connection_init` first.")
 
@@ -160,7 +161,9 @@ class Socket:
                 len(name) <= MAX_ID_LENGTH
             ):
                 if name in self._running:
-                    raise Breach(CloseCode.SUBSCRIBER_ALREADY_EXISTS, f"Subscriber for {name} already exists")
+                    raise ProtocolViolation(
+                        CloseCode.SUBSCRIBER_ALREADY_EXISTS, f"Subscriber for {name} already exists"
+                    )
                 await self._start(name, payload)
             case {"type": "complete", "id": str(name)}:
                 if task := self._running.pop(name, None):
@@ -169,15 +172,17 @@ class Socket:
                 else:
                     self._callers.count(self._caller)
             case {"type": "connection_init"}:
-                raise Breach(CloseCode.TOO_MANY_INITIALISATIONS, "Too many initialisation requests")
+                raise ProtocolViolation(
+                    CloseCode.TOO_MANY_INITIALISATIONS, "Too many initialisation requests"
+                )
             case _:
                 raise bad_request(f"The message is not one of {SUBPROTOCOL}.")
 
     async def _start(self, name: str, payload: dict[str, Any]) -> None:
-        """Refuses from the reading task, so that a client that doesn't read its answers stops being heard."""
+        """Refuses in the reading task, so that reading pauses while a client takes none of its answers."""
         try:
             self._callers.count(self._caller)
-            if len(self._running) >= (most := self._workload.settings.max_subscriptions_per_client):
+            if len(self._running) >= (most := self._capacity.settings.max_subscriptions_per_client):
                 raise Refusal(Reason.TOO_MANY_SUBSCRIPTIONS, f"A socket may run {most} operations at once.")
         except Refusal as refusal:
             self._record("WS", refusal.status, perf_counter(), {"error": refusal.code})
@@ -187,35 +192,35 @@ class Socket:
 
     async def _run(self, name: str, payload: dict[str, Any]) -> None:
         began = perf_counter()
-        notes: dict[str, object] = {}
+        log_fields: dict[str, object] = {}
         status = 200
         try:
             try:
-                await self._answer(name, payload, notes)
+                await self._answer(name, payload, log_fields)
                 ending: dict[str, object] = {"type": "complete", "id": name}
             except Exception as error:
                 failure = error if isinstance(error, RequestError) else refusal_for(error)
                 status = failure.status if isinstance(failure, Refusal) else 400
-                notes["error"] = failure.errors[0]["extensions"]["code"]
+                log_fields["error"] = failure.errors[0]["extensions"]["code"]
                 ending = {"type": "error", "id": name, "payload": failure.errors}
             await self._send(ending)
             self._running.pop(name, None)
         finally:
-            self._record("WS", status, began, notes)
+            self._record("WS", status, began, log_fields)
 
-    async def _answer(self, name: str, payload: dict[str, Any], notes: dict[str, object]) -> None:
+    async def _answer(self, name: str, payload: dict[str, Any], log_fields: dict[str, object]) -> None:
         response = None
-        with Job(self._workload) as job:
-            job.start()
+        with TimedRequest(self._capacity) as timed:
+            timed.start()
             await self._callers.confirm(self._caller)
-            call = self._operations.prepare(payload, notes)
+            call = self._operations.prepare(payload, log_fields)
             if call.operation.kind != "subscription":
-                response = await self._operations.execute(call, self._caller, notes)
+                response = await self._operations.execute(call, self._caller, log_fields)
         if response is not None:
             await self._send({"type": "next", "id": name, "payload": response})
             return
-        with self._workload.subscription(self._caller.client):
-            notes["stream"] = True
+        with self._capacity.subscription(self._caller.client):
+            log_fields["stream"] = True
             async with aclosing(self._operations.subscribe(call, self._caller)) as responses:
                 async for response in responses:
                     await self._send({"type": "next", "id": name, "payload": response})
@@ -230,10 +235,9 @@ class Socket:
         with suppress(WebSocketDisconnect, RuntimeError):
             await self._socket.close(code, reason.encode()[:MAX_REASON_BYTES].decode(errors="ignore"))
 
-    def _record(self, method: str, status: int, began: float, notes: dict[str, object]) -> None:
-        seconds = perf_counter() - began
-        self._tally.request(Route.WEBSOCKET, status, None if "stream" in notes else seconds)
-        log_request(method, self._socket.scope["path"], status, seconds, self._caller, notes)
+    def _record(self, method: str, status: int, began: float, log_fields: dict[str, object]) -> None:
+        metrics, path = self._capacity.metrics, self._socket.scope["path"]
+        record_request(metrics, RouteKind.WEBSOCKET, method, path, status, began, self._caller, log_fields)
 
 
 def _check_origin(socket: WebSocket, settings: Settings) -> None:
@@ -249,7 +253,7 @@ def _check_origin(socket: WebSocket, settings: Settings) -> None:
 
 
 def _authorization_in(payload: object) -> str | None:
-    """Clients differ in where they put it. Passing over one of their ways would make a caller anonymous."""
+    """Client libraries put the token under different names. To miss it would make the caller anonymous."""
     if payload is None:
         return None
     if not isinstance(payload, dict):

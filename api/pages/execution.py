@@ -12,8 +12,8 @@ from ...catalog.errors import AmbiguousReference
 from ...schema.execution import RequestError
 from ..guards.callers import Caller
 from ..refusals import Reason, Refusal
-from ..transports.operations import Operations
-from .problems import Ambiguous, BadAddress, Unknown
+from ..transports.operations import OperationRunner
+from .errors import Ambiguous, BadRequest, NotFound
 
 _SERVER_FAULTS = {reason.code: reason for reason in Reason if reason.status >= 500}
 
@@ -33,34 +33,34 @@ class Answer:
     ambiguous: dict[str, list[Json]]
 
 
-async def ask(request: Request, name: str, variables: Json, caller: Caller | None = None) -> Answer:
-    operations: Operations = request.state.operations
-    query, notes = query_text(name), request.state.notes
+async def run_query(request: Request, name: str, variables: Json, caller: Caller | None = None) -> Answer:
+    operations: OperationRunner = request.state.operations
+    query, log_fields = query_text(name), request.state.log_fields
     variables = {key: value for key, value in variables.items() if value is not None}
     try:
-        call = operations.prepare({"query": query, "variables": variables}, notes)
-        response = await operations.execute(call, caller or request.state.caller, notes)
+        call = operations.prepare({"query": query, "variables": variables}, log_fields)
+        response = await operations.execute(call, caller or request.state.caller, log_fields)
     except RequestError as error:
-        raise BadAddress(str(error)) from None
+        raise BadRequest(str(error)) from None
     ambiguous = {}
     for fault in response.get("errors", ()):
         code = fault["extensions"]["code"]
         if code in _SERVER_FAULTS:
             raise Refusal(_SERVER_FAULTS[code], fault["message"])
         if code != AmbiguousReference.code:
-            raise BadAddress(fault["message"])
+            raise BadRequest(fault["message"])
         ambiguous[fault["path"][0]] = fault["extensions"]["matches"]
     return Answer(query, variables, response["data"], ambiguous)
 
 
-async def ask_about(request: Request, kind: str, name: str, **variables: Any) -> Answer:
+async def query_object(request: Request, kind: str, name: str, **variables: Any) -> Answer:
     """For an operation whose root field `kind` finds the object that the address names."""
     ref = ref_in(request)
-    answer = await ask(request, name, {"ref": ref, **variables})
+    answer = await run_query(request, name, {"ref": ref, **variables})
     if kind in answer.ambiguous:
         raise Ambiguous(kind, ref, answer.ambiguous[kind])
     if answer.data[kind] is None:
-        raise Unknown(kind, ref)
+        raise NotFound(kind, ref)
     return answer
 
 
@@ -68,7 +68,7 @@ def ref_in(request: Request) -> str:
     return str(request.path_params["ref"]).rstrip("/")
 
 
-def page_wanted(request: Request, size: int) -> Json:
+def paging_arguments(request: Request, size: int) -> Json:
     """A connection's arguments, from the address's `after` or `before`."""
     if before := request.query_params.get("before"):
         return {"last": size, "before": before}

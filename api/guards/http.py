@@ -1,4 +1,4 @@
-"""The limits, the log line and the metrics that every HTTP request gets, whatever serves it."""
+"""Applies the limits to an HTTP request, calls its handler, and records it in the log and the metrics."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -9,12 +9,12 @@ from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from ..exchange import Exchange
-from ..monitoring.logs import log_request
-from ..monitoring.metrics import Route, Tally
+from ..monitoring.logs import record_request
+from ..monitoring.metrics import RouteKind
 from ..refusals import Reason, Refusal, refusal_for
 from ..transports.replies import refusal_reply
 from .callers import Callers
-from .workload import Job, Workload, overloaded
+from .capacity import Capacity, TimedRequest, overloaded
 
 Handler = Callable[[Exchange], Awaitable[None]]
 
@@ -25,23 +25,25 @@ OVERLOAD_PAUSE_SECONDS = 0.25
 CLIENT_LEFT = 499  # As nginx logs it.
 
 
-class Gate:
-    def __init__(self, callers: Callers, workload: Workload, tally: Tally) -> None:
+class HttpGuard:
+    def __init__(self, callers: Callers, capacity: Capacity) -> None:
         self._callers = callers
-        self._workload = workload
-        self._tally = tally
-        self._max_body = workload.settings.max_body_bytes
+        self._capacity = capacity
+        self._metrics = capacity.metrics
+        self._max_body = capacity.settings.max_body_bytes
         self._buffered = 0
 
-    async def serve(self, route: Route, handler: Handler, scope: Scope, receive: Receive, send: Send) -> None:
+    async def serve(
+        self, route: RouteKind, handler: Handler, scope: Scope, receive: Receive, send: Send
+    ) -> None:
         began = perf_counter()
-        exchange = Exchange(scope, receive, send, Job(self._workload))
+        exchange = Exchange(scope, receive, send, TimedRequest(self._capacity))
         headers = exchange.headers
         try:
-            with exchange.job:
+            with exchange.timed:
                 if b"content-length" in headers or b"transfer-encoding" in headers:
                     exchange.body = await self._read_body(int(headers.get(b"content-length", 0)), receive)
-                exchange.job.start()
+                exchange.timed.start()
                 authorization = headers.get(b"authorization")
                 exchange.caller = await self._callers.admit(
                     exchange.caller.address,
@@ -53,7 +55,10 @@ class Gate:
         except Exception as error:
             await self._refuse(route, exchange, refusal_for(error))
         finally:
-            self._record(route, exchange, perf_counter() - began)
+            method, path, status = scope["method"], scope["path"], exchange.status or CLIENT_LEFT
+            record_request(
+                self._metrics, route, method, path, status, began, exchange.caller, exchange.log_fields
+            )
 
     async def _read_body(self, declared: int, receive: Receive) -> bytes:
         if declared > self._max_body:
@@ -79,22 +84,15 @@ class Gate:
     def _too_large(self) -> Refusal:
         return Refusal(Reason.BODY_TOO_LARGE, f"The request's body is over {self._max_body:,} bytes.")
 
-    async def _refuse(self, route: Route, exchange: Exchange, refusal: Refusal) -> None:
-        exchange.notes["error"] = refusal.code
+    async def _refuse(self, route: RouteKind, exchange: Exchange, refusal: Refusal) -> None:
+        exchange.log_fields["error"] = refusal.code
         if exchange.status:
-            return  # Too late to say so. The server drops a connection whose response is unfinished.
+            return  # The response has begun. uvicorn closes a connection whose response is unfinished.
         if refusal.code == Reason.OVERLOADED.code:
             exchange.body = b""
             await asyncio.sleep(OVERLOAD_PAUSE_SECONDS)
-        if route is Route.GRAPHQL:
+        if route is RouteKind.GRAPHQL:
             await exchange.reply(refusal_reply(refusal, exchange.headers))
         else:
             response = PlainTextResponse(f"{refusal}\n", refusal.status, refusal.headers)
             await response(exchange.scope, exchange.receive, exchange.send)
-
-    def _record(self, route: Route, exchange: Exchange, seconds: float) -> None:
-        status = exchange.status or CLIENT_LEFT
-        # How long a subscriber stayed says nothing of the server's speed.
-        self._tally.request(route, status, None if "stream" in exchange.notes else seconds)
-        scope = exchange.scope
-        log_request(scope["method"], scope["path"], status, seconds, exchange.caller, exchange.notes)

@@ -11,7 +11,7 @@ from ...catalog.digests import Json
 from .rendering import render
 
 
-class Problem(Exception):
+class PageError(Exception):
     status: HTTPStatus
     title: str
     kind: str | None = None
@@ -19,12 +19,12 @@ class Problem(Exception):
     matches: Sequence[Json] = ()
 
 
-class BadAddress(Problem):
+class BadRequest(PageError):
     status = HTTPStatus.BAD_REQUEST
     title = "Something in this request is wrong"
 
 
-class Unknown(Problem):
+class NotFound(PageError):
     status = HTTPStatus.NOT_FOUND
 
     def __init__(self, kind: str, ref: str) -> None:
@@ -32,7 +32,7 @@ class Unknown(Problem):
         self.title, self.kind, self.ref = f"No such {kind}", kind, ref[:200]
 
 
-class Ambiguous(Problem):
+class Ambiguous(PageError):
     status = HTTPStatus.MULTIPLE_CHOICES
 
     def __init__(self, kind: str, ref: str, matches: Sequence[Json]) -> None:
@@ -40,7 +40,7 @@ class Ambiguous(Problem):
         self.title, self.kind, self.matches = f"Which {kind}?", kind, matches
 
 
-class NoRoute(Problem):
+class NoRoute(PageError):
     def __init__(self, status: HTTPStatus, method: str) -> None:
         if status is HTTPStatus.NOT_FOUND:
             title, message = "No such page", "Nothing is served at this address."
@@ -51,8 +51,8 @@ class NoRoute(Problem):
 
 
 async def page(request: Request, problem: Exception) -> Response:
-    assert isinstance(problem, Problem)
-    has_options = isinstance(problem, BadAddress) and bool(request.query_params)
+    assert isinstance(problem, PageError)
+    has_options = isinstance(problem, BadRequest) and bool(request.query_params)
     return render(request, "problem", status=problem.status, problem=problem, has_options=has_options)
 
 

@@ -1,4 +1,4 @@
-"""How much one worker takes on, and for how long."""
+"""The limits on one worker's concurrent requests, writes and subscriptions, and on a request's time."""
 
 import asyncio
 from collections import Counter
@@ -8,7 +8,7 @@ from time import monotonic
 
 from ...catalog.errors import Unavailable
 from ...db.connections.pool import BUSY
-from ..monitoring.metrics import Gauge, Tally
+from ..monitoring.metrics import Gauge, Metrics
 from ..refusals import Reason, Refusal
 from ..settings import Settings
 
@@ -21,29 +21,29 @@ def overloaded() -> Refusal:
     return Refusal(Reason.OVERLOADED, "The server has too much to do. Try again shortly.")
 
 
-class Workload:
-    def __init__(self, settings: Settings, tally: Tally) -> None:
+class Capacity:
+    def __init__(self, settings: Settings, metrics: Metrics) -> None:
         self.settings = settings
-        self.timed: set[Job] = set()
-        self.running: set[Job] = set()
-        self._tally = tally
+        self.timed: set[TimedRequest] = set()
+        self.running: set[TimedRequest] = set()
+        self.metrics = metrics
         self._subscriptions: Counter[str] = Counter()
         self._subscribed = 0
         self._writers = asyncio.Semaphore(max(1, settings.pool_size // 4))
 
     async def enforce_deadlines(self) -> None:
-        """One sweep for all costs less than a timer for each request."""
+        """Checks all requests periodically, which is cheaper than a timer for each."""
         while True:
             await asyncio.sleep(SWEEP_SECONDS)
-            self._tally.set(Gauge.REQUESTS, len(self.running))
+            self.metrics.set(Gauge.REQUESTS, len(self.running))
             now = monotonic()
-            for job in self.timed:
-                if job.deadline <= now:
-                    job.interrupt()
+            for request in self.timed:
+                if request.deadline <= now:
+                    request.interrupt()
 
     @asynccontextmanager
-    async def turn_to_write(self) -> AsyncIterator[None]:
-        """Writers wait for each other in the database. Behind an import they would come to fill the pool."""
+    async def write_slot(self) -> AsyncIterator[None]:
+        """Limits concurrent mutations, which could otherwise fill the pool while they wait for an import."""
         try:
             async with asyncio.timeout(self.settings.statement_timeout):
                 await self._writers.acquire()
@@ -56,7 +56,7 @@ class Workload:
 
     @contextmanager
     def subscription(self, client: str) -> Iterator[None]:
-        """A place for something that stays open: a socket, or a subscription."""
+        """Counts an open socket or subscription against the limits, until the block ends."""
         if self._subscriptions[client] >= (most := self.settings.max_subscriptions_per_client):
             message = f"A client may keep {most} sockets and subscriptions open. Close one first."
             raise Refusal(Reason.TOO_MANY_SUBSCRIPTIONS, message)
@@ -73,35 +73,35 @@ class Workload:
         self._subscriptions[client] += change
         if not self._subscriptions[client]:
             del self._subscriptions[client]
-        self._tally.set(Gauge.SUBSCRIPTIONS, self._subscribed)
+        self.metrics.set(Gauge.SUBSCRIPTIONS, self._subscribed)
 
 
-class Job:
+class TimedRequest:
     """Holds the current task to the time limit of a request, until the block ends or `finish` is called."""
 
-    __slots__ = ("_interruptions", "_task", "_workload", "deadline")
+    __slots__ = ("_capacity", "_interruptions", "_task", "deadline")
 
-    def __init__(self, workload: Workload) -> None:
+    def __init__(self, capacity: Capacity) -> None:
         task = asyncio.current_task()
         assert task is not None
         self._task = task
-        self._workload = workload
+        self._capacity = capacity
         self._interruptions = 0
-        self.deadline = monotonic() + workload.settings.request_timeout
+        self.deadline = monotonic() + capacity.settings.request_timeout
 
-    def __enter__(self) -> "Job":
-        self._workload.timed.add(self)
+    def __enter__(self) -> "TimedRequest":
+        self._capacity.timed.add(self)
         return self
 
     def start(self) -> None:
-        """Take a place. That is put off until the request has arrived, so that slow senders hold none."""
-        if len(self._workload.running) >= self._workload.settings.max_concurrent_requests:
+        """Count as a running request. Call this once the body has arrived, so that slow senders don't count."""
+        if len(self._capacity.running) >= self._capacity.settings.max_concurrent_requests:
             raise overloaded()
-        self._workload.running.add(self)
+        self._capacity.running.add(self)
 
     def finish(self) -> None:
-        self._workload.timed.discard(self)
-        self._workload.running.discard(self)
+        self._capacity.timed.discard(self)
+        self._capacity.running.discard(self)
 
     def interrupt(self) -> None:
         self.deadline = monotonic() + CLEAN_UP_SECONDS
@@ -109,14 +109,14 @@ class Job:
         self._task.cancel()
 
     def __exit__(self, kind: type[BaseException] | None, error: object, traceback: object) -> None:
-        started = self in self._workload.running
+        started = self in self._capacity.running
         self.finish()
         if not self._interruptions:
             return
         for _ in range(self._interruptions):
             self._task.uncancel()
         if kind is asyncio.CancelledError and not self._task.cancelling():
-            limit = f"its time limit of {self._workload.settings.request_timeout:g} s"
+            limit = f"its time limit of {self._capacity.settings.request_timeout:g} s"
             if started:
                 raise Refusal(Reason.TIMEOUT, f"The request passed {limit}.")
             raise Refusal(Reason.BODY_TOO_SLOW, f"The request's body did not arrive within {limit}.")

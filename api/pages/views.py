@@ -1,0 +1,162 @@
+"""The HTML pages: home and search, an operation, a group, a run, and a comparison of two runs."""
+
+import re
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from http import HTTPStatus
+
+from starlette.requests import Request
+from starlette.responses import Response
+
+from ...catalog.boards import TODAY
+from ...catalog.digests import Json
+from ...catalog.evidence import EvidenceLevel
+from ...catalog.participation import LONG_TEXT, SHORT_TEXT, AttestationKind, ReportReason
+from .board_options import options_in
+from .chart import record_chart
+from .errors import Ambiguous, BadRequest, NotFound, PageError
+from .execution import paging_arguments, query_object, query_text, run_query
+from .rendering import HEADERS, json_text, render, sources_of
+
+RESULTS_A_PAGE = 25
+GROUPS_A_PAGE = 200
+STANDINGS_A_PAGE = 50
+ATTESTATIONS_A_PAGE = 20
+SIDES = ("run", "baseline")
+
+
+async def home_page(request: Request) -> Response:
+    if text := request.query_params.get("q", "").strip():
+        return await _search(request, text)
+    answer = await run_query(request, "home", {})
+    records, groups = answer.data["records"]["nodes"], answer.data["largest"]["nodes"]
+    sources = sources_of([*(record["run"] for record in records), *(group["leader"] for group in groups)])
+    return render(request, "home", answer=answer, sources=sources, example=query_text("first_query"))
+
+
+async def _search(request: Request, text: str) -> Response:
+    variables = {"text": text, "first": RESULTS_A_PAGE, "after": request.query_params.get("after") or None}
+    try:
+        answer = await run_query(request, "search", variables)
+    except BadRequest as mistake:
+        return render(request, "search", status=mistake.status, text=text, mistake=str(mistake))
+    named = answer.data["group"]
+    groups = [named] if named else answer.data["search"]["nodes"]
+    sources = sources_of([answer.data["run"], *(group["leader"] for group in groups)])
+    return render(request, "search", answer=answer, sources=sources, text=text, groups=groups, mistake=None)
+
+
+async def operation_page(request: Request) -> Response:
+    answer = await query_object(request, "operation", "operation", **paging_arguments(request, GROUPS_A_PAGE))
+    operation = answer.data["operation"]
+    groups = operation["groups"]["nodes"]
+    # One page of several is left in the order by which the pages are divided.
+    if len(groups) == operation["groups"]["totalCount"]:
+        groups = sorted(groups, key=_by_shape)
+    sources = sources_of(group["leader"] for group in groups)
+    return render(request, "operation", answer=answer, sources=sources, operation=operation, groups=groups)
+
+
+def _by_shape(group: Json) -> list[str]:
+    """By title, with m=8 before m=16."""
+    return [part.rjust(20) if part.isdigit() else part for part in re.split("([0-9]+)", group["title"])]
+
+
+async def group_page(request: Request) -> Response:
+    options = options_in(request.query_params)
+    variables = {"options": None if options == TODAY else options.spelled_out()}
+    answer = await query_object(
+        request, "group", "group", **variables, **paging_arguments(request, STANDINGS_A_PAGE)
+    )
+    group = answer.data["group"]
+    board = group["board"]
+    rows = [*board["top"]["nodes"], *board["standings"]["nodes"], *group["recordHistory"]["nodes"]]
+    return render(
+        request,
+        "group",
+        answer=answer,
+        sources=sources_of([*(row["run"] for row in rows), *group["unrankedRuns"]["nodes"]]),
+        group=group,
+        options=options.spelled_out(),
+        is_today=options == TODAY,
+        levels=[level.name for level in EvidenceLevel],
+        chart=record_chart(group, options.as_of.at if options.as_of else None),
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A form that was refused: what was typed, and what is wrong by field. "" stands for the whole form."""
+
+    form: str = ""
+    typed: Mapping[str, str] = field(default_factory=dict)
+    errors: Mapping[str, str] = field(default_factory=dict)
+    status: int = 200
+
+
+async def run_page(request: Request) -> Response:
+    return await run_page_with(request, Draft())
+
+
+async def run_page_with(request: Request, draft: Draft) -> Response:
+    answer = await query_object(request, "run", "run", **paging_arguments(request, ATTESTATIONS_A_PAGE))
+    run = answer.data["run"]
+    leader = run["compareWithLeader"]["baseline"] if run["rank"] else None
+    return render(
+        request,
+        "run",
+        status=draft.status,
+        answer=answer,
+        sources=sources_of([run, leader]),
+        run=run,
+        leader=leader,
+        manifests=_manifests_text(run),
+        draft=draft,
+        filed=None if draft.form else request.query_params.get("filed"),
+        nonce=secrets.token_hex(16),
+        kinds=[kind.name for kind in AttestationKind],
+        reasons=[reason.name for reason in ReportReason],
+        long_text=LONG_TEXT,
+        short_text=SHORT_TEXT,
+    )
+
+
+async def run_manifests(request: Request) -> Response:
+    run = (await query_object(request, "run", "manifests")).data["run"]
+    return Response(_manifests_text(run) + "\n", headers=HEADERS, media_type="application/json")
+
+
+def _manifests_text(run: Json) -> str:
+    conditions = {name: run[name]["manifest"] for name in ("protocol", "environment")}
+    return json_text({"run": run["manifest"], **conditions}, indent=2)
+
+
+async def compare_page(request: Request) -> Response:
+    """With no baseline, the run is compared with the leader of its group."""
+    refs = {side: request.query_params.get(side, "").strip() for side in SIDES}
+    if not refs["run"]:
+        return render(request, "compare", refs=refs, problems={}, comparison=None, no_leader=False)
+
+    answer = await run_query(request, "compare", {**refs, "withLeader": not refs["baseline"]})
+    problems: dict[str, PageError] = {}
+    for side, ref in refs.items():
+        if side in answer.ambiguous:
+            problems[side] = Ambiguous("run", ref, answer.ambiguous[side])
+        elif ref and answer.data[side] is None:
+            problems[side] = NotFound("run", ref)
+
+    comparison = None
+    if not problems:
+        comparison = answer.data["compare"] if refs["baseline"] else answer.data["run"]["compareWithLeader"]
+    return render(
+        request,
+        "compare",
+        status=max((problem.status for problem in problems.values()), default=HTTPStatus.OK),
+        answer=answer,
+        sources=sources_of(comparison[side] for side in SIDES) if comparison else [],
+        refs=refs,
+        problems=problems,
+        comparison=comparison,
+        no_leader=not (comparison or problems),
+    )
