@@ -1,0 +1,451 @@
+"""What users stored with a release opens whole, and answers as it did.
+
+The release fills a catalog. The checkout opens a copy of it, and both are asked the same questions over HTTP.
+"""
+
+import json
+import re
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import islice
+from typing import Any, NamedTuple
+
+import graphql
+import pytest
+from websockets.sync.client import connect
+
+from support.catalogs import EXPORT, PAGES, copy_of
+from support.every_field import Selections, differences, fields_with_values
+from support.illustrative import entry
+from support.postgres import temporary_database
+from support.released_catalog import B200, EXPORTED_UUID, documents_argument, fill
+from support.server import Server
+from support.shared_data import needs_shared_data
+
+
+class Corrected(NamedTuple):
+    field: str
+    was: Any
+    now: Any
+    why: str
+
+
+# Wrong results of a release that have been corrected, such as Corrected("Run.rank", 1, 2, "the reason").
+# A route stands in place of the field for a download. No other difference is allowed.
+CORRECTED: list[Corrected] = []
+
+STARTED = datetime.now(UTC)
+# These hold the instant of a write, encoded or hashed.
+DEPENDENT_ON_WRITE_TIMES = frozenset({"cursor", "startCursor", "endCursor", "citation"})
+# The root field that lists each type, and the one that looks one up.
+NODES = {
+    "Run": ("runs", "run"),
+    "ComparisonGroup": ("comparisonGroups", "comparisonGroup"),
+    "Protocol": ("protocols", "protocol"),
+    "Environment": ("environments", "environment"),
+    "Operation": ("operations", "operation"),
+    "Project": ("projects", "project"),
+    "Attestation": ("attestations", None),
+    "Report": ("reports", None),
+}
+
+
+@dataclass
+class Pair:
+    """The release's server and the checkout's. Where each writes for itself, today's instants differ."""
+
+    old: Server
+    new: Server
+    select: Selections
+    token: str | None = None
+    written_apart: bool = False
+    seen: set[str] = field(default_factory=set)
+
+    def answer(self, operation, token=None):
+        """The answer that both give."""
+        document = self.select.document(operation)
+        was, now = (self._read(server.post(document, token=token).text) for server in (self.old, self.new))
+        self.assert_same(was, now, operation)
+        return was
+
+    def data(self, fields, kind="query"):
+        answer = self.answer(f"{kind} {{ __typename {fields} }}", self.token)
+        assert "errors" not in answer, answer["errors"]
+        return answer["data"]
+
+    def root(self, call, depth=1, kind="query"):
+        """Everything below one root field."""
+        name = call.partition("(")[0]
+        below = graphql.get_named_type(self.select.schema.get_type(kind.title()).fields[name].type)
+        return self.data(f"{call} {self.select.of(below.name, depth)}", kind)[name]
+
+    def ids(self, listing):
+        return [
+            node["id"] for node in self.data(f"{listing}(first: 500) {{ nodes {{ id }} }}")[listing]["nodes"]
+        ]
+
+    def assert_same(self, was, now, question, route=""):
+        allowed = [each[:3] for each in CORRECTED]
+        found = [each for each in differences(was, now, route) if each[:3] not in allowed]
+        lines = [f"{each.path} ({each.field}): {each.was!r:.300} became {each.now!r:.300}" for each in found]
+        assert not found, "\n".join([f"{len(found)} differences in {question:.300}", *lines[:10]])
+        self.seen |= fields_with_values(was)
+
+    def _read(self, text):
+        if self.written_apart:
+            text = re.sub(r"\d{4}-\d\d-\d\dT[\d:.]+Z", lambda at: "now" if _is_recent(at[0]) else at[0], text)
+        answer = json.loads(text)
+        # The cost of an operation may change, and so may the wording of an error.
+        codes = [(error["extensions"]["code"], error.get("path")) for error in answer.get("errors", ())]
+        return {"data": answer.get("data"), **({"errors": codes} if codes else {})}
+
+
+def _is_recent(instant):
+    return STARTED <= datetime.fromisoformat(instant) <= datetime.now(UTC)
+
+
+@pytest.fixture(scope="module")
+def catalog(release, cluster, tmp_path_factory):
+    with temporary_database(cluster) as url:
+        yield fill(release, url, tmp_path_factory.mktemp("files"))
+
+
+@pytest.fixture(scope="module")
+def serving_both(release, head, released_schema):
+    @contextmanager
+    def serve(old_url, new_url, token=None, *, written_apart=False):
+        select = Selections(released_schema, DEPENDENT_ON_WRITE_TIMES if written_apart else frozenset())
+        with release.serving(old_url) as old, head.serving(new_url) as new:
+            yield Pair(old, new, select, token, written_apart)
+
+    return serve
+
+
+@pytest.fixture(scope="module")
+def both(cluster, catalog, serving_both):
+    """For tests that write nothing."""
+    with (
+        copy_of(cluster, catalog.url) as old_url,
+        copy_of(cluster, catalog.url) as new_url,
+        serving_both(old_url, new_url, catalog.tokens["maintainer"]) as pair,
+    ):
+        yield pair
+
+
+@pytest.fixture
+def copies(cluster, catalog):
+    with copy_of(cluster, catalog.url) as old_url, copy_of(cluster, catalog.url) as new_url:
+        yield old_url, new_url
+
+
+def test_every_field_of_every_type_answers_as_it_did(both, catalog):
+    runs = catalog.runs
+    both.data("changedAt")
+    for call in ("viewer", "sources", "auditLog(first: 500)", "events(first: 500)", "records(first: 500)"):
+        both.root(call, depth=0)
+    for listing, lookup in NODES.values():
+        both.root(f"{listing}(first: 500)")
+        first = both.ids(listing)[0]
+        both.root(f'node(id: "{first}")')
+        if lookup:
+            both.root(f'{lookup}(ref: "{first}")')
+    parts = f"workload {both.select.of('Workload')} implementation {both.select.of('Implementation')}"
+    both.data(f"runs(first: 500) {{ nodes {{ {parts} }} }}")
+    for baseline in ("leader", "overlapping", "apart", "failed", "other gpu", "fast rate", "never described"):
+        both.root(f'compare(run: "{runs["leader"]}", baseline: "{runs[baseline]}")', depth=0)
+    both.root(f'compare(run: "{runs["scored"]}", baseline: "{runs["observed again"]}")')
+    offered = documents_argument(entry(105, interval=(95, 125)), entry(7, harness="3"), runs["equal"])
+    both.root(f"preview(documents: {offered})")
+    both.root('preview(documents: [{name: "bad.json", content: "{"}])')
+    both.root('headToHead(project: "tiled", rival: "fused")', depth=0)
+    for run, value in (("leader", "115 ns"), ("scored", "0.315 us"), ("fast rate", "700 tflops")):
+        placement = f'placement(value: "{value}") {both.select.of("Placement", 0)}'
+        both.data(f'run(ref: "{runs[run]}") {{ group {{ __typename {placement} }} }}')
+    both.root("projectStandings(first: 500)")
+    both.root('search(query: "scale")', depth=0)
+    for dimensions in ("SOURCE, GPU, FAMILY", "PROJECT, STATUS, WEEK", "MONTH"):
+        both.root(f"runCounts(by: [{dimensions}])")
+
+    # A field that the catalog leaves empty would agree with anything.
+    wanted = {
+        f"{name}.{each}"
+        for name, selected in both.select.schema.type_map.items()
+        if graphql.is_object_type(selected)
+        and not re.fullmatch(r"__.*|Mutation|Subscription|.*Payload", name)
+        for each in selected.fields
+    }
+    assert wanted - both.seen == set()
+
+
+def test_a_field_that_is_selected_alone_answers_as_it_did(both, catalog):
+    """What a statement reads may follow from the selection, so a field must not rely on its neighbours."""
+    for selected in both.select.fields("Run", 1):
+        alone = f"{{ __typename {selected} }}"
+        both.data(f"runs(first: 25, orderBy: OLDEST) {{ nodes {alone} }}")
+        both.data(f'run(ref: "{catalog.runs["overlapping"]}") {alone}')
+        both.data(
+            f'run(ref: "{catalog.runs["leader"]}") {{ group {{ standings {{ nodes {{ run {alone} }} }} }} }}'
+        )
+    for part in ("implementation", "workload", "group"):
+        below = graphql.get_named_type(both.select.schema.get_type("Run").fields[part].type)
+        for selected in both.select.fields(below.name, 1):
+            both.data(
+                f"runs(first: 10, orderBy: OLDEST) {{ nodes {{ {part} {{ __typename {selected} }} }} }}"
+            )
+
+
+def test_every_reference_finds_what_it_found(both, catalog):
+    spellings = {
+        "Run": "id digest name permalink externalId",
+        "ComparisonGroup": "id key permalink",
+        "Protocol": "id digest name",
+        "Environment": "id digest name",
+        "Operation": "id digest slug name permalink",
+        "Project": "id slug name",
+    }
+    for name, fields in spellings.items():
+        listing, lookup = NODES[name]
+        nodes = both.data(f"{listing}(first: 500) {{ nodes {{ {fields} }} }}")[listing]["nodes"]
+        refs = {ref for node in nodes for ref in node.values() if ref}
+        refs |= {EXPORTED_UUID, catalog.runs["leader"].digest[7:19], "rescale", "absent"}
+        # An ambiguous reference is an error, which must be the same too.
+        lookups = (f"r{n}: {lookup}(ref: {json.dumps(ref)}) {{ id }}" for n, ref in enumerate(sorted(refs)))
+        assert any(both.answer(f"{{ {' '.join(lookups)} }}")["data"].values())
+
+
+def test_boards_keep_their_standings_and_digests(both, catalog):
+    options = [
+        "bestPerProject: true",
+        *(f"evidenceAtLeast: {level}" for level in ("REPRODUCIBLE", "VERIFIED", "REPLICATED")),
+        'asOf: {at: "2026-03-03T00:00:00Z"}',
+        'asOf: {at: "2026-03-06T00:00:00Z"}, bestPerProject: true',
+        *(f'asOf: {{at: "{at}", clock: RECORDED}}' for at in catalog.instants),
+        f'asOf: {{at: "{catalog.instants[0]}", clock: RECORDED}}, evidenceAtLeast: REPRODUCIBLE',
+        f'asOf: {{at: "{catalog.instants[0]}", clock: RECORDED}}, bestPerProject: true',
+    ]
+    board = both.select.of("Board", 0)
+    for option in options:
+        both.data(f"comparisonGroups(first: 500) {{ nodes {{ board(options: {{{option}}}) {board} }} }}")
+    groups = both.data("comparisonGroups(first: 500) { nodes { id rankableMetrics } }")["comparisonGroups"]
+    by_metric = [(group["id"], metric) for group in groups["nodes"] for metric in group["rankableMetrics"]]
+    assert by_metric
+    for group, metric in by_metric:
+        both.data(f'comparisonGroup(ref: "{group}") {{ board(options: {{by: "{metric}"}}) {board} }}')
+
+
+def test_filters_choose_what_they_chose(both):
+    values = {
+        "source": '"sol-execbench"',
+        "operation": '"rescale"',
+        "project": '"fused"',
+        "gpu": '"h100"',
+        "protocol": '"harness-2"',
+        "environment": f'"{both.ids("environments")[0]}"',
+        "status": "[TIMEOUT, INCORRECT_NUMERICAL]",
+        "evidenceAtLeast": "REPRODUCIBLE",
+        "observedAfter": '"2026-03-05T12:00:00Z"',
+        "observedBefore": '"2026-03-02T12:00:00Z"',
+        "family": '"elementwise"',
+        "dtype": '"bf16"',
+        "minRankedRuns": "3",
+        "kinds": "[LEADER_CHANGED, EVIDENCE_CHANGED]",
+        "group": f'"{both.ids("comparisonGroups")[0]}"',
+    }
+    page = "{ totalCount edges { cursor } }"
+    filtered = {
+        "RunFilter": {"runs(": page, "runCounts(by: [GPU], ": "{ gpu count }"},
+        "GroupFilter": {
+            **dict.fromkeys(["comparisonGroups(", "records(", "projectStandings("], page),
+            'headToHead(project: "tiled", rival: "fused", ': "{ wins losses ties geomeanSpeedup }",
+        },
+        "EventFilter": {"events(": page},
+    }
+    for filter_type, calls in filtered.items():
+        for name in both.select.schema.get_type(filter_type).fields:
+            both.data(
+                " ".join(
+                    f"{call}filter: {{{name}: {values[name]}}}) {below}" for call, below in calls.items()
+                )
+            )
+    for call in (
+        'environments(gpu: "b200")',
+        'operations(family: "elementwise")',
+        'operations(tag: "illustrative")',
+        "attestations(kind: REPRODUCED)",
+        "reports(state: OPEN)",
+        'records(since: "2026-03-02T00:00:00Z", until: "2026-03-05T00:00:00Z")',
+        'search(query: "scal gpu:b200 m=8")',
+        'search(query: "project:fused")',
+    ):
+        assert both.data(f"found: {call} {page}")["found"]["totalCount"], call
+
+
+def test_the_releases_cursors_continue_every_list(both, catalog):
+    run = f'run(ref: "{catalog.runs["leader"]}")'
+    lists = [
+        *([f"{listing}("] for listing, _ in NODES.values()),
+        *([f"{listing}("] for listing in ("events", "auditLog", "records", "projectStandings")),
+        *([f"comparisonGroups(orderBy: {order}, "] for order in ("RECENTLY_ACTIVE", "TITLE")),
+        *([run, "group", f"{listing}("] for listing in ("standings", "unrankedRuns", "recordHistory")),
+        ["runs(orderBy: OLDEST, "],
+        ['search(query: "scale", '],
+        [run, "attestations("],
+        [run, "group", "board(options: {bestPerProject: true})", "standings("],
+        [f'run(ref: "{catalog.runs["apart"]}")', "rankHistory("],
+        ['operation(ref: "rescale")', "groups("],
+        ['project(ref: "tiled")', "runs("],
+        ['headToHead(project: "tiled", rival: "fused")', "comparisons("],
+    ]
+
+    def cursors(path, window):
+        selected = (
+            f"{path[-1]}{window}) {{ totalCount edges {{ cursor }} pageInfo {both.select.of('PageInfo')} }}"
+        )
+        for outer in reversed(path[:-1]):
+            selected = f"{outer} {{ {selected} }}"
+        found = both.data(selected)
+        for step in path:
+            found = found[step.partition("(")[0]]
+        return [edge["cursor"] for edge in found["edges"]]
+
+    forward_only = ("records", "projectStandings", "search", "rankHistory", "comparisons")
+    for path in lists:
+        whole = cursors(path, "first: 500")
+        assert len(whole) > 1, path
+        middle = (len(whole) - 1) // 2
+        assert cursors(path, f'first: 500, after: "{whole[middle]}"') == whole[middle + 1 :]
+        if not path[-1].startswith(forward_only):
+            assert cursors(path, f'last: 1, before: "{whole[middle + 1]}"') == [whole[middle]]
+
+
+def test_a_subscription_resumes_from_the_releases_cursor(both):
+    first, *later = both.data("events(first: 500) { nodes { cursor kind } }")["events"]["nodes"]
+    request = {"query": f'subscription {{ events(after: "{first["cursor"]}") {{ cursor kind }} }}'}
+    with both.new.http.stream(
+        "POST", "/graphql", json=request, headers={"accept": "text/event-stream"}
+    ) as stream:
+        sent = (json.loads(line[5:]) for line in stream.iter_lines() if line.startswith("data:"))
+        assert [each["data"]["events"] for each in islice(sent, len(later))] == later
+    with connect(both.new.socket_url, subprotocols=["graphql-transport-ws"], proxy=None) as socket:
+        socket.send(json.dumps({"type": "connection_init"}))
+        assert json.loads(socket.recv(60))["type"] == "connection_ack"
+        socket.send(json.dumps({"type": "subscribe", "id": "1", "payload": request}))
+        assert [json.loads(socket.recv(60))["payload"]["data"]["events"] for _ in later] == later
+
+
+def test_tokens_keep_their_accounts_and_roles(both, catalog, release, head, copies):
+    for name, token in catalog.tokens.items():
+        answer = both.answer("{ viewer { name roles } }", token)
+        assert "errors" in answer if name == "revoked" else answer["data"]["viewer"]["name"] == name
+        both.answer("{ reports { nodes { id contact } } }", token)
+    assert head.run(copies[1], "token", "list") == release.run(copies[0], "token", "list")
+
+
+def test_every_route_answers_as_it_did(both, catalog, release):
+    run, group = catalog.runs["leader"].digest, both.ids("comparisonGroups")[0]
+    examples = {
+        "runs": run,
+        "groups": group,
+        "operations": "rescale",
+        "static": "style.css",
+        "graphiql": "start.js",
+    }
+    routes = [*release.ask("routes"), ("GET", "/graphql"), ("GET", "/graphql/")]
+    assert ["GET", "/healthz"] in routes
+    parameters = {"run": run, "query": "{ changedAt }", "bestPerProject": "true", "date": "2026-03-04"}
+    # The form lacks its token, so it is refused and nothing is written.
+    form = {"form": "attest", "kind": "REPRODUCED", "body": "Illustrative."}
+    for method, route in routes:
+        path = re.sub(r"\{.*\}", examples.get(route.split("/")[1], ""), route)
+        was, now = (
+            server.http.request(method, path, params=parameters, data=form if method == "POST" else None)
+            for server in (both.old, both.new)
+        )
+        assert was.status_code == (403 if method == "POST" else 200), route
+        media_types = [each.headers["content-type"].partition(";")[0] for each in (was, now)]
+        assert (now.status_code, media_types[1]) == (was.status_code, media_types[0]), route
+        if route.endswith((".json", ".csv", "z")):
+            both.assert_same(was.text, now.text, path, route)
+    was, now = (
+        set(re.findall(r"# TYPE (.*)", each.http.get("/metrics").text)) for each in (both.old, both.new)
+    )
+    assert was - now == set()
+
+
+def test_the_catalog_verifies_and_the_same_files_add_nothing(catalog, release, head, copies):
+    old_url, new_url = copies
+    assert head.run(new_url, "verify").startswith("All ")
+    exported = head.run(new_url, "export", "-")
+    for arguments in catalog.imports:
+        summary = json.loads(head.run(new_url, "import", "--json", *arguments))
+        was = json.loads(release.run(old_url, "import", "--json", *arguments))
+        assert (summary["added"], summary["superseded"]) == ({"runs": 0}, 0)
+        assert summary["unchanged"]["runs"] == was["unchanged"]["runs"]
+        assert summary.keys() >= was.keys()
+    assert head.run(new_url, "export", "-") == exported
+
+
+def test_every_mutation_does_to_the_stored_catalog_what_it_did(catalog, head, copies, serving_both):
+    runs = catalog.runs
+    with serving_both(*copies, catalog.tokens["maintainer"], written_apart=True) as both:
+        attestations, reports = both.ids("attestations"), both.ids("reports")
+        repeated = entry(290, m=32, day=20, native={"benchmark": "scale", "externalId": "result-2"})
+        confirming = f'passed: true, observed: "139 ns", environment: "{B200}"'
+        calls = [
+            f"runsPublish(documents: {documents_argument(entry(80), repeated, runs['never described'])})",
+            f'runRetract(run: "{runs["leader"]}", reason: "Illustrative.")',
+            f'runRetract(run: "{runs["retracted"]}", reason: "It is refused.")',
+            f'runReinstate(run: "{runs["retracted"]}", reason: "Illustrative.")',
+            f'runSupersede(run: "{runs["apart"]}", by: "{runs["overlapping"]}", reason: "Illustrative.")',
+            f'rerunRecord(input: {{run: "{runs["equal"]}", {confirming}}})',
+            f'attestationWithdraw(id: "{attestations[0]}")',
+            f'attestationHide(id: "{attestations[-1]}", reason: "Illustrative.")',
+            *(f'reportClose(id: "{each}", outcome: RESOLVED, note: "Illustrative.")' for each in reports),
+        ]
+        for call in calls:
+            both.root(call, depth=0, kind="mutation")
+        # A new attestation or report has a random id, but a repeated key gives back the stored one.
+        given = f'run: "{runs["overlapping"]}", body: "Illustrative – <b>", kind: COULD_NOT_REPRODUCE'
+        repeat = f'attestationCreate(input: {{{given}, idempotencyKey: "once"}}) {{ attestation {{ id }} }}'
+        assert both.answer(f"mutation {{ {repeat} }}", catalog.tokens["reader"])["data"]["attestationCreate"]
+        report = f'reportCreate(input: {{run: "{runs["apart"]}", reason: OTHER, detail: "Illustrative."}})'
+        both.data(f"{report} {{ report {{ state detail }} userErrors {{ code }} }}", "mutation")
+        assert {f"Mutation.{name}" for name in both.select.schema.mutation_type.fields} - both.seen == {
+            "Mutation.attestationCreate"
+        }
+        both.root("runs(first: 500)")
+        both.root("events(last: 30)", depth=0)
+    assert head.run(copies[1], "verify").startswith("All ")
+
+
+@pytest.mark.parametrize("files", ["export", "originals"])
+def test_the_releases_files_make_the_same_catalog_anew(
+    files, catalog, release, head, cluster, serving_both, tmp_path
+):
+    release.run(catalog.url, "export", export := tmp_path / "catalog.jsonl.zst")
+    with temporary_database(cluster) as old_url, temporary_database(cluster) as new_url:
+        for arguments in [[export]] if files == "export" else catalog.imports:
+            release.run(old_url, "import", *arguments)
+            head.run(new_url, "import", *arguments)
+        assert head.run(new_url, "verify").startswith("All ")
+        with serving_both(old_url, new_url, written_apart=True) as both:
+            assert both.root("runs(first: 500)")["totalCount_RunConnection"] > len(catalog.runs)
+            for listing in ("comparisonGroups", "operations", "projects", "attestations", "events"):
+                both.root(f"{listing}(first: 500)", depth=0)
+
+
+@needs_shared_data
+def test_the_real_export_opens_whole(release, head, cluster, serving_both):
+    with temporary_database(cluster) as old_url:
+        release.run(old_url, "import", EXPORT, *PAGES)
+        with copy_of(cluster, old_url) as new_url:
+            assert head.run(new_url, "verify").startswith("All ")
+            with serving_both(old_url, new_url) as both:
+                for source in both.data("sources { slug }")["sources"]:
+                    chosen = f'filter: {{source: "{source["slug"]}"}}'
+                    both.root(f"runs(first: 10, {chosen})")
+                    both.root(f"runs(first: 100, orderBy: OLDEST, {chosen})", depth=0)
+                    both.root(f"comparisonGroups(first: 2, {chosen})")
+                for listing in ("comparisonGroups", "projectStandings", "records", "operations"):
+                    both.root(f"{listing}(first: 50)", depth=0)
