@@ -4,7 +4,8 @@
 #   make run FILES="a b"       import these files and serve them; ARGS="--port 8001" passes options
 #   make test                  run the tests; ARGS="-k rank" passes options
 #   make check                 lint, formatting, types and the direction of imports
-#   make bench-peer | bench-scale | bench-import | bench-memory
+#   make bench-peer | bench-scale | bench-upgrade | bench-import | bench-memory
+#                              ARGS="--help" lists the options; ARGS="--keep DIR" keeps the filled databases
 
 # A benchmark's last line is its result, so make must print nothing after it.
 MAKEFLAGS += --no-print-directory
@@ -15,7 +16,7 @@ PIP_ZIPAPP_URL ?= https://bootstrap.pypa.io/pip/pip.pyz
 BIN := .venv/bin
 SOURCES := __init__.py api catalog cli db ingest schema
 
-.PHONY: run test check dev bench-peer bench-scale bench-import bench-memory
+.PHONY: run test check dev bench-peer bench-scale bench-upgrade bench-import bench-memory
 
 run: .venv/has-kernelrank
 	@exec $(BIN)/kernelrank serve $(or $(FILES),--demo) $(ARGS)
@@ -37,7 +38,10 @@ bench-peer: dev
 	@$(BIN)/python -m bench.peer $(ARGS)
 
 bench-scale: dev
-	@$(BIN)/python -m bench.scale $(ARGS)
+	@$(BIN)/python -u -m bench.scale $(ARGS)
+
+bench-upgrade: dev
+	@$(BIN)/python -m bench.upgrade $(ARGS)
 
 bench-import: dev
 	@$(BIN)/python -m bench.imports $(ARGS)

@@ -1,7 +1,8 @@
 """Made-up catalogs of any size, for temporary databases. A size always gives the same file.
 
 Every size has one shape: a larger catalog has more operations and projects, and not larger ordinary
-groups. Two giant groups hold a tenth of the runs each. In one of them overlapping intervals tie.
+groups. Two giant groups hold a tenth of the runs each. In one of them, and in about three ordinary groups
+in ten, overlapping intervals tie. A plain catalog has neither giant groups nor intervals.
 """
 
 from collections.abc import Iterator
@@ -83,10 +84,10 @@ class _Contest(NamedTuple):
     best_value: float
 
 
-def write_catalog(path: Path, runs: int) -> None:
+def write_catalog(path: Path, runs: int, *, plain: bool = False) -> None:
     """An export with exactly this many runs, in the order in which they were observed."""
     with path.open("wb") as file:
-        for table, row in _Catalog(runs).rows():
+        for table, row in _Catalog(runs, plain).rows():
             file.write(orjson.dumps({"table": table, "row": row}, option=orjson.OPT_APPEND_NEWLINE))
 
 
@@ -135,9 +136,10 @@ def _workload(operation: _Made, tokens: int, hidden: int, dtype: str) -> _Made:
 
 
 class _Catalog:
-    def __init__(self, runs: int) -> None:
+    def __init__(self, runs: int, plain: bool) -> None:
         self._random = Random(7)
         self._runs = runs
+        self._plain = plain
         self._projects = max(runs // _RUNS_PER_PROJECT, 5)
         self._numbers = count()
         self._protocols = {source: [_protocol(source, version) for version in "12"] for source in _SOURCES}
@@ -164,9 +166,10 @@ class _Catalog:
 
     def _contests(self) -> Iterator[tuple[_Contest, int]]:
         """Each with its number of implementations."""
-        random, giant = self._random, self._runs // 10
-        yield self._contest(GIANT_WITHOUT_INTERVALS, "gemm", _SOURCES[0], 1, 1), giant
-        yield self._contest(GIANT_WITH_INTERVALS, "gemm", _SOURCES[1], 1, 1), giant
+        random, giant = self._random, 0 if self._plain else self._runs // 10
+        if giant:
+            yield self._contest(GIANT_WITHOUT_INTERVALS, "gemm", _SOURCES[0], 1, 1), giant
+            yield self._contest(GIANT_WITH_INTERVALS, "gemm", _SOURCES[1], 1, 1), giant
         left, sizes = self._runs - 2 * giant, cycle(_GROUP_SIZES)
         while left:
             family = random.choice(_FAMILIES)
@@ -240,7 +243,7 @@ class _Catalog:
         if source.unit == "ns":
             value = round(contest.best_value * slowdown)
             latency: Json = {"median": value, "p95": round(value * 1.04)}
-            if source.intervals:
+            if source.intervals and not self._plain:
                 margin = value * random.uniform(0.001, 0.01)
                 latency["confidence95"] = [round(value - margin), round(value + margin)]
             result["timing"] = {"primaryStatistic": "median", "samples": 200, "latencyNs": latency}

@@ -1,90 +1,61 @@
-"""`make bench-import`: the time and peak memory of `kernelrank import`, each into an empty database."""
+"""`make bench-import`: the time and peak memory of `kernelrank import`, against the release's."""
 
 import argparse
 import json
-import subprocess
-import tempfile
-import time
-from collections.abc import Sequence
-from contextlib import suppress
-from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
-import psutil
-
-from .catalogs import write_catalog
-from .serving import KERNELRANK, environment, real_export, temporary_cluster
-
-MEGABYTE = 10**6
-_SAMPLE_SECONDS = 0.02
+from .databases import EXPORT, Catalog, Databases, Import, databases_in, timed_import
+from .serving import CURRENT, MEGABYTE, real_export
 
 
-class Import(NamedTuple):
-    runs: int
-    seconds: float
-    start_up_seconds: float
-    peak_bytes: int
+class Measured(NamedTuple):
+    """This checkout's median import, and the median of its time for each run over the release's."""
 
-    @property
-    def seconds_per_run(self) -> float:
-        """Without the start-up, which would make a small import look slow and so flatter a large one."""
-        return (self.seconds - self.start_up_seconds) / self.runs
-
-    def __str__(self) -> str:
-        return (
-            f"{self.runs:>9,} runs in {self.seconds:6.1f} s, {self.seconds_per_run * 1e6:4.0f} µs a run "
-            f"after {self.start_up_seconds:.1f} s of start-up, peak memory {self.peak_bytes / MEGABYTE:.0f} MB"
-        )
+    typical: Import
+    against_release: float
 
 
-def _watched(database_url: str, *arguments: str | Path) -> tuple[float, int, bytes]:
-    """A command's seconds, peak memory and output. Sampled, as a child's `ru_maxrss` starts at its parent's."""
-    began, peak = time.perf_counter(), 0
-    with tempfile.TemporaryFile() as output:
-        process = psutil.Popen([KERNELRANK, *arguments], env=environment(database_url), stdout=output)
-        while process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                peak = max(peak, process.memory_info().rss)
-            time.sleep(_SAMPLE_SECONDS)
-        if process.returncode:
-            raise subprocess.CalledProcessError(process.returncode, process.args)
-        output.seek(0)
-        return time.perf_counter() - began, peak, output.read()
+def _median_import(imports: list[Import]) -> Import:
+    return sorted(imports, key=lambda each: each.seconds_per_run)[len(imports) // 2]
 
 
-def timed_import(database_url: str, file: Path) -> Import:
-    start_up, _, _ = _watched(database_url, "migrate")
-    seconds, peak, summary = _watched(database_url, "import", "--json", file)
-    return Import(json.loads(summary)["added"]["runs"], seconds, start_up, peak)
+def _by_turns(databases: Databases, catalog: Catalog, rounds: int) -> Measured:
+    ours: list[Import] = []
+    theirs: list[Import] = []
+    turns = [(CURRENT, ours), (databases.release, theirs)]
+    with catalog.file() as file:
+        for number in range(rounds):
+            for program, imports in turns[:: -1 if number % 2 else 1]:
+                imports.append(timed_import(program, databases.empty("imported"), file))
+    ratio = median(a.seconds_per_run / b.seconds_per_run for a, b in zip(ours, theirs, strict=True))
+    print(f"{catalog}: {ratio:.2f} times the release's time for each run")
+    print(f"  This checkout {_median_import(ours)}\n  The release   {_median_import(theirs)}", flush=True)
+    return Measured(_median_import(ours), ratio)
 
 
-def import_generated(database_url: str, runs: int) -> Import:
-    with tempfile.TemporaryDirectory(prefix="kernelrank-bench-catalog-") as folder:
-        file = Path(folder) / "illustrative.jsonl"
-        write_catalog(file, runs)
-        return timed_import(database_url, file)
-
-
-def main(arguments: Sequence[str] | None = None) -> None:
+def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.imports", description=__doc__)
-    parser.add_argument("--runs", type=int, default=100_000, help="the larger size; the other is a tenth")
+    parser.add_argument("--runs", type=int, default=20_000, help="the larger size; the other is a tenth")
+    parser.add_argument("--rounds", type=int, default=3, help="for each program and catalog")
     parser.add_argument("--generated-only", action="store_true", help="leave out the real export")
-    options = parser.parse_args(arguments)
-    export = None if options.generated_only else real_export()
-    with temporary_cluster() as cluster:
-        real = timed_import(cluster.url("real"), export) if export else None
-        absence = "left out" if options.generated_only else "skipped, for ../shared/data is absent"
-        print(f"Real export   {real or absence}", flush=True)
-        imports = []
-        for runs in (options.runs // 10, options.runs):
-            imports.append(import_generated(cluster.url(f"runs_{runs}"), runs))
-            print(f"Illustrative  {imports[-1]}", flush=True)
-    small, large = imports
+    options = parser.parse_args()
+    with databases_in(None) as databases:
+        real = None
+        if options.generated_only or not real_export():
+            print(f"{EXPORT} is {'left out' if options.generated_only else 'not beside the checkout'}.")
+        else:
+            real = _by_turns(databases, EXPORT, options.rounds)
+        with Catalog(options.runs // 10).file() as file:
+            small = timed_import(CURRENT, databases.empty("imported"), file)
+        print(f"A tenth of the size, for growth\n  This checkout {small}", flush=True)
+        large = _by_turns(databases, Catalog(options.runs), options.rounds)
     figures = {
-        "export_seconds": real and round(real.seconds, 1),
-        "export_megabytes": real and round(real.peak_bytes / MEGABYTE),
-        "time_growth": round(large.seconds_per_run / small.seconds_per_run, 2),
-        "memory_growth": round(large.peak_bytes / small.peak_bytes, 2),
+        "export_seconds": real and round(real.typical.seconds, 1),
+        "export_megabytes": real and round(real.typical.peak_bytes / MEGABYTE),
+        "time_growth": round(large.typical.seconds_per_run / small.seconds_per_run, 2),
+        "memory_growth": round(large.typical.peak_bytes / small.peak_bytes, 2),
+        "against_release": round(max(each.against_release for each in (real, large) if each), 2),
     }
     print(json.dumps(figures))
 

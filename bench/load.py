@@ -5,16 +5,13 @@ It shares the machine with the server, so it sends ready-made bytes and parses n
 
 import asyncio
 import random
-import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from pathlib import Path
 from time import perf_counter
 from urllib.parse import urlsplit
 
 import httptools
-import orjson
 import uvloop
 
 CONNECTIONS = 16
@@ -39,18 +36,6 @@ class Load:
     @property
     def per_second(self) -> float:
         return self.requests / self.seconds
-
-    @property
-    def median_latency(self) -> float:
-        return statistics.median(self.latencies)
-
-
-def query_named(name: str) -> str:
-    return (Path(__file__).parent / "queries" / f"{name}.graphql").read_text()
-
-
-def bodies_for(query: str, refs: Iterable[str]) -> list[bytes]:
-    return [orjson.dumps({"query": query, "variables": {"ref": ref}}) for ref in refs]
 
 
 def at_random(bodies: Sequence[bytes], seconds: float, seed: int = 0) -> Iterator[bytes]:

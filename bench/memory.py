@@ -4,7 +4,6 @@ The catalog and the traffic are large enough to fill every cache, so the later s
 """
 
 import argparse
-import asyncio
 import json
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -12,16 +11,18 @@ from hashlib import sha256
 from itertools import count, islice
 from random import Random
 
-import asyncpg
 import orjson
 
-from .catalogs import write_catalog
-from .load import drive, query_named
-from .serving import import_files, kernelrank_server, temporary_cluster
+from .databases import Catalog, add_keep_option, databases_in, sql
+from .load import drive
+from .questions import DOSSIER, LEADERBOARD
+from .serving import MEGABYTE, kernelrank_server
 
 SAMPLES = 10
 # Growth is judged over this many of the last samples.
 LATE_SAMPLES = 3
+# Memory is level if it grows by no more than this share over those samples.
+LEVEL_SHARE = 0.01
 
 _RUN_FIELDS = (
     *("id", "title", "rank", "labels", "manifest", "permalink", "sourceSummary", "comparisonKey"),
@@ -49,7 +50,7 @@ class Traffic:
     def __init__(self, runs: list[str], groups: list[str]) -> None:
         self.mistakes = 0
         self._runs, self._groups = runs, groups
-        self._dossier, self._leaderboard = query_named("dossier"), query_named("leaderboard")
+        self._dossier, self._leaderboard = DOSSIER.query, LEADERBOARD.query
         self._random = Random(7)
         self._numbers = count()
         self._persisted: list[Body] = []
@@ -105,20 +106,17 @@ class Traffic:
         return self._random.choice(mistakes)
 
 
-async def _traffic_for(database_url: str) -> Traffic:
-    connection = await asyncpg.connect(database_url)
-    try:
-        runs = await connection.fetch("SELECT digest FROM runs ORDER BY digest")
-        groups = await connection.fetch("SELECT digest FROM groups ORDER BY digest")
-        return Traffic([row[0] for row in runs], [row[0] for row in groups])
-    finally:
-        await connection.close()
+def _traffic_for(database_url: str) -> Traffic:
+    runs = sql(database_url, "SELECT digest FROM runs ORDER BY digest")
+    groups = sql(database_url, "SELECT digest FROM groups ORDER BY digest")
+    return Traffic([row[0] for row in runs], [row[0] for row in groups])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.memory", description=__doc__)
     parser.add_argument("--requests", type=int, default=100_000)
-    parser.add_argument("--runs", type=int, default=50_000, help="the size of the generated catalog")
+    parser.add_argument("--runs", type=int, default=100_000, help="the size of the illustrative catalog")
+    add_keep_option(parser)
     options = parser.parse_args()
     answered: Counter[bool] = Counter()
 
@@ -126,11 +124,8 @@ def main() -> None:
         answered[b'"errors":' in body] += 1
         return status < 500 and b"INTERNAL" not in body
 
-    with temporary_cluster() as cluster:
-        url = cluster.url("memory")
-        write_catalog(catalog := cluster.data.root / "illustrative.jsonl", options.runs)
-        import_files(url, catalog)
-        traffic = asyncio.run(_traffic_for(url))
+    with databases_in(options.keep) as databases:
+        traffic = _traffic_for(url := databases.current(Catalog(options.runs)))
         bodies = traffic.bodies()
         with kernelrank_server(url) as server:
             print("| Requests | Resident memory |\n|--:|--:|")
@@ -138,7 +133,7 @@ def main() -> None:
             for sample in range(SAMPLES + 1):
                 if sample:
                     drive(server.graphql_url, islice(bodies, options.requests // SAMPLES), check=served)
-                sizes.append(server.resident_bytes() / 1e6)
+                sizes.append(server.resident_bytes() / MEGABYTE)
                 print(f"| {answered.total():,} | {sizes[-1]:.1f} MB |", flush=True)
                 if answered[True] != traffic.mistakes:
                     raise SystemExit(
@@ -146,7 +141,14 @@ def main() -> None:
                     )
 
     late_growth = sizes[-1] - sizes[-1 - LATE_SAMPLES]
-    print(json.dumps({"most_mb": round(max(sizes), 1), "late_growth_mb": round(late_growth, 1)}))
+    level = late_growth <= LEVEL_SHARE * sizes[-1]
+    late_requests = options.requests // SAMPLES * LATE_SAMPLES
+    print(
+        f"\n{'Level' if level else 'Not level'}: {late_growth:+.1f} MB over the last {late_requests:,} requests."
+    )
+    print(
+        json.dumps({"most_mb": round(max(sizes), 1), "late_growth_mb": round(late_growth, 1), "level": level})
+    )
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""What a benchmark runs against: a throwaway PostgreSQL, and servers as processes of their own."""
+"""Running commands and servers as processes of their own, and measuring what they use."""
 
 import os
 import re
@@ -11,10 +11,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, NamedTuple
 
 import psutil
 
-from kernelrank.db.cluster import Cluster, private_cluster
+from kernelrank.db.cluster import Cluster
 
 CHECKOUT = Path(__file__).resolve().parents[1]
 REAL_EXPORTS = CHECKOUT.parent / "shared" / "data" / "kernelindex"
@@ -22,6 +23,8 @@ KERNELRANK = Path(sys.executable).with_name("kernelrank")
 # Kept from one run to the next, and out of the repository.
 DOWNLOADS = CHECKOUT / ".venv" / "bench"
 PATIENCE_SECONDS = 120
+SAMPLE_SECONDS = 0.02
+MEGABYTE = 10**6
 # The limiter does all of its work, and never refuses.
 UNREACHABLE_RATE = 100_000_000
 
@@ -29,15 +32,6 @@ UNREACHABLE_RATE = 100_000_000
 def real_export() -> Path | None:
     """KernelIndex's export, where it lies beside the checkout."""
     return max(REAL_EXPORTS.glob("catalog-*.jsonl.zst"), default=None)
-
-
-@contextmanager
-def temporary_cluster() -> Iterator[Cluster]:
-    """Set up as a user's private cluster is. `cluster.url(name)` makes a database."""
-    with tempfile.TemporaryDirectory(prefix="kernelrank-bench-") as name:
-        Path(name).chmod(0o711)  # Under root, the server runs as another user.
-        with private_cluster(Path(name)) as cluster:
-            yield cluster
 
 
 def postmaster_of(cluster: Cluster) -> int:
@@ -51,10 +45,40 @@ def environment(database_url: str, **settings: object) -> dict[str, str]:
     return inherited | {f"KERNELRANK_{name.upper()}": str(value) for name, value in settings.items()}
 
 
-def import_files(database_url: str, *files: Path) -> None:
-    """Its summary goes to stderr, which leaves stdout to the benchmark's results."""
-    command = [KERNELRANK, "import", *files]
-    subprocess.run(command, env=environment(database_url), stdout=sys.__stderr__, check=True)
+class Usage(NamedTuple):
+    """What a command took, and what it printed."""
+
+    seconds: float
+    peak_bytes: int
+    output: bytes
+
+
+@dataclass(frozen=True)
+class Program:
+    """The `kernelrank` command of this checkout, or of the copy of the package that is in `folder`."""
+
+    folder: Path | None = None
+
+    def start(self, database_url: str, *arguments: str | Path, stdout: IO[bytes] | int) -> psutil.Popen:
+        env = environment(database_url) | ({"PYTHONPATH": str(self.folder)} if self.folder else {})
+        return psutil.Popen([KERNELRANK, *arguments], env=env, stdout=stdout)
+
+    def run(self, database_url: str, *arguments: str | Path) -> Usage:
+        """Memory is sampled, because a child's `ru_maxrss` starts at its parent's."""
+        began, peak = time.perf_counter(), 0
+        with tempfile.TemporaryFile() as output:
+            process = self.start(database_url, *arguments, stdout=output)
+            while process.poll() is None:
+                with suppress(psutil.NoSuchProcess):
+                    peak = max(peak, process.memory_info().rss)
+                time.sleep(SAMPLE_SECONDS)
+            if process.returncode:
+                raise subprocess.CalledProcessError(process.returncode, process.args)
+            output.seek(0)
+            return Usage(time.perf_counter() - began, peak, output.read())
+
+
+CURRENT = Program()
 
 
 def _family(pid: int) -> list[psutil.Process]:

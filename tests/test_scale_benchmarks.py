@@ -1,10 +1,19 @@
-"""The scale and import benchmarks run from start to end, at a size too small to mean anything."""
+"""The benchmarks that need no network run from start to end, at a size too small to mean anything."""
 
 import json
 import subprocess
 import sys
 
+import pytest
+
 from support.shared_data import CHECKOUT
+
+QUESTIONS = ("dossier", "leaderboard", "runs_page", "groups_page", "comparison", "project_runs")
+
+needs_release = pytest.mark.skipif(
+    subprocess.run("git cat-file -e 4e873f8", shell=True, cwd=CHECKOUT, capture_output=True).returncode != 0,
+    reason="The release is not in this checkout's git history.",
+)
 
 
 def lines_of(module: str, *arguments: str) -> list[str]:
@@ -12,20 +21,38 @@ def lines_of(module: str, *arguments: str) -> list[str]:
     return subprocess.check_output(command, cwd=CHECKOUT, text=True).splitlines()
 
 
-def test_the_import_benchmark_imports_both_sizes_and_ends_with_its_figures():
-    real, small, large, figures = lines_of("bench.imports", "--runs=300", "--generated-only")
+@needs_release
+def test_the_import_benchmark_imports_with_both_programs_and_ends_with_its_figures():
+    real, _, small, _, ours, released, figures = lines_of(
+        "bench.imports", "--runs=300", "--rounds=1", "--generated-only"
+    )
     assert "left out" in real
     assert " 30 runs in " in small
-    assert " 300 runs in " in large
-    assert json.loads(figures)["memory_growth"] > 0
+    assert " 300 runs in " in ours
+    assert " 300 runs in " in released
+    assert {"memory_growth", "against_release"} <= json.loads(figures).keys()
+
+
+@needs_release
+def test_the_upgrade_benchmark_migrates_both_of_the_releases_catalogs():
+    *_, small, large, figures = lines_of("bench.upgrade", "--runs=300")
+    assert small.startswith("| 30 illustrative runs |")
+    assert large.startswith("| 300 illustrative runs |")
+    assert json.loads(figures)["megabytes"] > 0
+
+
+def test_the_memory_benchmark_sends_every_request_and_says_whether_memory_is_level():
+    *_, last_sample, _, verdict, figures = lines_of("bench.memory", "--runs=100", "--requests=200")
+    assert last_sample.startswith("| 200 |")
+    assert verdict.startswith("Level" if json.loads(figures)["level"] else "Not level")
 
 
 def test_the_scale_benchmark_gets_an_answer_to_every_question_and_ends_with_its_ratios(tmp_path):
     plans = tmp_path / "plans.txt"
     *table, ratios = lines_of(
-        "bench.scale", "--runs=600", "--seconds=0.01", "--repeats=1", f"--plans={plans}"
+        "bench.scale", "--runs=2000", "--seconds=0.01", "--rounds=1", "--repeats=1", f"--plans={plans}"
     )
-    assert list(json.loads(ratios)) == ["dossier_growth", "leaderboard_growth", "import_growth"]
+    assert list(json.loads(ratios)) == [f"{name}_growth" for name in (*QUESTIONS, "import")]
     for row in ("last page, with interval ties", "giant: as of, observed", "runsPublish"):
         assert any(row in line for line in table)
     assert "Seq Scan on sources" in plans.read_text()

@@ -4,7 +4,6 @@ import argparse
 import asyncio
 import json
 import os
-import random
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -12,190 +11,156 @@ from dataclasses import dataclass, field
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
 
 import asyncpg
-import httpx
 
-from ..catalogs import write_catalog
-from ..load import at_random, bodies_for, drive, query_named
-from ..serving import (
-    Server,
-    cpu_seconds,
-    import_files,
-    kernelrank_server,
-    postmaster_of,
-    real_export,
-    running,
-    temporary_cluster,
-)
-from . import postgraphile
-from .agreement import disagreement
+from ..databases import EXPORT, Catalog, add_keep_option, databases_in
+from ..load import CONNECTIONS, drive
+from ..questions import DOSSIER, LEADERBOARD, QUESTIONS, Question, Target
+from ..serving import Server, kernelrank_server, postmaster_of, real_export, running
+from . import by_hand, postgraphile
+from .race import FLOOR, OURS, PEER, Entrant, Race, lead, new_against_repeated, run_race
 
-OURS, UNAIDED, CACHED = "kernelrank", "kernelrank, no fact cache", "kernelrank, response cache"
-PEER, FLOOR = "PostGraphile", "Hand-written route"
-GENERATED_RUNS = 20_000
-CHECKED_TARGETS = 200
 # Node's compiler needs a few thousand requests to reach its full speed.
-WARMING_REQUESTS = 4000
-
-# The peers' SQL doesn't tie runs by their intervals, so groups that do are left out. The export has none.
-_PLAINLY_RANKED = "NOT (g.has_intervals AND NOT g.source_native)"
-
-
-class Query(NamedTuple):
-    name: str
-    facts: int
-    targets: str
+PEER_WARMING_REQUESTS = 4000
+HEADLINE_QUESTIONS = (DOSSIER, LEADERBOARD)
+HEADING = f"""\
+| Question | Server | Requests/s (range) | × PostGraphile | Server CPU | PostgreSQL CPU \
+| Median, p99 at 1 connection | At {CONNECTIONS} | New ÷ repeated |
+|---|---|--:|--:|--:|--:|--:|--:|--:|"""
 
 
-QUERIES = (
-    Query(
-        "dossier",
-        35,
-        f"SELECT r.digest FROM runs r JOIN groups g ON g.id = r.group_id WHERE {_PLAINLY_RANKED} ORDER BY 1",
-    ),
-    Query(
-        "leaderboard",
-        50 * 10,
-        f"SELECT g.digest FROM groups g WHERE g.ranked_count >= 50 AND {_PLAINLY_RANKED} ORDER BY 1",
-    ),
-)
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m bench.peer", description=__doc__)
+    add = parser.add_argument
+    add("--questions", nargs="+", choices=QUESTIONS, default=list(QUESTIONS))
+    add("--catalogs", nargs="+", choices=("export", "illustrative"), default=["export", "illustrative"])
+    add("--generated", dest="catalogs", action="store_const", const=["illustrative"], help="skip the export")
+    add("--runs", type=int, default=100_000, help="the size of the illustrative catalog")
+    add("--rounds", type=int, default=7, help="for each server and question")
+    add("--seconds", type=float, default=0.75, help="of each round")
+    add("--no-cached", dest="cached", action="store_false", help="leave out the response cache")
+    add("--floor", action="store_true", help="add a hand-written route to the first two questions")
+    add_keep_option(parser)
+    return parser.parse_args()
 
 
-class Round(NamedTuple):
-    per_second: float
-    server_cpu: float
-    database_cpu: float
-    latency: float
+def _catalogs(options: argparse.Namespace) -> Iterator[Catalog]:
+    """The larger comes last."""
+    if "export" in options.catalogs:
+        if real_export():
+            yield EXPORT
+        else:
+            print("KernelIndex's export is skipped, because it is not beside the checkout.")
+    if "illustrative" in options.catalogs:
+        yield Catalog(options.runs, plain=True)
 
 
-@dataclass
-class Entrant:
-    """One server on one workload."""
-
-    server: Server
-    url: str
-    bodies: list[bytes]
-    rounds: list[Round] = field(default_factory=list)
-
-    def warm(self) -> None:
-        drive(self.url, islice(cycle(self.bodies), max(WARMING_REQUESTS, len(self.bodies))))
-
-    def run_round(self, seconds: float, postmaster: int) -> None:
-        processes = (self.server.pid, postmaster)
-        before = [cpu_seconds(pid) for pid in processes]
-        load = drive(self.url, at_random(self.bodies, seconds, seed=len(self.rounds)))
-        used = [(cpu_seconds(pid) - was) / load.requests for pid, was in zip(processes, before, strict=True)]
-        self.rounds.append(Round(load.per_second, *used, load.median_latency))
-
-    def medians(self) -> Round:
-        return Round._make(map(median, zip(*self.rounds, strict=True)))
-
-
-Race = dict[str, Entrant]
-
-
-async def prepare(database_url: str) -> dict[Query, list[str]]:
-    """Add what the peers need, and find each query's targets."""
+async def _add_peer_tables(database_url: str) -> None:
     connection = await asyncpg.connect(database_url)
     try:
         await connection.execute(Path(__file__).with_name("tables.sql").read_text())
-        await connection.execute("VACUUM ANALYZE")
-        return {query: [row[0] for row in await connection.fetch(query.targets)] for query in QUERIES}
+        await connection.execute("VACUUM ANALYZE peer_run_details, implementations, protocols, environments")
     finally:
         await connection.close()
 
 
 @contextmanager
-def servers_on(url: str) -> Iterator[dict[str, Server]]:
-    wanted = {
-        OURS: kernelrank_server(url, response_cache=0),
-        UNAIDED: kernelrank_server(url, response_cache=0, fact_cache=0),
-        CACHED: kernelrank_server(url),
-        PEER: postgraphile.postgraphile_server(url),
-        FLOOR: running([sys.executable, "-m", f"{__package__}.by_hand"], {**os.environ, "DATABASE_URL": url}),
-    }
-    with ExitStack() as stack:
-        yield {name: stack.enter_context(server) for name, server in wanted.items()}
+def _warm_peer(database_url: str) -> Iterator[Server]:
+    asyncio.run(_add_peer_tables(database_url))
+    with postgraphile.postgraphile_server(database_url) as server:
+        bodies = postgraphile.bodies(DOSSIER, DOSSIER.targets(database_url)[:PEER_WARMING_REQUESTS])
+        drive(server.graphql_url, islice(cycle(bodies), PEER_WARMING_REQUESTS))
+        yield server
 
 
-def race_of(names: Sequence[str], servers: dict[str, Server], query: Query, refs: Sequence[str]) -> Race:
-    def entrant(name: str) -> Entrant:
-        server, text = servers[name], (postgraphile.query_named if name == PEER else query_named)(query.name)
-        url = f"{server.base_url}/{query.name}" if name == FLOOR else server.graphql_url
-        return Entrant(server, url, bodies_for(text, refs))
-
-    return {name: entrant(name) for name in names}
+def _median_and_p99(latencies: Sequence[float]) -> str:
+    return f"{median(latencies) * 1e3:.1f}, {sorted(latencies)[len(latencies) * 99 // 100] * 1e3:.1f} ms"
 
 
-def check_agreement(race: Race, query: Query) -> None:
-    targets = range(len(race[PEER].bodies))
-    with httpx.Client(headers={"content-type": "application/json"}, trust_env=False, timeout=60) as http:
-        for target in random.Random(0).sample(targets, min(CHECKED_TARGETS, len(targets))):
-            replies = {name: http.post(each.url, content=each.bodies[target]) for name, each in race.items()}
-            data = {name: reply.json().get("data") for name, reply in replies.items()}
-            if difference := disagreement(data, query.facts):
-                raise SystemExit(f"The servers disagree: {difference}\n{race[PEER].bodies[target].decode()}")
-
-
-def lead(race: Race, name: str) -> float:
-    """Round by round, since a shared machine's speed drifts more between rounds than within one."""
-    rounds = zip(race[name].rounds, race[PEER].rounds, strict=True)
-    return median(ours.per_second / theirs.per_second for ours, theirs in rounds)
-
-
-def show(title: str, race: Race) -> None:
-    print(f"\n{title}\n")
-    print("| Server | Requests/s (range) | × PostGraphile | Server CPU | PostgreSQL CPU | Latency |")
-    print("|---|--:|--:|--:|--:|--:|")
+def _show(title: str, race: Race, new_ratio: float | None = None) -> None:
     for name, entrant in race.items():
         typical, rates = entrant.medians(), [each.per_second for each in entrant.rounds]
-        print(
-            f"| {name} | {typical.per_second:,.0f} ({min(rates):,.0f}–{max(rates):,.0f}) | {lead(race, name):.2f} "
-            f"| {typical.server_cpu * 1e6:,.0f} µs | {typical.database_cpu * 1e6:,.0f} µs "
-            f"| {typical.latency * 1e3:.1f} ms |"
+        cells = (
+            title if name == OURS else "",
+            name,
+            f"{typical.per_second:,.0f} ({min(rates):,.0f}–{max(rates):,.0f})",
+            f"{lead(race, name):.2f}",
+            f"{typical.server_cpu * 1e6:,.0f} µs",
+            f"{typical.database_cpu * 1e6:,.0f} µs",
+            _median_and_p99(entrant.latencies_alone),
+            _median_and_p99(entrant.latencies_under_load),
+            f"{new_ratio:.2f}" if new_ratio and name == OURS else "",
         )
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+@dataclass
+class Comparison:
+    """kernelrank against the peer on one catalog. Its ratios are kept by the question's name."""
+
+    options: argparse.Namespace
+    database_url: str
+    postmaster: int
+    peer: Server
+    leads: dict[str, float] = field(default_factory=dict)
+    cached_leads: dict[str, float] = field(default_factory=dict)
+    new_ratios: dict[str, float] = field(default_factory=dict)
+
+    def ask_at_random(self, question: Question) -> None:
+        """Each question gets a fresh kernelrank, so that it has been asked about nothing."""
+        targets = question.targets(self.database_url)
+        with ExitStack() as stack:
+            ours = stack.enter_context(kernelrank_server(self.database_url, response_cache=0))
+            race = self._race(ours, question, targets)
+            if self.options.floor and question.name in by_hand.STATEMENTS:
+                env = {**os.environ, "DATABASE_URL": self.database_url}
+                floor = stack.enter_context(running([sys.executable, "-m", by_hand.__name__], env))
+                race[FLOOR] = Entrant(floor, f"{floor.base_url}/{question.name}", race[OURS].bodies)
+            self.new_ratios[question.name] = new_against_repeated(race[OURS])
+            run_race(race, self.options.rounds, self.options.seconds, self.postmaster)
+        self.leads[question.name] = lead(race)
+        _show(f"{question.title}, {len(targets):,} targets", race, self.new_ratios[question.name])
+
+    def ask_from_response_cache(self, question: Question) -> None:
+        with kernelrank_server(self.database_url) as ours:
+            race = self._race(ours, question, question.targets(self.database_url)[:1])
+            run_race(race, self.options.rounds, self.options.seconds, self.postmaster)
+        self.cached_leads[question.name] = lead(race)
+        _show(f"{question.title}, repeated, response cache on", race)
+
+    def _race(self, ours: Server, question: Question, targets: Sequence[Target]) -> dict[str, Entrant]:
+        return {
+            OURS: Entrant(ours, ours.graphql_url, question.bodies(targets)),
+            PEER: Entrant(self.peer, self.peer.graphql_url, postgraphile.bodies(question, targets)),
+        }
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m bench.peer", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=11, help="for each server and workload")
-    parser.add_argument("--seconds", type=float, default=2, help="of each round")
-    parser.add_argument("--generated", action="store_true", help="use made-up runs, even beside the export")
-    options = parser.parse_args()
-
-    with temporary_cluster() as cluster:
-        url = cluster.url("peer")
-        if options.generated or (catalog := real_export()) is None:
-            write_catalog(catalog := cluster.data.root / "illustrative.jsonl", GENERATED_RUNS)
-        import_files(url, catalog)
-        targets = asyncio.run(prepare(url))
-        with servers_on(url) as servers:
-            varied, repeated = {}, {}
-            for query, refs in targets.items():
-                print(f"Comparing answers and warming up: {query.name}", file=sys.stderr)
-                varied[query] = race_of((UNAIDED, OURS, PEER, FLOOR), servers, query, refs)
-                repeated[query] = race_of((CACHED, PEER), servers, query, refs[:1])
-                for race in (varied[query], repeated[query]):
-                    check_agreement(race, query)
-                for entrant in varied[query].values():
-                    entrant.warm()
-            for number in range(options.rounds):
-                print(f"Round {number + 1} of {options.rounds}", file=sys.stderr)
-                for race in (*varied.values(), *repeated.values()):
-                    for entrant in list(race.values())[:: -1 if number % 2 else 1]:
-                        entrant.run_round(options.seconds, postmaster_of(cluster))
-
-    print(
-        f"{catalog.name}, {os.cpu_count()} cores, medians of {options.rounds} rounds of {options.seconds:g} s"
-    )
-    for query, refs in targets.items():
-        show(f"{query.name}, at random among {len(refs):,} targets", varied[query])
-        show(f"{query.name}, repeated", repeated[query])
-    ratios = {query.name: lead(race, OURS) for query, race in varied.items()}
-    ratios["cached"] = min(lead(race, CACHED) for race in repeated.values())
-    print(f"\n{json.dumps({name: round(ratio, 2) for name, ratio in ratios.items()})}")
+    options = _options()
+    questions = [QUESTIONS[name] for name in options.questions]
+    if not (catalogs := list(_catalogs(options))):
+        raise SystemExit("There is no catalog to measure.")
+    print(f"{os.cpu_count()} cores, medians of {options.rounds} rounds of {options.seconds:g} s")
+    compared = []
+    with databases_in(options.keep) as databases:
+        for catalog in catalogs:
+            with _warm_peer(url := databases.current(catalog)) as peer:
+                print(f"\n{catalog}\n\n{HEADING}", flush=True)
+                compared.append(last := Comparison(options, url, postmaster_of(databases.cluster), peer))
+                for question in questions:
+                    last.ask_at_random(question)
+                for question in questions:
+                    if options.cached and catalog == catalogs[-1] and question in HEADLINE_QUESTIONS:
+                        last.ask_from_response_cache(question)
+    slowest_new = max(ratio for each in compared for ratio in each.new_ratios.values())
+    print(f"\nA new target takes at most {slowest_new:.2f} times as long as a repeated one.")
+    ratios = {
+        **{question.name: last.leads.get(question.name) for question in HEADLINE_QUESTIONS},
+        "cached": min(last.cached_leads.values(), default=None),
+        "slowest": min(ratio for each in compared for ratio in each.leads.values()),
+    }
+    print(json.dumps({name: ratio and round(ratio, 2) for name, ratio in ratios.items()}))
 
 
 if __name__ == "__main__":

@@ -1,36 +1,47 @@
-"""The dossier and the leaderboard on ordinary groups, in both catalogs by turns."""
+"""The six questions, in both catalogs by turns."""
 
-import statistics
-from random import Random
+from collections.abc import Sequence
+from statistics import median
 
-from ..load import at_random, bodies_for, drive, query_named
+from ..load import CONNECTIONS, at_random, drive
+from ..questions import PROJECT_RUNS, RUNS_PAGE, Question
 from .subject import ORDINARY_GROUPS, Subject
 
-_ROUNDS = 5
-_MOST_TARGETS = 100_000
-_TARGETS = {
-    "dossier": f"SELECT r.digest FROM runs r JOIN ({ORDINARY_GROUPS}) g ON g.id = r.group_id ORDER BY 1",
-    # Those that fill a page. A catalog too small to have any gives its largest.
-    "leaderboard": f"""
-        WITH g AS ({ORDINARY_GROUPS})
-        SELECT digest FROM g WHERE ranked_count >= (SELECT least(max(ranked_count), 50) FROM g) ORDER BY 1""",
-}
+_GIANT_GROUPS = f"SELECT id FROM groups EXCEPT SELECT id FROM ({ORDINARY_GROUPS}) ordinary"
+# Most of their pages hold some runs of the giant groups, which are ten times as large in the larger catalog.
+_ALSO_WITH_GIANTS = (RUNS_PAGE, PROJECT_RUNS)
 
 
-def growth(name: str, small: Subject, large: Subject, seconds: float) -> float:
-    """Targets are drawn from the whole of each catalog, so the caches hold less of the larger one."""
-    query, times = query_named(name), {small: [], large: []}
-    bodies = {subject: bodies_for(query, _sample(subject, name)) for subject in times}
-    for seed in range(1 + _ROUNDS):
-        for subject, taken in times.items():
-            load = drive(subject.server.graphql_url, at_random(bodies[subject], seconds, seed))
-            taken.append(1000 / load.per_second)
-    # The first round only warms up.
-    smaller, larger = (statistics.median(taken[1:]) for taken in times.values())
-    print(f"{name:<12} {smaller:6.2f} ms a request, then {larger:6.2f} ms: {larger / smaller:.2f} times")
-    return larger / smaller
+def growths(
+    questions: Sequence[Question], small: Subject, large: Subject, rounds: int, seconds: float
+) -> dict[str, float]:
+    """Targets are drawn from the whole of each catalog. The ratios returned are those of ordinary groups."""
+
+    def growth(question: Question, *, with_giants: bool) -> float:
+        bodies = {each: _bodies(question, each, with_giants) for each in (small, large)}
+        times: dict[Subject, list[float]] = {small: [], large: []}
+        for number in range(1 + rounds):
+            for subject in (small, large)[:: -1 if number % 2 else 1]:
+                requests = at_random(bodies[subject], seconds, number)
+                # Sixteen pages of giant groups at once would measure the queue, and may pass the time limit.
+                load = drive(
+                    subject.server.graphql_url, requests, connections=1 if with_giants else CONNECTIONS
+                )
+                if number:  # The first round only warms up.
+                    times[subject].append(1000 / load.per_second)
+        ratio = median(larger / smaller for smaller, larger in zip(times[small], times[large], strict=True))
+        title = question.title + ", giant groups included, one connection" * with_giants
+        print(f"| {title} | {median(times[small]):.2f} ms | {median(times[large]):.2f} ms | {ratio:.2f} |")
+        return ratio
+
+    print("\n| Question | 1 ÷ throughput, smaller catalog | Larger catalog | Growth |\n|---|--:|--:|--:|")
+    ratios = {f"{question.name}_growth": growth(question, with_giants=False) for question in questions}
+    for question in questions:
+        if question in _ALSO_WITH_GIANTS:
+            growth(question, with_giants=True)
+    return ratios
 
 
-def _sample(subject: Subject, name: str) -> list[str]:
-    targets = subject.column(_TARGETS[name])
-    return Random(0).sample(targets, min(len(targets), _MOST_TARGETS))
+def _bodies(question: Question, subject: Subject, with_giants: bool) -> list[bytes]:
+    avoided = [] if with_giants else subject.column(_GIANT_GROUPS)
+    return question.bodies(question.targets(subject.database_url, avoided))

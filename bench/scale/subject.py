@@ -34,7 +34,8 @@ class Subject:
     repeats: int
 
     def sql(self, statement: str, *arguments: object) -> list[asyncpg.Record]:
-        return self.runner.run(self.connection.fetch(statement, *arguments))
+        rows: list[asyncpg.Record] = self.runner.run(self.connection.fetch(statement, *arguments))
+        return rows
 
     def column(self, statement: str, *arguments: object) -> list[Any]:
         return [row[0] for row in self.sql(statement, *arguments)]
@@ -45,7 +46,8 @@ class Subject:
         answer = self.client.post(self.server.graphql_url, json=body, headers=headers).json()
         if "errors" in answer:
             raise BadResponse(answer["errors"][0]["message"])
-        return answer["data"]
+        data: dict[str, Any] = answer["data"]
+        return data
 
     def settled_and_slowest(self, work: Callable[[], object]) -> tuple[float, float]:
         """In milliseconds: the median of the last few times, and the slowest of all."""
@@ -55,14 +57,14 @@ class Subject:
     def only_group_of(self, operation: str) -> str:
         groups = self.ask(f'{{ operation(ref: "{operation}") {{ groups {{ nodes {{ id }} }} }} }}')
         [group] = groups["operation"]["groups"]["nodes"]
-        return group["id"]
+        return str(group["id"])
 
 
 @contextmanager
-def served(database_url: str, repeats: int, **settings: object) -> Iterator[Subject]:
+def served(database_url: str, repeats: int) -> Iterator[Subject]:
     """With no response cache, which would answer every repeated question."""
     with (
-        kernelrank_server(database_url, response_cache=0, **settings) as server,
+        kernelrank_server(database_url, response_cache=0) as server,
         httpx.Client(timeout=120, trust_env=False) as client,
         asyncio.Runner() as runner,
     ):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ..load import BadResponse
 from .plans import plans_of
-from .questions import Question
 from .subject import Subject
+from .survey_questions import Question
 
 
 def survey(subject: Subject, questions: Iterable[Question], log: Path, plans_file: Path | None) -> list[str]:

@@ -4,9 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 
+from ...questions import Question, Target, bodies_for
 from ...serving import DOWNLOADS, Server, running
 
 HERE = Path(__file__).parent
@@ -14,8 +16,9 @@ OLDEST_NODE = 22
 INSTALLED_NODE = 24
 
 
-def query_named(name: str) -> str:
-    return (HERE / f"{name}.graphql").read_text()
+def bodies(question: Question, targets: Sequence[Target]) -> list[bytes]:
+    """Its queries take a target's columns as their variables."""
+    return bodies_for((HERE / f"{question.name}.graphql").read_text(), targets, dict)
 
 
 def postgraphile_server(database_url: str) -> AbstractContextManager[Server]:
