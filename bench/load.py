@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from time import perf_counter
+from typing import cast
 from urllib.parse import urlsplit
 
 import httptools
@@ -57,12 +58,15 @@ def drive(
 
 
 async def _drive(url: str, bodies: Iterator[bytes], connections: int, check: Check) -> Load:
-    target, loop, latencies = urlsplit(url), asyncio.get_running_loop(), []
+    target, loop, latencies = urlsplit(url), asyncio.get_running_loop(), list[float]()
+    assert target.hostname
+    assert target.port
     head = f"POST {target.path} HTTP/1.1\r\nhost: {target.netloc}\r\ncontent-type: application/json\r\n"
     clients = [_Client(head.encode(), bodies, check, latencies) for _ in range(connections)]
     try:
-        for client in clients:
-            await loop.create_connection(lambda client=client: client, target.hostname, target.port)
+        unconnected = iter(clients)
+        for _ in clients:
+            await loop.create_connection(lambda: next(unconnected), target.hostname, target.port)
         began = perf_counter()
         for client in clients:
             client.send_next()
@@ -89,6 +93,7 @@ class _Client(asyncio.Protocol):
         if (body := next(self._bodies, None)) is None:
             self.done.set_result(None)
         else:
+            assert self._transport
             self._sent_at = perf_counter()
             self._transport.write(b"%scontent-length: %d\r\n\r\n%s" % (self._head, len(body), body))
 
@@ -97,8 +102,8 @@ class _Client(asyncio.Protocol):
         if self._transport:
             self._transport.close()
 
-    def connection_made(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.Transport, transport)
 
     def connection_lost(self, error: Exception | None) -> None:
         self._fail(f"The server closed a connection: {error or 'no reason given'}")

@@ -81,7 +81,9 @@ class Traffic:
 
     def _persist(self) -> Body:
         query = self._new_query() + " #" * 1000  # Long, so that these fill their store.
-        extensions = {"persistedQuery": {"version": 1, "sha256Hash": sha256(query.encode()).hexdigest()}}
+        extensions: Body = {
+            "persistedQuery": {"version": 1, "sha256Hash": sha256(query.encode()).hexdigest()}
+        }
         self._persisted.append(extensions)
         return {**self._about(self._runs, query), "extensions": extensions}
 
@@ -94,7 +96,7 @@ class Traffic:
     def _mistake(self) -> Body:
         self.mistakes += 1
         number = next(self._numbers)
-        mistakes = [
+        mistakes: list[Body] = [
             {"query": f"{{ run{number}(ref: "},
             {"query": f"{{ runs {{ nodes {{ field{number} }} }} }}"},
             {"query": f'{{ runs(after: "{number}") {{ nodes {{ id }} }} }}'},

@@ -65,25 +65,27 @@ LEADERBOARD = Question(
     WITH allowed AS (SELECT digest, ranked_count FROM groups WHERE id <> ALL($1::integer[]))
     SELECT digest AS ref FROM allowed WHERE ranked_count >= (SELECT least(max(ranked_count), 50) FROM allowed)""",
 )
-# Each page starts at any row that has a full page after it.
+# A page starts at any row that a full page of allowed rows follows, or in a tiny catalog the fullest page.
 RUNS_PAGE = Question(
     "runs_page",
     "A page of 50 runs",
     """
-    SELECT observed_at AS position, id FROM (
-        SELECT observed_at, id, count(*) FILTER (WHERE coalesce(group_id, 0) <> ALL($1::integer[])) OVER page
+    WITH starts AS (
+        SELECT observed_at, id, count(*) FILTER (WHERE coalesce(group_id, 0) <> ALL($1::integer[])) OVER page AS size
         FROM runs WINDOW page AS (ORDER BY observed_at DESC, id DESC ROWS BETWEEN 1 FOLLOWING AND 50 FOLLOWING)
-    ) start WHERE count = 50""",
+    )
+    SELECT observed_at AS position, id FROM starts WHERE size = (SELECT max(size) FROM starts)""",
     "runs",
 )
 GROUPS_PAGE = Question(
     "groups_page",
     "20 groups with their leaders",
     """
-    SELECT run_count AS position, id FROM (
-        SELECT run_count, id, count(*) FILTER (WHERE id <> ALL($1::integer[])) OVER page
+    WITH starts AS (
+        SELECT run_count, id, count(*) FILTER (WHERE id <> ALL($1::integer[])) OVER page AS size
         FROM groups WINDOW page AS (ORDER BY run_count DESC, id DESC ROWS BETWEEN 1 FOLLOWING AND 20 FOLLOWING)
-    ) start WHERE count = 20""",
+    )
+    SELECT run_count AS position, id FROM starts WHERE size = (SELECT max(size) FROM starts)""",
     "groups.most_runs",
 )
 COMPARISON = Question(
@@ -95,14 +97,15 @@ PROJECT_RUNS = Question(
     "project_runs",
     "20 of a project's runs",
     """
-    SELECT slug AS ref, observed_at AS position, id FROM (
+    WITH starts AS (
         SELECT p.slug, r.observed_at, r.id,
-               count(*) FILTER (WHERE coalesce(r.group_id, 0) <> ALL($1::integer[])) OVER page
+               count(*) FILTER (WHERE coalesce(r.group_id, 0) <> ALL($1::integer[])) OVER page AS size
         FROM runs r JOIN projects p ON p.id = r.project_id
         WINDOW page AS (
             PARTITION BY p.id ORDER BY r.observed_at DESC, r.id DESC ROWS BETWEEN 1 FOLLOWING AND 20 FOLLOWING
         )
-    ) start WHERE count = 20""",
+    )
+    SELECT slug AS ref, observed_at AS position, id FROM starts WHERE size = (SELECT max(size) FROM starts)""",
     "runs",
 )
 QUESTIONS = {

@@ -107,7 +107,7 @@ class Server:
 
     def resident_bytes(self) -> int:
         """Of its largest process, which for kernelrank is the worker."""
-        return max(process.memory_info().rss for process in _family(self.pid))
+        return max(int(process.memory_info().rss) for process in _family(self.pid))
 
 
 @contextmanager

@@ -50,7 +50,7 @@ def test_the_memory_benchmark_sends_every_request_and_says_whether_memory_is_lev
 def test_the_scale_benchmark_gets_an_answer_to_every_question_and_ends_with_its_ratios(tmp_path):
     plans = tmp_path / "plans.txt"
     *table, ratios = lines_of(
-        "bench.scale", "--runs=2000", "--seconds=0.01", "--rounds=1", "--repeats=1", f"--plans={plans}"
+        "bench.scale", "--runs=600", "--seconds=0.01", "--rounds=1", "--repeats=1", f"--plans={plans}"
     )
     assert list(json.loads(ratios)) == [f"{name}_growth" for name in (*QUESTIONS, "import")]
     for row in ("last page, with interval ties", "giant: as of, observed", "runsPublish"):

@@ -14,6 +14,8 @@ from .agreement import disagreement
 
 OURS, PEER, FLOOR = "kernelrank", "PostGraphile", "Hand-written route"
 CHECKED_TARGETS = 100
+# Enough for every database connection to open, and to settle on its plans.
+SETTLING_REQUESTS = 200
 WARMING_ROUNDS = 2
 # For timing new targets against repeated ones.
 WARMING_REQUESTS, BATCHES, LARGEST_BATCH = 100, 9, 20
@@ -82,6 +84,7 @@ def run_race(race: Race, rounds: int, seconds: float, postmaster: int) -> None:
     """The servers take turns, and in each round they draw the same targets."""
     check_agreement(race)
     for entrant in race.values():
+        drive(entrant.url, islice(cycle(entrant.bodies), SETTLING_REQUESTS))
         drive(entrant.url, at_random(entrant.bodies, seconds * WARMING_ROUNDS, seed=rounds))
     for number in range(rounds):
         for entrant in list(race.values())[:: -1 if number % 2 else 1]:

@@ -21,7 +21,7 @@ _PUBLISH = f"""
 
 
 def time_writes(subject: Subject) -> None:
-    command = [KERNELRANK, "token", "create", "illustrative", "--role=maintainer", "--role=publisher"]
+    command = [str(KERNELRANK), "token", "create", "illustrative", "--role=maintainer", "--role=publisher"]
     token = subprocess.check_output(command, env=environment(subject.database_url), text=True).strip()
     run = runs_best_first(subject, GIANT_WITH_INTERVALS)[-1]
     manifest = subject.ask(f'{{ run(ref: "{run}") {{ manifest }} }}')["run"]["manifest"]

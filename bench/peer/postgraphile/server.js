@@ -36,8 +36,14 @@ const instance = postgraphile({
       connectionString: process.env.DATABASE_URL,
       schemas: ["peer"],
       pubsub: false,
-      // Its connections, and the statements prepared on them, must outlast the other servers' turns.
-      poolConfig: { max: 10, idleTimeoutMillis: 0 },
+      poolConfig: {
+        max: 10,
+        // Its connections, and the statements prepared on them, must outlast the other servers' turns.
+        idleTimeoutMillis: 0,
+        // The planner takes every group and project to be small, and would read and sort all of a large one
+        // for one page. With sorting discouraged, it reads an index in order and stops.
+        options: "-c enable_sort=off -c jit=off",
+      },
     }),
   ],
   grafserv: { graphiql: false, websockets: false, watch: false },
