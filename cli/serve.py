@@ -16,8 +16,7 @@ from ..ingest.options import ReadOptions
 from ..ingest.publish import publish
 from ..schema.context import Catalog
 from .catalog import located, run_on
-from .importing import import_documents
-from .summaries import show_summary
+from .importing import import_documents, show_summary
 from .terminal import show
 
 _DEMO_TOKEN_LIFE = timedelta(days=7)

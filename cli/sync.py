@@ -16,8 +16,7 @@ from ..ingest.options import ReadOptions
 from ..ingest.sync import kernelindex, sol_execbench
 from ..ingest.sync.fetcher import Fetcher
 from .catalog import located, run_on
-from .importing import AsJson, SkipInvalid, import_documents
-from .summaries import show_summary
+from .importing import AsJson, SkipInvalid, import_documents, show_summary
 from .terminal import show_json
 
 commands = Typer(no_args_is_help=True, help="Fetch what a live source holds, and import it.")

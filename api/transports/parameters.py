@@ -1,4 +1,4 @@
-"""Reading what a client asks for, from JSON or from a URL, with Apollo's automatic persisted queries."""
+"""Reading a request's parameters from JSON or from a URL, with Apollo's automatic persisted queries."""
 
 import sys
 from dataclasses import dataclass
@@ -28,6 +28,8 @@ _TYPES = (
 
 @dataclass(slots=True)
 class Call:
+    """A prepared operation, and the variables that one request gives it."""
+
     operation: Operation
     variables: dict[str, Any] | None
 

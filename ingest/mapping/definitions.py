@@ -1,6 +1,9 @@
 """A kernel's definition, as SOL-ExecBench and FlashInfer-Bench write it, and the operation that it is."""
 
+import ast
+import operator
 from collections.abc import Callable
+from fractions import Fraction
 from functools import cache
 from typing import Annotated, Any, Literal
 
@@ -12,13 +15,21 @@ from ...catalog.manifests import Manifest, build_manifest
 from ...catalog.names import kebab, slug_of
 from ..items import Operation
 from .checking import Label, Whole, Written
-from .formulas import evaluate
 from .spelling import by_token, clipped, dtype_named, stated, token
 
 _SUBSET_TAGS = {"L1", "L2", "Quant", "FlashInfer-Bench"}
 _MODEL_TAG = "model:"
 
 Dimension = Annotated[Label, BeforeValidator(lambda size: str(size) if type(size) is int else size)]
+
+_OPERATORS: dict[type[ast.operator], Callable[[Fraction, Fraction], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+}
 
 
 class Axis(Written):
@@ -113,8 +124,41 @@ def axis_sizes(operation: Manifest, given: dict[str, int]) -> Callable[[str], in
                 f"the definition of {operation.title} needs the axis {name}, which has no size here."
             )
         try:
-            return evaluate(axis["expression"], size_of)
+            return _evaluate_formula(axis["expression"], size_of)
         except RecursionError:
             raise Invalid(f"the definition of {operation.title} derives an axis from itself.") from None
 
     return size_of
+
+
+def _evaluate_formula(formula: str, size_of: Callable[[str], int]) -> int:
+    """The size of a derived axis, such as `(width + 2 * padding) // stride`."""
+
+    def value(node: ast.expr) -> Fraction:
+        match node:
+            case ast.Constant(value=int(number)):
+                return Fraction(number)
+            case ast.Name(id=name):
+                return Fraction(size_of(name))
+            case ast.UnaryOp(op=ast.USub()):
+                return -value(node.operand)
+            case ast.BinOp(op=ast.Pow()) if (power := value(node.right)) in range(64):
+                return bounded(value(node.left) ** int(power))
+            case ast.BinOp(op=sign) if type(sign) in _OPERATORS:
+                return bounded(Fraction(_OPERATORS[type(sign)](value(node.left), value(node.right))))
+        raise SyntaxError
+
+    def bounded(number: Fraction) -> Fraction:
+        if max(abs(number.numerator), number.denominator) >= 2**63:
+            raise OverflowError
+        return number
+
+    try:
+        size = value(ast.parse(formula.strip(), mode="eval").body)
+    except SyntaxError:
+        raise Invalid(f"the definition's formula {formula!r} is not arithmetic over its axes.") from None
+    except ArithmeticError:
+        raise Invalid(f"the definition's formula {formula!r} divides by zero or overflows here.") from None
+    if size.denominator != 1:
+        raise Invalid(f"the definition's formula {formula!r} gives {size}, which is not a whole number.")
+    return int(size)
