@@ -3,6 +3,7 @@ import os
 import signal
 import socket
 import subprocess
+import sys
 
 import httpx
 import pytest
@@ -82,3 +83,14 @@ async def test_the_app_runs_under_a_stock_asgi_server(served_url: str, runs: lis
         finally:
             host.should_exit = True
             await serving
+
+
+def test_a_worker_that_cannot_start_stops_the_server_with_its_reason() -> None:
+    program = (
+        "from kernelrank.api.server import serve; from kernelrank.api.settings import Settings;"
+        "serve(Settings(), host='127.0.0.1', port=0, workers=2, on_ready=print)"
+    )
+    done = subprocess.run([sys.executable, "-c", program], env=environment(), capture_output=True, text=True)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "needs KERNELRANK_DATABASE_URL" in done.stderr
+    assert "A worker failed to start" in done.stderr
