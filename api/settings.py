@@ -11,8 +11,6 @@ from ..catalog.errors import Invalid
 from ..db.database import Database
 from ..schema.context import DEFAULT_RERUN_TOLERANCE, DEFAULT_URL, Catalog
 from ..schema.execution import Limits
-from ..schema.fact_cache import CAPACITY as FACT_CAPACITY
-from ..schema.fact_cache import FactCache
 
 PREFIX = "KERNELRANK_"
 MIB = 1024 * 1024
@@ -67,7 +65,8 @@ class Settings(BaseSettings):
     cors_origins: Several[Origin] = ()
     trusted_proxies: Several[IPvAnyNetwork] = ()
     response_cache: int = Field(default=32, ge=0)
-    fact_cache: int = Field(default=FACT_CAPACITY // MIB, ge=0)
+    # Deprecated, and ignored.
+    fact_cache: int = Field(default=64, ge=0)
 
     rate_limit: int = Field(default=6000, ge=0)
     max_concurrent_requests: Count = 512
@@ -91,8 +90,7 @@ class Settings(BaseSettings):
         )
 
     def catalog_on(self, database: Database) -> Catalog:
-        facts = FactCache(self.fact_cache * MIB)
-        return Catalog(database, self.public_url or DEFAULT_URL, self.rerun_tolerance, facts)
+        return Catalog(database, self.public_url or DEFAULT_URL, self.rerun_tolerance)
 
 
 def read_settings() -> Settings:

@@ -29,10 +29,15 @@ def raw_evidence(run: Json) -> list[tuple[str, Json]]:
 
 
 def missing_to_reproduce(run: Json, *, source_available: bool, workload_known: bool) -> list[str]:
+    return unmet_needs(source_available, workload_known, bool(raw_evidence(run)))
+
+
+def unmet_needs(source_available: bool, workload_known: bool, has_raw_evidence: bool) -> list[str]:
+    """A run with none is REPRODUCIBLE. An import repeats this in SQL, and a property test holds them together."""
     needs = {
         "the implementation's source or repository": source_available,
         "the workload's manifest": workload_known,
-        "raw samples or logs": bool(raw_evidence(run)),
+        "raw samples or logs": has_raw_evidence,
     }
     return [need for need, met in needs.items() if not met]
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from math import inf
 from typing import NamedTuple
 
-from .ranking import NO_INTERVAL, Interval, ladder_of
+from .ranking import NO_INTERVAL, ChangingLadder, Interval
 
 
 class Step(NamedTuple):
@@ -35,8 +35,7 @@ def rank_history(
         steps = sorted([*steps, Step(overlaps_tie_until, 0, "", inf, NO_INTERVAL)], key=lambda step: step.at)
     balance: Counter[str] = Counter()
     standing: dict[str, Step] = {}
-    runs_with: Counter[float] = Counter()
-    rank = None
+    ladder, rank = ChangingLadder(), None
     for at, group in groupby(steps, key=lambda step: step.at):
         arrivals = []
         for step in group:
@@ -45,21 +44,13 @@ def rank_history(
             balance[step.run] += step.change
             if balance[step.run] == 1 and step.run not in standing:
                 standing[step.run] = step
-                runs_with[step.value] += 1
+                ladder.add(step.value, step.interval)
                 arrivals.append(step)
             elif balance[step.run] < 1 and step.run in standing:
                 del standing[step.run]
-                runs_with[step.value] -= 1
-                if not runs_with[step.value]:
-                    del runs_with[step.value]
-        if run not in standing:
-            now = None
-        elif overlaps_tie_until and at < overlaps_tie_until:
-            now = ladder_of(
-                ((step.value, step.interval) for step in standing.values()), overlaps_tie=True
-            ).rank(value)
-        else:
-            now = len(runs_with)
+                ladder.remove(step.value, step.interval)
+        overlaps_tie = overlaps_tie_until is not None and at < overlaps_tie_until
+        now = ladder.rank(value, overlaps_tie=overlaps_tie) if run in standing else None
         if now != rank:
             better = [
                 (step.value, step.run) for step in arrivals if step.value < value and step.run in standing

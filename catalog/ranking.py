@@ -1,7 +1,8 @@
 """The ranking policy: who is eligible, and how values become ranks."""
 
 import math
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left, bisect_right, insort
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
 from itertools import compress, count
@@ -51,6 +52,11 @@ def sort_value(status: RunStatus, primary: Measurement | None) -> float | None:
     return oriented(primary.value, primary.unit)
 
 
+def intervals_tie(source_native: bool) -> bool:
+    """Whether overlapping intervals share a rank. A group that holds a source's own results ranks as it does."""
+    return not source_native
+
+
 class Ladder:
     """The dense ranks of a group's sort values, best first.
 
@@ -88,6 +94,31 @@ def ladder_of(entries: Iterable[tuple[float, Interval]], *, overlaps_tie: bool) 
     ordered = sorted(entries)
     intervals = list(zip(*(bounds for _, bounds in ordered), strict=True)) if overlaps_tie else None
     return Ladder([value for value, _ in ordered], intervals)
+
+
+class ChangingLadder:
+    """A ladder that runs join and leave, for replaying a group's history."""
+
+    def __init__(self) -> None:
+        self._entries: dict[float, Counter[Interval]] = {}
+        self._distinct = Ladder([])
+
+    def add(self, value: float, interval: Interval) -> None:
+        if value not in self._entries:
+            self._entries[value] = Counter()
+            insort(self._distinct._tie_starts, value)
+        self._entries[value][interval] += 1
+
+    def remove(self, value: float, interval: Interval) -> None:
+        self._entries[value] -= Counter([interval])
+        if not self._entries[value]:
+            del self._entries[value]
+            self._distinct._tie_starts.remove(value)
+
+    def rank(self, value: float, *, overlaps_tie: bool) -> int:
+        """Only where intervals tie is the whole ladder built again."""
+        entries = ((each, interval) for each, intervals in self._entries.items() for interval in intervals)
+        return (ladder_of(entries, overlaps_tie=True) if overlaps_tie else self._distinct).rank(value)
 
 
 def interval_of(primary: Measurement | None) -> Interval:

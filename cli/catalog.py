@@ -10,6 +10,7 @@ from ..db.cluster import default_data_dir, private_cluster
 from ..db.database import open_database
 from ..db.migrate import database_beside, migrate
 from ..schema.context import Catalog
+from .terminal import occasional_remarks
 
 T = TypeVar("T")
 
@@ -38,7 +39,7 @@ def run_on(settings: Settings, work: Callable[[Catalog], Awaitable[T]]) -> T:
 
     async def migrated_work() -> T:
         assert settings.database_url is not None
-        await migrate(settings.database_url)
+        await migrate(settings.database_url, occasional_remarks())
         async with open_database(settings.database_url) as database:
             return await work(settings.catalog_on(database))
 

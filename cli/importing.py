@@ -18,7 +18,7 @@ from ..ingest.preview import MOST_PREVIEWED
 from ..ingest.publish import publish
 from ..ingest.summary import Summary
 from ..schema.context import Catalog, Context
-from ..schema.types.intake import PreviewedRun, preview_of
+from ..schema.intake import PreviewedRun, preview_of
 from .catalog import with_catalog
 from .progress import progress_bar
 from .terminal import remark, show, show_json
@@ -107,7 +107,12 @@ async def import_documents(
 
 
 async def _placements(catalog: Catalog, documents: Sequence[Document], options: ReadOptions) -> list[Json]:
-    context = Context(catalog, Session(catalog.database.primary), viewer=None)
+    context = Context(
+        catalog,
+        Session(catalog.database.primary),
+        None,
+        frozenset({("groups", "title"), ("groups", "identity")}),
+    )
     try:
         results, _ = await preview_of(context, documents, options)
         return [placement_of(run) for run in results]
@@ -159,11 +164,11 @@ def placement_of(run: PreviewedRun) -> Json:
     return {
         "digest": run.digest,
         "title": run.title,
-        "value": run.primary.display if run.primary else None,
-        "group": {"id": run.group.id(), "title": run.group.title()} if run.group else None,
+        "value": run.primary.display() if run.primary else None,
+        "group": {"id": run.group.id(), "title": run.group.title} if run.group else None,
         "rank": run.rank,
         "ratioToLeader": run.ratio_to_leader,
-        "nearestGroup": {"id": nearest.id(), "title": nearest.title()} if nearest else None,
+        "nearestGroup": {"id": nearest.id(), "title": nearest.title} if nearest else None,
         "differences": [
             {"section": item.section.name, "path": item.path, "run": item.run, "baseline": item.baseline}
             for item in run.differences

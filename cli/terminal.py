@@ -2,6 +2,8 @@
 
 import re
 import sys
+from collections.abc import Callable
+from time import monotonic
 
 import orjson
 
@@ -32,3 +34,16 @@ def show_table(header: list[str], rows: list[list[str]]) -> None:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     for row in (header, *rows):
         show("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def occasional_remarks() -> Callable[[str], None]:
+    """For the steps of long work: one every two seconds, so that a log stays short and quick work is silent."""
+    last = monotonic()
+
+    def report(step: str) -> None:
+        nonlocal last
+        if monotonic() - last >= 2:
+            last = monotonic()
+            remark(step)
+
+    return report

@@ -18,14 +18,14 @@ from ..ingest.export import export_catalog
 from ..ingest.verify import verify_catalog
 from ..schema.context import Catalog
 from .catalog import located, with_catalog
-from .terminal import remark, show
+from .terminal import occasional_remarks, remark, show
 
 
 def migrate() -> None:
     """Bring the database up to this release. Every other command does so too."""
     with located() as settings:
         assert settings.database_url is not None
-        applied = asyncio.run(apply_migrations(settings.database_url))
+        applied = asyncio.run(apply_migrations(settings.database_url, occasional_remarks()))
     show("\n".join(f"Applied {name}." for name in applied) or "The database is up to date.")
 
 
@@ -39,7 +39,7 @@ def export(
 
 
 def verify() -> None:
-    """Recompute every stored digest, and each run's group, key and value."""
+    """Recompute every stored digest, and every column that is derived from a manifest."""
 
     async def work(catalog: Catalog) -> tuple[int, int]:
         checked = wrong = 0

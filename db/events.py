@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from ..catalog.events import EventKind
 from .connections.session import Session
 from .parameters import Parameters
-from .reads.board import TODAYS_BOARD
+from .reads.board import first_run, todays_entries
 from .reads.filters import NOTHING
 from .reads.paging import Key, Listing
 from .writes import Write
@@ -40,8 +40,8 @@ async def settle_groups(write: Write, runs_added_after: int | None = None) -> No
                    max(observed_at) AS last_observed_at
             FROM runs WHERE id > $2::bigint GROUP BY group_id
         ), settled AS (
-            SELECT g.id, g.announced_leader_id AS previous, {TODAYS_BOARD.first("e.id")} AS leader,
-                   (SELECT count(*) FROM ({TODAYS_BOARD.entries}) e) AS ranked_count
+            SELECT g.id, g.announced_leader_id AS previous, (SELECT id FROM ({first_run("g.id")}) r) AS leader,
+                   (SELECT count(*) FROM ({todays_entries("g.id")}) e) AS ranked_count
             FROM groups g WHERE g.id IN (SELECT group_id FROM events WHERE at = $1)
         ), tallied AS (
             UPDATE groups g
@@ -78,7 +78,7 @@ def listing(kinds: tuple[EventKind, ...] | None, group_id: int | None, project_i
             f"EXISTS (SELECT FROM runs WHERE id IN (e.run_id, e.previous_leader_id) AND project_id = {project})"
         )
     columns = """
-        e.at, e.kind,
+        e.id, e.at, e.kind,
         (SELECT digest FROM groups WHERE id = e.group_id) AS group,
         (SELECT digest FROM runs WHERE id = e.run_id) AS run,
         (SELECT digest FROM runs WHERE id = e.previous_leader_id) AS previous_leader,

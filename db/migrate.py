@@ -1,6 +1,7 @@
 """Bringing a database up to the schema that this release expects."""
 
 import hashlib
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.resources import files
@@ -8,10 +9,15 @@ from urllib.parse import urlsplit
 
 import asyncpg
 
+from ..catalog.columns import DERIVED
 from ..catalog.errors import KernelrankError, Unavailable
+from . import derived
 from .connections.pool import Connection
 
 _LOCK = int.from_bytes(b"kernelrk")
+# The tables whose columns a migration leaves to be derived from their manifests. That is done after the last
+# migration, because the code that derives them knows only today's tables.
+_TO_DERIVE = {"0004_derived_columns.sql": tuple(DERIVED)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,13 +39,13 @@ def migrations() -> list[Migration]:
     ]
 
 
-async def migrate(url: str) -> list[str]:
+async def migrate(url: str, report: Callable[[str], None] = lambda step: None) -> list[str]:
     """Apply what is missing, all or nothing, and name it. Of two processes, one waits for the other."""
     connection = await _connect(url)
     try:
         await _check_server(connection)
         async with connection.transaction(isolation="read_committed"):
-            return await _apply_missing(connection)
+            return await _apply_missing(connection, report)
     except asyncpg.PostgresError as error:
         raise KernelrankError(f"Can't set up the database, which is unchanged: {error}") from error
     finally:
@@ -66,7 +72,7 @@ async def _check_server(connection: Connection) -> None:
         raise KernelrankError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
 
 
-async def _apply_missing(connection: Connection) -> list[str]:
+async def _apply_missing(connection: Connection, report: Callable[[str], None]) -> list[str]:
     await connection.execute("SELECT pg_advisory_xact_lock($1)", _LOCK)
     if await connection.fetchval("SELECT to_regclass('schema_migrations') IS NULL"):
         await connection.execute(
@@ -91,6 +97,10 @@ async def _apply_missing(connection: Connection) -> list[str]:
         await connection.execute(
             "INSERT INTO schema_migrations VALUES ($1, $2)", migration.name, migration.checksum
         )
+    for table in dict.fromkeys(
+        table for migration in missing for table in _TO_DERIVE.get(migration.name, ())
+    ):
+        await derived.fill(connection, table, report)
     return [migration.name for migration in missing]
 
 

@@ -6,11 +6,11 @@ from typing import Literal, TypeAlias
 from uuid import UUID
 
 from ..catalog import sol
+from ..catalog.community import AttestationKind
 from ..catalog.digests import digest_of_bytes
 from ..catalog.grouping import GroupIdentity
 from ..catalog.manifests import Manifest
 from ..catalog.names import slug_of
-from ..catalog.participation import AttestationKind
 from ..catalog.references import ReferenceKind
 from ..catalog.sources import Source
 

@@ -10,15 +10,14 @@ from uuid import UUID
 
 from asyncpg import Record
 
-from ..catalog.boards import TODAY
 from ..catalog.grouping import GroupIdentity, group_of, result_key
 from ..catalog.instants import parse_instant
 from ..catalog.manifests import Manifest, RunStatus
 from ..catalog.measurements import Measurement, primary_measurement, ratio
-from ..catalog.ranking import NO_INTERVAL, Interval, Ladder, interval_of, ladder_of, sort_value
+from ..catalog.ranking import NO_INTERVAL, Interval, Ladder, interval_of, intervals_tie, ladder_of, sort_value
 from ..db.connections.session import Session
 from ..db.importing.staging import known_suites_sql
-from ..db.reads import facts, groups, previews, standings
+from ..db.reads import previews, standings, tables
 from . import items
 from .documents import Document
 from .options import ReadOptions
@@ -82,7 +81,7 @@ async def preview(session: Session, documents: Sequence[Document], options: Read
     found = Preview(stream.summary)
     for stage in Stage:
         if stage is Stage.RESULTS and stream.needs_suites:
-            suites = await session.fetch_facts(known_suites_sql(staged=False))
+            suites = await session.fetch(known_suites_sql(staged=False))
             await asyncio.to_thread(stream.learn_suites, suites)
         if not await asyncio.to_thread(found.take, stream.items(stage)):
             break
@@ -93,9 +92,9 @@ async def preview(session: Session, documents: Sequence[Document], options: Read
 
 async def _drop_runs_without_conditions(session: Session, found: Preview) -> None:
     refused = set()
-    for kind, statement in (("protocol", facts.PROTOCOLS), ("environment", facts.ENVIRONMENTS)):
+    for kind, table in (("protocol", tables.PROTOCOLS), ("environment", tables.ENVIRONMENTS)):
         named = {digest: run.manifest.spec[f"{kind}Digest"] for digest, run in found.candidates.items()}
-        stored = {row[0] for row in await facts.fetch_facts(session, statement, list(set(named.values())))}
+        stored = await tables.fetch_manifests(session, table, list(set(named.values())))
         for digest, condition in named.items():
             if condition not in stored and condition not in found.manifests:
                 found.summary.note(missing_condition(found.candidates[digest].place, kind, condition))
@@ -125,15 +124,17 @@ async def _rank(session: Session, found: Preview) -> None:
     changes: defaultdict[str, _Change] = defaultdict(_Change)
     for (group, result), runs in offered.items():
         _offer(found, runs, held[result], changes[group])
-    reach = {group: math.inf for group, change in changes.items() if change.standing}
-    ladders = await standings.fetch_ladders(session, reach, TODAY) if reach else {}
-    states = await groups.fetch_states(session, list(ladders))
-    for group, ladder in ladders.items():
-        _place(changes[group], ladder, source_native=states[group].source_native)
+    stored = await previews.fetch_groups(session, [group for group in changes if changes[group].standing])
+    ladders = await standings.fetch_ladders(session, {row["id"]: math.inf for row in stored})
+    for row in stored:
+        _place(changes[row["digest"]], ladders[row["id"]], source_native=row["source_native"])
 
 
 def _offer(found: Preview, runs: list[Candidate], stored: list[Record], change: _Change) -> None:
-    """The candidates and the stored runs of one result. Of two at one instant, the first to arrive stands."""
+    """The candidates and the stored runs of one result. Of two at one instant, the first to arrive stands.
+
+    A preview can't write, so this repeats `db.importing.supersession`. A property test holds the two together.
+    """
     latest = max(runs, key=lambda run: run.observed_at)
     retracted = any(found.withdrawn.get(run.manifest.digest) == "retracted" for run in runs)
     is_new = not stored or latest.observed_at > stored[-1]["observed_at"]
@@ -162,7 +163,9 @@ def _place(change: _Change, ladder: Ladder, *, source_native: bool) -> None:
     entries = ladder.entries()
     for row in change.leaving:
         entries.remove((row["sort_value"], (row["low"], row["high"]) if ladder.intervals else NO_INTERVAL))
-    joined = ladder_of(entries + change.joining, overlaps_tie=not (source_native or change.source_native))
+    joined = ladder_of(
+        entries + change.joining, overlaps_tie=intervals_tie(source_native or change.source_native)
+    )
     for run, value in change.standing:
         run.rank = joined.rank(value)
         run.ratio_to_leader = ratio(value, ladder.values[0]) if ladder.values else None

@@ -6,13 +6,18 @@ from dataclasses import astuple
 
 import orjson
 
-from ..catalog import shapes, sol
-from ..catalog.evidence import has_source, raw_evidence
-from ..catalog.grouping import correctness_key, group_of, result_key
+from ..catalog import sol
+from ..catalog.columns import (
+    DERIVED,
+    ImplementationColumns,
+    implementation_columns,
+    operation_columns,
+    run_columns,
+)
+from ..catalog.grouping import group_of, result_key
 from ..catalog.instants import parse_instant
 from ..catalog.manifests import Manifest, RunStatus
 from ..catalog.measurements import primary_measurement
-from ..catalog.names import gpu_words
 from ..catalog.ranking import interval_of, sort_value
 from ..catalog.sources import LOCAL, Source, source_named
 from ..db.importing.projects import NamedProject
@@ -109,35 +114,28 @@ class Rows:
         return self._project_numbers[key]
 
     def _plain_manifest(self, manifest: Manifest) -> None:
-        kind, digest, spec = manifest.kind, manifest.digest, manifest.spec
-        if not self._is_new(digest):
-            return
-        if kind == "BenchmarkProtocol":
-            self._manifest_row("protocols", manifest, digest, manifest.name)
-        elif kind == "ExecutionEnvironment":
-            gpu = spec["hardware"]["product"]
-            self._manifest_row("environments", manifest, digest, manifest.name, gpu, gpu_words(gpu))
-        else:
-            shape = (shapes.workload_dtypes(kind, spec), _json(shapes.case_axes(kind, spec)))
-            self._manifest_row(
-                "workloads", manifest, digest, spec["operationSpecDigest"], correctness_key(spec), *shape
+        if self._is_new(manifest.digest):
+            table = {"BenchmarkProtocol": "protocols", "ExecutionEnvironment": "environments"}.get(
+                manifest.kind, "workloads"
             )
+            self._manifest_row(table, manifest, manifest.digest, *DERIVED[table].of(manifest))
 
     def _operation(self, item: items.Operation) -> None:
-        manifest, spec = item.manifest, item.manifest.spec
+        manifest = item.manifest
         if self._is_new((manifest.digest, manifest.title, item.tags, item.aliases)):
-            names = (manifest.digest, manifest.name, manifest.title, spec["family"])
-            shape = (shapes.operation_dtypes(spec), _json(shapes.constant_axes(spec)))
-            self._manifest_row("operations", manifest, *names, *shape, item.tags, item.aliases)
+            names = (manifest.digest, manifest.name, item.tags, item.aliases)
+            self._manifest_row("operations", manifest, *names, *operation_columns(manifest))
 
     def _implementation(self, item: items.Implementation) -> None:
         project = self._number(item.project) if item.project else None
         if self._is_new((item.digest, project, item.manifest is None)):
             names = (item.digest, project, item.name, item.revision)
             if item.manifest:
-                self._manifest_row("implementations", item.manifest, *names, has_source(item.manifest.spec))
+                self._manifest_row(
+                    "implementations", item.manifest, *names, *implementation_columns(item.manifest)
+                )
             else:
-                self._row("implementations", *names, None, None)
+                self._row("implementations", *names, *(None for _ in ImplementationColumns._fields), None)
 
     def _run(self, item: items.Run) -> None:
         manifest, spec = item.manifest, item.manifest.spec
@@ -155,9 +153,8 @@ class Rows:
             if self._is_new(("metric", metric)):
                 self._row("source_metrics", metric)
         self.runs += 1
-        self._manifest_row(
-            "run_manifests", manifest, _json(native["metrics"]) if "metrics" in native else None
-        )
+        details = run_columns(manifest)
+        self._manifest_row("run_manifests", manifest, *details)
         self._row(
             "runs",
             _storable(item.place),
@@ -175,7 +172,7 @@ class Rows:
             sort_value(RunStatus(spec["status"]), primary),
             *interval_of(primary),
             bool(native),
-            bool(raw_evidence(spec)),
+            details.raw_evidence is not None,
             result_key(spec, group),
             item.twin,
             item.claimed_key,

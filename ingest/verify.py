@@ -1,27 +1,33 @@
 """Checking that what is stored still follows from the manifests, corrections and reruns."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 
 import orjson
 from asyncpg import Record
 
+from ..catalog.columns import DERIVED
 from ..catalog.digests import digest_of_bytes
+from ..catalog.evidence import raw_evidence
 from ..catalog.grouping import comparison_key, group_of, metric_key
 from ..catalog.instants import parse_instant
-from ..catalog.manifests import RunStatus, manifest_digest
+from ..catalog.manifests import RunStatus, manifest_digest, stored_manifest
 from ..catalog.measurements import primary_measurement
 from ..catalog.ranking import interval_of, sort_value
 from ..db.connections.pool import Pool
+from ..db.derived import sql_types
 from ..db.reads import exporting
 
 
 async def verify_catalog(pool: Pool) -> AsyncIterator[str | None]:
     """For each stored digest: what is wrong with it, or None."""
     async with exporting.snapshot(pool) as connection:
-        async for row in exporting.rows_of(connection, exporting.MANIFESTS):
-            yield _wrong_digest(row)
-        async for row in exporting.rows_of(connection, exporting.RUNS_AS_FILED):
-            yield _wrong_digest(row) or _wrongly_filed(row) or _wrong_standing(row)
+        for table in DERIVED:
+            holds_json = {name for name, sql_type in sql_types(table).items() if sql_type.startswith("json")}
+            of_runs = table == "run_details"
+            statement = exporting.RUNS_AS_FILED if of_runs else exporting.described(table)
+            async for row in exporting.rows_of(connection, statement):
+                fault = _wrong_digest(row) or _wrongly_derived(row, table, holds_json)
+                yield fault or (_wrongly_filed(row) or _wrong_standing(row) if of_runs else None)
         async for digest, content in exporting.rows_of(connection, exporting.LOGS):
             yield None if digest_of_bytes(content.encode()) == digest else f"{digest}: the log has changed"
 
@@ -34,8 +40,23 @@ def _wrong_digest(row: Record) -> str | None:
     return None if digest == row["digest"] else f"{row['digest']}: its manifest now gives {digest}"
 
 
+def _wrongly_derived(row: Record, table: str, holds_json: set[str]) -> str | None:
+    expected = DERIVED[table].of(stored_manifest(row["manifest"]))._asdict()
+    # PostgreSQL may spell JSON in its own way, so equal values count as the stored text.
+    for column in holds_json:
+        if row[column] and expected[column] and orjson.loads(row[column]) == orjson.loads(expected[column]):
+            expected[column] = row[column]
+    return _disagreement(row, expected)
+
+
+def _disagreement(row: Record, expected: Mapping[str, object]) -> str | None:
+    wrong = [column for column, value in expected.items() if row[column] != value]
+    return f"{row['digest']}: its stored {', '.join(wrong)} disagrees with its manifest" if wrong else None
+
+
 def _wrongly_filed(row: Record) -> str | None:
-    spec = orjson.loads(row["manifest"])["spec"]
+    manifest = stored_manifest(row["manifest"])
+    spec = manifest.spec
     primary = primary_measurement(spec)
     group, key = group_of(spec, primary), None
     if group and row["operation_digest"]:
@@ -55,9 +76,11 @@ def _wrongly_filed(row: Record) -> str | None:
         "low": low,
         "high": high,
         "observed_at": parse_instant(spec["observedAt"]),
+        "name": manifest.name,
+        "status": spec["status"],
+        "has_raw_evidence": bool(raw_evidence(spec)),
     }
-    wrong = [column for column, value in expected.items() if row[column] != value]
-    return f"{row['digest']}: its stored {', '.join(wrong)} disagrees with its manifest" if wrong else None
+    return _disagreement(row, expected)
 
 
 def _wrong_standing(row: Record) -> str | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec, TypeAlias
 
 import strawberry
@@ -10,9 +10,9 @@ import strawberry
 from ..catalog.roles import Account
 from ..db.connections.session import Session
 from ..db.database import Database
+from ..db.reads.projection import Selected
 from ..db.writes import Write, writing
-from .batching import K, Loader, V
-from .fact_cache import FactCache
+from .common.batching import K, Loader, V
 
 P = ParamSpec("P")
 
@@ -27,15 +27,26 @@ class Catalog:
     database: Database
     public_url: str = DEFAULT_URL
     rerun_tolerance: float = DEFAULT_RERUN_TOLERANCE
-    facts: FactCache = field(default_factory=FactCache)
+    # Deprecated, and ignored.
+    facts: object = None
 
 
 class Context:
     """One for each request, and for each batch of a subscription's events."""
 
-    __slots__ = ("_loaders", "catalog", "session", "viewer")
+    __slots__ = ("_loaders", "catalog", "joined_page", "selected", "session", "viewer")
 
-    def __init__(self, catalog: Catalog, session: Session, viewer: Account | None) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        session: Session,
+        viewer: Account | None,
+        selected: Selected = frozenset(),
+        joined_page: Mapping[str, Any] | None = None,
+    ) -> None:
+        """The last two are from the operation's `ReadPlan`: `joined_page` holds the arguments of its joined list."""
+        self.selected = selected
+        self.joined_page = joined_page
         self.catalog = catalog
         self.session = session
         self.viewer = viewer

@@ -1,32 +1,82 @@
 """The schema."""
 
 from datetime import datetime
-from functools import lru_cache
+from typing import Annotated
 
 import strawberry
 from strawberry.schema.config import StrawberryConfig
 
+from ..catalog.digests import PREFIX
 from ..catalog.instants import format_instant, parse_instant
-from .describing import object_type
-from .roots.catalog import CatalogQueries
-from .roots.changes import ChangeQueries, Subscription
-from .roots.community import CommunityMutations, CommunityQueries
-from .roots.corrections import CorrectionMutations
-from .roots.insight import InsightQueries
-from .roots.intake import IntakeMutations, IntakeQueries
+from ..catalog.refs import Kind, split_id
+from .common import rows
+from .common.describing import argument, field, object_type
+from .common.lookup import uuid_in
+from .common.node import Node
+from .conditions import ConditionQueries, Environment, Protocol
+from .context import Info
+from .events import ChangeQueries, Subscription
+from .groups.group import ComparisonGroup
+from .groups.queries import GroupQueries
+from .intake import IntakeMutations, IntakeQueries
+from .operations import Operation, OperationQueries, Workload
+from .projects import Implementation, Project, ProjectQueries
+from .runs.queries import RunQueries
+from .runs.run import find_run
+from .trust.accounts import AccountQueries
+from .trust.attestations import AttestationMutations, AttestationQueries, find_attestation
+from .trust.corrections import CorrectionMutations
+from .trust.reports import ReportMutations, ReportQueries, find_report
+
+_FOUND_BY_DIGEST: dict[Kind | None, type[Node]] = {
+    Kind.GROUP: ComparisonGroup,
+    Kind.OPERATION: Operation,
+    Kind.WORKLOAD: Workload,
+    Kind.IMPLEMENTATION: Implementation,
+    Kind.PROTOCOL: Protocol,
+    Kind.ENVIRONMENT: Environment,
+}
 
 
 @object_type
-class Query(ChangeQueries, CommunityQueries, IntakeQueries, InsightQueries, CatalogQueries):
+class Query(
+    ChangeQueries,
+    ReportQueries,
+    AttestationQueries,
+    AccountQueries,
+    IntakeQueries,
+    ProjectQueries,
+    OperationQueries,
+    ConditionQueries,
+    GroupQueries,
+    RunQueries,
+):
     """GPU-kernel benchmark results, with no false winner.
 
     A run is ranked only inside its comparison group: the runs with the same workload, protocol and
     environment. Start from `search`, `comparisonGroups` or `run`.
     """
 
+    @field
+    async def node(
+        self, info: Info, id: Annotated[strawberry.ID, argument("An object's `id`.")]
+    ) -> Node | None:
+        """Any object, by its id."""
+        context, (kind, key) = info.context, split_id(id) or (None, "")
+        match kind:
+            case Kind.RUN:
+                return await find_run(context, PREFIX + key)
+            case Kind.PROJECT:
+                return await rows.find(context, Project, key)
+            case Kind.ATTESTATION:
+                return await find_attestation(context, uuid_in(id, kind))
+            case Kind.REPORT:
+                return await find_report(context, uuid_in(id, kind))
+        return await rows.find(context, _FOUND_BY_DIGEST[kind], PREFIX + key) if kind else None
+
 
 @object_type
-class Mutation(CorrectionMutations, IntakeMutations, CommunityMutations):
+class Mutation(CorrectionMutations, IntakeMutations, ReportMutations, AttestationMutations):
     """Changes. Send a token as `Authorization: Bearer <token>`. Mistakes come back as `userErrors`."""
 
 
@@ -36,8 +86,7 @@ _DATE_TIME = strawberry.scalar(
         "An instant, written as ISO 8601 in UTC. It is read from an ISO instant with any offset, from a date "
         "(midnight UTC), or from epoch milliseconds."
     ),
-    # Writing an instant takes as long as ten other fields do.
-    serialize=lru_cache(maxsize=16_384)(format_instant),
+    serialize=format_instant,
     parse_value=parse_instant,
 )
 

@@ -10,9 +10,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ...catalog.boards import TODAY
+from ...catalog.community import LONG_TEXT, SHORT_TEXT, AttestationKind, ReportReason
 from ...catalog.digests import Json
 from ...catalog.evidence import EvidenceLevel
-from ...catalog.participation import LONG_TEXT, SHORT_TEXT, AttestationKind, ReportReason
 from .board_options import options_in
 from .chart import record_chart
 from .errors import Ambiguous, BadRequest, NotFound, PageError

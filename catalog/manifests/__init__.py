@@ -92,6 +92,12 @@ def build_manifest(kind: str, spec: Json, **metadata: Any) -> Manifest:
     return parse_manifest({"apiVersion": API_VERSION, "kind": kind, "metadata": stated, "spec": spec})
 
 
+def stored_manifest(text: str) -> Manifest:
+    """One that was checked when it was stored. Its digest is left empty, because hashing is slow."""
+    body = orjson.loads(text)
+    return Manifest(body["kind"], "", body["metadata"], body["spec"], text)
+
+
 def _storable_text(body: Json) -> str:
     try:
         text = orjson.dumps(body, option=orjson.OPT_PASSTHROUGH_DATETIME).decode()

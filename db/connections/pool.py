@@ -10,7 +10,6 @@ import asyncpg
 from asyncpg import Record
 
 from ...catalog.errors import TimedOut, Unavailable
-from .sharing import SharedLookups
 
 Connection: TypeAlias = "asyncpg.Connection[Record]"
 
@@ -57,7 +56,6 @@ class Pool:
 
     def __init__(self, url: str, *, size: int, statement_timeout: float) -> None:
         """`statement_timeout` is in seconds, and 0 turns it off."""
-        self.lookups = SharedLookups(self._fetch_many)
         self._url = url
         self._settings = {
             **SERVER_SETTINGS,
@@ -134,10 +132,6 @@ class Pool:
         idle, self._idle = self._idle, []
         await asyncio.gather(*self._retiring, *(close_quietly(connection) for connection, _ in idle))
         self.disconnect()
-
-    async def _fetch_many(self, sql: str, arguments: list[tuple[str]]) -> list[Record]:
-        async with Lease(self) as connection:
-            return await connection.fetchmany(sql, arguments)
 
     def _reusable(self) -> "Connection | None":
         while self._idle:

@@ -9,43 +9,27 @@ from ...catalog.errors import Unavailable
 from .pool import CLOSE_SECONDS, Connection, Pool
 
 
-class SnapshotNeeded(Exception):
-    """A session without a snapshot was asked for a second statement. Run the request again with one."""
-
-
 class Session:
-    """One statement is consistent by itself, so a request that needs no more can skip BEGIN and COMMIT."""
+    """One statement is consistent by itself, so a request that needs no more can skip BEGIN and ROLLBACK.
 
-    __slots__ = ("_connection", "_failure", "_pool", "_snapshot", "_turn", "statements")
+    Finding what a reference names doesn't count as a statement here: objects are never removed, so a match
+    holds in every later state.
+    """
+
+    __slots__ = ("_connection", "_failure", "_pool", "_turn", "snapshot")
 
     def __init__(self, pool: Pool, *, snapshot: bool = True) -> None:
-        self.statements = 0
+        """A resolver may still turn `snapshot` on, before its first statement."""
+        self.snapshot = snapshot
         self._pool = pool
-        self._snapshot = snapshot
         self._connection: Connection | None = None
         self._failure: Exception | None = None
         self._turn = asyncio.Lock()
 
     async def fetch(self, sql: str, *args: object) -> list[Record]:
-        self.statements += 1
-        if self.statements > 1 and not self._snapshot:
-            # Letting the first statement finish is far cheaper than cancelling it.
-            async with self._turn:
-                raise SnapshotNeeded
-        return await self.fetch_facts(sql, *args)
-
-    async def look_up(self, sql: str, key: str) -> list[Record]:
-        """`fetch`, for a statement that suits `SharedLookups`."""
-        if self._snapshot or self.statements:
-            return await self.fetch(sql, key)
-        self.statements += 1
-        return await self._pool.lookups.fetch(sql, key)
-
-    async def fetch_facts(self, sql: str, *args: object) -> list[Record]:
-        """Read rows that never change, and so agree with every state of the catalog."""
+        if not self.snapshot:
+            return await self._pool.fetch(sql, *args)
         async with self._turn:
-            if not self._snapshot:
-                return await self._pool.fetch(sql, *args)
             # A failure ends the snapshot, and a second snapshot could show another state.
             if self._failure is not None:
                 raise self._failure
@@ -58,7 +42,7 @@ class Session:
 
     async def close(self) -> None:
         """End the snapshot. A later read starts a new one."""
-        if self._snapshot:
+        if self.snapshot:
             try:
                 async with self._turn:
                     if self._connection is not None:

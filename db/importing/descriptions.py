@@ -1,14 +1,15 @@
 """Merging what runs refer to. The first description of anything stays; later ones only fill its gaps."""
 
 from ..connections.pool import Connection
+from ..derived import names
 from .outcome import Outcome, rows_changed
 
 
 async def merge_descriptions(connection: Connection, outcome: Outcome, publisher_id: int | None) -> None:
     await _sources(connection)
     await _operations(connection, outcome)
-    await _add_new(connection, outcome, "protocols", "name, manifest")
-    await _add_new(connection, outcome, "environments", "name, gpu, gpu_words, manifest")
+    await _add_new(connection, outcome, "protocols")
+    await _add_new(connection, outcome, "environments")
     await _workloads(connection, outcome)
     await _implementations(connection, outcome, publisher_id)
     await _artifacts(connection, outcome)
@@ -20,14 +21,12 @@ def _first_of_each(table: str) -> str:
     return f"(SELECT DISTINCT ON (digest) * FROM staged_{table} ORDER BY digest, seq)"
 
 
-async def _add_new(
-    connection: Connection, outcome: Outcome, table: str, columns: str, completed: int = 0
-) -> None:
+async def _add_new(connection: Connection, outcome: Outcome, table: str, completed: int = 0) -> None:
     added = await rows_changed(
         connection,
         f"""
-        INSERT INTO {table} (digest, {columns})
-        SELECT digest, {columns} FROM {_first_of_each(table)} s
+        INSERT INTO {table} (digest, {names(table)}, manifest)
+        SELECT digest, {names(table)}, manifest FROM {_first_of_each(table)} s
         WHERE NOT EXISTS (SELECT FROM {table} WHERE digest = s.digest)
         ORDER BY seq
         """,
@@ -73,12 +72,12 @@ async def _operations(connection: Connection, outcome: Outcome) -> None:
     added = await rows_changed(
         connection,
         f"""
-        INSERT INTO operations (digest, slug, name, family, dtypes, constants, manifest)
+        INSERT INTO operations (digest, slug, {names("operations")}, manifest)
         SELECT digest,
                CASE WHEN row_number() OVER (PARTITION BY slug ORDER BY seq) > 1
                          OR EXISTS (SELECT FROM operations WHERE slug = s.slug COLLATE "default")
                     THEN slug || '~' || substr(digest, 8, 12) ELSE slug END,
-               name, family, dtypes, constants, manifest
+               {names("operations")}, manifest
         FROM {_first_of_each("operations")} s
         WHERE NOT EXISTS (SELECT FROM operations WHERE digest = s.digest)
         ORDER BY seq
@@ -114,23 +113,23 @@ async def _operations(connection: Connection, outcome: Outcome) -> None:
 
 
 async def _workloads(connection: Connection, outcome: Outcome) -> None:
-    columns = "operation_digest, correctness_key, dtypes, cases, manifest"
     completed = await rows_changed(
         connection,
         f"""
-        UPDATE workloads w SET ({columns}) = (s.operation_digest, s.correctness_key, s.dtypes, s.cases, s.manifest)
+        UPDATE workloads w SET ({names("workloads")}, manifest) = ({names("workloads", "s.")}, s.manifest)
         FROM {_first_of_each("workloads")} s
         WHERE w.digest = s.digest AND w.manifest IS NULL
         """,
     )
-    await _add_new(connection, outcome, "workloads", columns, completed)
+    await _add_new(connection, outcome, "workloads", completed)
 
 
 async def _implementations(connection: Connection, outcome: Outcome, publisher_id: int | None) -> None:
     """A publisher can't claim for a project an implementation that others have published runs of."""
+    columns = ["project_id", "name", "revision", *names("implementations").split(", "), "manifest"]
     added = await rows_changed(
         connection,
-        """
+        f"""
         MERGE INTO implementations t USING (
             SELECT s.*, p.id AS project_id FROM (
                 SELECT DISTINCT ON (digest) *,
@@ -143,14 +142,10 @@ async def _implementations(connection: Connection, outcome: Outcome, publisher_i
             ))
         ) s ON t.digest = s.digest
         WHEN NOT MATCHED THEN
-            INSERT (digest, project_id, name, revision, has_source, manifest)
-            VALUES (s.digest, s.project_id, s.name, s.revision, s.has_source, s.manifest)
+            INSERT (digest, {", ".join(columns)}) VALUES (s.digest, s.{", s.".join(columns)})
         WHEN MATCHED AND (
             (t.manifest IS NULL AND s.manifest IS NOT NULL) OR (t.project_id IS NULL AND s.project_id IS NOT NULL)
-        ) THEN UPDATE SET
-            project_id = coalesce(t.project_id, s.project_id), name = coalesce(t.name, s.name),
-            revision = coalesce(t.revision, s.revision), has_source = coalesce(t.has_source, s.has_source),
-            manifest = coalesce(t.manifest, s.manifest)
+        ) THEN UPDATE SET {", ".join(f"{name} = coalesce(t.{name}, s.{name})" for name in columns)}
         """,
         publisher_id,
     )

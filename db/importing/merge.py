@@ -51,4 +51,6 @@ async def merge(
 
 async def tidy(pool: Pool) -> None:
     """Rank reads only the index, and that takes a vacuumed table."""
-    await pool.execute(f"VACUUM (ANALYZE, SKIP_LOCKED) runs, run_manifests, events, exported_ids, {_PARENTS}")
+    await pool.execute(
+        f"VACUUM (ANALYZE, SKIP_LOCKED) runs, run_details, run_manifests, events, exported_ids, {_PARENTS}"
+    )

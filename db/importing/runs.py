@@ -4,10 +4,12 @@ from ...catalog.digests import abbreviated
 from ...catalog.events import EventKind
 from .. import events
 from ..connections.pool import Connection
+from ..derived import names
 from ..writes import Write
 from .outcome import Outcome, rows_changed
 
 _ARRIVING = "(SELECT * FROM staged_runs s WHERE NOT EXISTS (SELECT FROM staged_set_aside WHERE seq = s.seq))"
+# The rule of `catalog.evidence.unmet_needs`.
 _REPRODUCIBLE = "r.has_raw_evidence AND i.has_source AND w.manifest IS NOT NULL"
 _OUTDATED = "runs whose result is already stored from an observation as late or later"
 
@@ -123,10 +125,13 @@ async def add_runs(write: Write, publisher_id: int | None, outcome: Outcome) -> 
     )
     await write.connection.execute(
         f"""
-        INSERT INTO run_manifests (run_id, metrics, manifest)
-        SELECT r.id, m.metrics, m.manifest
-        FROM {_ARRIVING} a JOIN runs r USING (digest) JOIN staged_run_manifests m USING (seq)
-        WHERE r.id > $1
+        WITH added AS (
+            SELECT r.id, m.* FROM {_ARRIVING} a JOIN runs r USING (digest) JOIN staged_run_manifests m USING (seq)
+            WHERE r.id > $1
+        ), details AS (
+            INSERT INTO run_details (run_id, {names("run_details")}) SELECT id, {names("run_details")} FROM added
+        )
+        INSERT INTO run_manifests (run_id, manifest) SELECT id, manifest FROM added
         """,
         last_id,
     )

@@ -6,22 +6,21 @@ from collections.abc import Mapping, Sequence
 from asyncpg import Record
 
 from ..connections.pool import Connection
+from ..derived import definitions
 
 Row = tuple[object, ...]
 
 # `project` numbers the projects of one import. `seq` is the order of arrival.
 TABLES = {
     "sources": "seq bigint, slug text, name text, url text, license text, attribution text, illustrative bool",
-    "operations": """
-        seq bigint, digest text, slug text, name text, family text, dtypes text[], constants jsonb,
-        tags text[], aliases text[], manifest json""",
-    "workloads": """
-        seq bigint, digest text, operation_digest text, correctness_key text, dtypes text[], cases jsonb,
+    "operations": f"""
+        seq bigint, digest text, slug text, tags text[], aliases text[], {definitions("operations")}, manifest json""",
+    "workloads": f"seq bigint, digest text, {definitions('workloads')}, manifest json",
+    "protocols": f"seq bigint, digest text, {definitions('protocols')}, manifest json",
+    "environments": f"seq bigint, digest text, {definitions('environments')}, manifest json",
+    "implementations": f"""
+        seq bigint, digest text, project int, name text, revision text, {definitions("implementations")},
         manifest json""",
-    "protocols": "seq bigint, digest text, name text, manifest json",
-    "environments": "seq bigint, digest text, name text, gpu text, gpu_words text[], manifest json",
-    "implementations": """
-        seq bigint, digest text, project int, name text, revision text, has_source bool, manifest json""",
     "groups": """
         seq bigint, digest text, workload text, protocol text, environment text, metric text, statistic text,
         unit text, subject text""",
@@ -30,7 +29,7 @@ TABLES = {
         protocol text, environment text, group_digest text, status text, observed_at timestamptz,
         published_at timestamptz, sort_value float8, low float8, high float8, source_native bool,
         has_raw_evidence bool, result_key uuid, twin text, claimed_key text""",
-    "run_manifests": "seq bigint, metrics jsonb, manifest json",
+    "run_manifests": f"seq bigint, {definitions('run_details')}, manifest json",
     "source_metrics": "seq bigint, name text",
     "artifacts": """
         seq bigint, digest text, media_type text, size_bytes bigint, uri text, license text, content text""",

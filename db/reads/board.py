@@ -1,31 +1,63 @@
 """Which runs stand on a group's board, and in what order. Every ranking statement starts from here.
 
-SQL finds the values. `catalog.ranking.Ladder` turns them into ranks.
+SQL finds the values. `catalog.ranking` decides which of them tie, and turns them into ranks.
 """
 
 from typing import NamedTuple
 
-from asyncpg import Record
-
 from ...catalog.boards import TODAY, AsOf, BoardOptions, Clock, metric_lower_is_better
-from ...catalog.ranking import Ladder
+from ...catalog.ranking import Ladder, intervals_tie
 from ..parameters import Parameters, all_of
 from .paging import Key
 
-# What can change about a run: (digest, evidence level, withdrawn, revision of the sources).
-RunState = tuple[str, int, bool, int]
-
+# An entry `e` of a board has the `value` that it is ranked by, and its evidence `level` at the board's instant.
 ORDER = (
-    Key("e.sort_value", "float8"),
-    Key("-e.evidence", "smallint"),
+    Key("e.value", "float8"),
+    Key("-e.level", "smallint"),
     Key("e.observed_at", "timestamptz"),
     Key("e.digest", "text"),
 )
-IN_ORDER = "ORDER BY " + ", ".join(key.sql for key in ORDER)
+_ORDER = ", ".join(key.sql for key in ORDER)
+
+LADDER_COLUMNS = ("sort_values", "lows", "highs", "source_native")
 
 
-def run_state(run: str, evidence: str = "evidence") -> str:
-    return f"ROW({run}.digest::text, {run}.{evidence}, {run}.withdrawn, (SELECT sum(revision) FROM sources))"
+def todays_entries(group_id: str) -> str:
+    return (
+        f"SELECT *, sort_value AS value, evidence AS level FROM runs WHERE group_id = {group_id} AND ranked"
+    )
+
+
+def first_run(group_id: str, condition: str = "true") -> str:
+    """The first entry `e` of today's board that meets the condition."""
+    entries = f"({todays_entries(group_id)}) e WHERE {condition}"
+    return f"SELECT * FROM {entries} AND e.value = (SELECT min(e.value) FROM {entries}) ORDER BY {_ORDER} LIMIT 1"
+
+
+def _ladder(entries: str, reach: str, has_intervals: str, source_native: str, when: str) -> str:
+    """The values down to `reach`. With intervals, the next value is read too, because it may tie."""
+    return f"""
+        SELECT array_agg(value) AS sort_values, array_agg(low) FILTER (WHERE {has_intervals}) AS lows,
+               array_agg(high) FILTER (WHERE {has_intervals}) AS highs, {source_native} AS source_native
+        FROM (
+            SELECT value, low, high FROM {entries} e
+            WHERE {when} AND value <= coalesce(
+                (SELECT min(value) FROM {entries} e WHERE {has_intervals} AND value > {reach}), {reach}
+            )
+            ORDER BY value
+        ) ladder"""
+
+
+def todays_ladder(group_id: str, reach: str, when: str) -> str:
+    ladder = _ladder(f"({todays_entries('its.id')})", reach, "its.has_intervals", "its.source_native", "true")
+    return f"SELECT ladder.* FROM groups its, LATERAL ({ladder}) ladder WHERE its.id = {group_id} AND {when}"
+
+
+def ladder_from(
+    values: list[float] | None, lows: list[float] | None, highs: list[float] | None, source_native: bool
+) -> Ladder:
+    """From the LADDER_COLUMNS of a row."""
+    return Ladder(values or (), (lows, highs) if lows and highs and intervals_tie(source_native) else None)
 
 
 class Moment(NamedTuple):
@@ -60,7 +92,7 @@ def moment_at(as_of: AsOf | None, bind: Parameters) -> Moment:
             ) END)""",
         project=f"CASE WHEN r.attributed_at <= {described_by} THEN r.project_id END",
         source_native=f"""
-            (g.source_native AND EXISTS (
+            (g.has_intervals AND g.source_native AND EXISTS (
                 SELECT FROM runs WHERE group_id = g.id AND source_native AND {arrived} <= {at}
             ))""",
     )
@@ -70,52 +102,34 @@ class Board:
     """The SQL of one set of options, for a statement in which `g` is the group."""
 
     def __init__(self, options: BoardOptions, bind: Parameters) -> None:
+        self.is_todays = options == TODAY
         moment = moment_at(options.as_of, bind)
-        source, value, conditions = "runs r", "r.sort_value", ["r.group_id = g.id", moment.ranked]
-        self.overlaps_tie = f"(g.has_intervals AND NOT {moment.source_native})"
-        if options.by is not None:
-            source += " JOIN run_manifests m ON m.run_id = r.id"
-            metric = f"(m.metrics -> {bind(options.by, 'text')})::float8"
-            lower = metric_lower_is_better(options.by)
-            value = metric if lower else f"-{metric}"
-            conditions.append(f"{metric} > 0" if lower else f"{metric} IS NOT NULL")
-            self.overlaps_tie = "false"
-        if options.evidence_at_least is not None:
-            conditions.append(f"{moment.evidence} >= {bind(int(options.evidence_at_least), 'smallint')}")
-        self.entries = f"""
-            SELECT {value} AS sort_value, {moment.evidence} AS evidence, r.observed_at, r.digest, r.low, r.high,
-                   r.id, r.evidence AS evidence_now, r.withdrawn,
-                   coalesce({moment.project}, -r.implementation_id) AS entrant
-            FROM {source}
-            WHERE {all_of(conditions)}"""
-        if options.best_per_project:
-            self.entries = f"""
-                SELECT DISTINCT ON (e.entrant) e.* FROM ({self.entries}) e
-                ORDER BY e.entrant, {IN_ORDER.removeprefix("ORDER BY")}"""
+        self.has_intervals = "g.has_intervals" if options.by is None else "false"
+        self._source_native = moment.source_native
+        self.entries = todays_entries("g.id") if self.is_todays else _entries(options, moment, bind)
         # Today's board is read straight from its index. Any other is worked out once for each group.
-        self.with_entries = f"WITH entries AS {'NOT ' * (options == TODAY)}MATERIALIZED ({self.entries})"
+        self.with_entries = f"WITH entries AS {'NOT ' * self.is_todays}MATERIALIZED ({self.entries})"
 
     def ladder(self, reach: str, when: str = "true") -> str:
-        """The values down to `reach`, and the next ones too if they might tie with it. Needs `entries`."""
-        return f"""
-            SELECT array_agg(sort_value) AS ladder,
-                   array_agg(low) FILTER (WHERE rule.overlaps_tie) AS lows,
-                   array_agg(high) FILTER (WHERE rule.overlaps_tie) AS highs
-            FROM (SELECT {self.overlaps_tie} AS overlaps_tie OFFSET 0) rule, LATERAL (
-                SELECT sort_value, low, high FROM entries
-                WHERE {when} AND sort_value <= coalesce(
-                    (SELECT min(sort_value) FROM entries WHERE rule.overlaps_tie AND sort_value > {reach}), {reach}
-                )
-                ORDER BY sort_value
-            ) rungs"""
-
-    def first(self, columns: str, condition: str = "true") -> str:
-        return f"(SELECT {columns} FROM ({self.entries}) e WHERE {condition} {IN_ORDER} LIMIT 1)"
+        """For a statement that has `with_entries`."""
+        return _ladder("entries", reach, self.has_intervals, self._source_native, when)
 
 
-TODAYS_BOARD = Board(TODAY, Parameters())
-ENTRY_STATE = run_state("e", "evidence_now")
-
-
-def ladder_in(row: Record) -> Ladder:
-    return Ladder(row["ladder"] or (), (row["lows"], row["highs"]) if row["lows"] else None)
+def _entries(options: BoardOptions, moment: Moment, bind: Parameters) -> str:
+    source, value, conditions = "runs r", "r.sort_value", ["r.group_id = g.id", moment.ranked]
+    if options.by is not None:
+        source += " JOIN run_details d ON d.run_id = r.id"
+        metric = f"(d.metrics -> {bind(options.by, 'text')})::float8"
+        lower = metric_lower_is_better(options.by)
+        value = metric if lower else f"-{metric}"
+        conditions.append(f"{metric} > 0" if lower else f"{metric} IS NOT NULL")
+    if options.evidence_at_least is not None:
+        conditions.append(f"{moment.evidence} >= {bind(int(options.evidence_at_least), 'smallint')}")
+    entries = f"""
+        SELECT {value} AS value, {moment.evidence} AS level, r.observed_at, r.digest, r.low, r.high, r.id,
+               coalesce({moment.project}, -r.implementation_id) AS entrant
+        FROM {source}
+        WHERE {all_of(conditions)}"""
+    if options.best_per_project:
+        return f"SELECT DISTINCT ON (e.entrant) * FROM ({entries}) e ORDER BY e.entrant, {_ORDER}"
+    return entries

@@ -1,12 +1,12 @@
 """Projects against each other. They meet only inside groups: no value is ever averaged across two."""
 
+from math import inf
 from typing import NamedTuple
 
-from ...catalog.boards import TODAY
 from ...catalog.filters import GroupFilter
 from ..connections.session import Session
 from ..parameters import Parameters, all_of
-from .board import ENTRY_STATE, TODAYS_BOARD
+from .board import first_run
 from .filters import ScopeIds, group_conditions
 from .paging import Key, Listing
 from .standings import fetch_ladders
@@ -14,61 +14,62 @@ from .standings import fetch_ladders
 PODIUM = 3
 
 
-class Meeting(NamedTuple):
+class BestValues(NamedTuple):
     """The best sort values of two projects in one group."""
 
-    group: str
+    group: int
     unit: str
-    overlaps_tie: bool
+    has_intervals: bool
     ours: float
     theirs: float
 
 
-def meetings(project_id: int, rival_id: int, wanted: GroupFilter, ids: ScopeIds) -> Listing:
+def shared_groups(project_id: int, rival_id: int, wanted: GroupFilter, ids: ScopeIds) -> Listing:
+    """The groups where both projects have a ranked run, with the digest of each one's best."""
     bind = Parameters()
-    projects = {"ours": f"{project_id:d}", "theirs": f"{rival_id:d}"}
-    source = "groups g" + "".join(
-        f"""
-        JOIN (
-            SELECT group_id, min(sort_value) AS best FROM runs WHERE project_id = {project} AND ranked GROUP BY group_id
-        ) {side} ON {side}.group_id = g.id"""
-        for side, project in projects.items()
-    )
-    columns = ", ".join(
-        f"{TODAYS_BOARD.first(ENTRY_STATE, f'e.sort_value = {side}.best AND e.entrant = {project}')} AS {side}"
-        for side, project in projects.items()
-    )
+    best = "SELECT group_id, min(sort_value) AS best FROM runs WHERE project_id = {:d} AND ranked GROUP BY group_id"
+    source = f"""groups g
+        JOIN ({best.format(project_id)}) ours ON ours.group_id = g.id
+        JOIN ({best.format(rival_id)}) theirs ON theirs.group_id = g.id"""
+    ours = first_run("g.id", f"e.value = ours.best AND e.project_id = {project_id:d}")
+    theirs = first_run("g.id", f"e.value = theirs.best AND e.project_id = {rival_id:d}")
+    columns = f"(SELECT digest FROM ({ours}) r) AS ours, (SELECT digest FROM ({theirs}) r) AS theirs"
     conditions = tuple(group_conditions(wanted, ids, bind))
+    # Released cursors carry this list's name.
     return Listing("meetings", columns, source, (Key("g.id", "integer"),), conditions, tuple(bind.values))
 
 
-async def fetch_meetings(session: Session, met: Listing) -> list[Meeting]:
+async def fetch_best_values(session: Session, shared: Listing) -> list[BestValues]:
     rows = await session.fetch(
         f"""
-        SELECT g.digest, g.unit, {TODAYS_BOARD.overlaps_tie}, ours.best, theirs.best
-        FROM {met.source} WHERE {all_of(met.conditions)}
+        SELECT g.id, g.unit, g.has_intervals, ours.best, theirs.best
+        FROM {shared.source} WHERE {all_of(shared.conditions)}
         """,
-        *met.arguments,
+        *shared.arguments,
     )
-    return [Meeting(*row) for row in rows]
+    return [BestValues(*row) for row in rows]
 
 
 async def project_standings(session: Session, wanted: GroupFilter, ids: ScopeIds) -> Listing:
-    """Most groups led first, then most podiums, then most groups entered."""
+    """Most groups led first, then most podiums, then most groups entered.
+
+    Without intervals, a podium ends at the fourth distinct value. That repeats the rule of dense ranks, to
+    spare reading every ladder, and a property test holds the two together.
+    """
     bind = Parameters()
     in_scope = all_of(group_conditions(wanted, ids, bind))
     rows = await session.fetch(
-        f"SELECT g.digest FROM groups g WHERE {in_scope} AND {TODAYS_BOARD.overlaps_tie}", *bind.values
+        f"SELECT g.id FROM groups g WHERE {in_scope} AND g.has_intervals", *bind.values
     )
-    ladders = await fetch_ladders(session, {row[0]: float("inf") for row in rows}, TODAY) if rows else {}
-    # Where only equal values tie, the podium ends at the fourth distinct one. Elsewhere the ladder says where.
+    ladders = await fetch_ladders(session, {row[0]: inf for row in rows}) if rows else {}
     ends = [(group, ladder.start_of(PODIUM + 1)) for group, ladder in ladders.items()]
     source = f"""(
         WITH contested AS MATERIALIZED (
-            SELECT g.id, {TODAYS_BOARD.first("e.entrant")} AS leader, coalesce(tied.podium_end, (
-                SELECT DISTINCT sort_value FROM ({TODAYS_BOARD.entries}) e ORDER BY sort_value OFFSET {PODIUM} LIMIT 1
+            SELECT g.id, (SELECT project_id FROM ({first_run("g.id")}) r) AS leader, coalesce(tied.podium_end, (
+                SELECT DISTINCT sort_value FROM runs WHERE group_id = g.id AND ranked
+                ORDER BY sort_value OFFSET {PODIUM} LIMIT 1
             ), 'Infinity') AS podium_end
-            FROM groups g LEFT JOIN {bind.rows(ends, "text", "float8")} AS tied (key, podium_end) ON tied.key = g.digest
+            FROM groups g LEFT JOIN {bind.rows(ends, "integer", "float8")} AS tied (id, podium_end) USING (id)
             WHERE {in_scope}
         )
         SELECT project_id, count(*) AS entered, count(*) FILTER (WHERE leader = project_id) AS led,
@@ -82,5 +83,5 @@ async def project_standings(session: Session, wanted: GroupFilter, ids: ScopeIds
         GROUP BY project_id
     ) tally"""
     keys = (*(Key(count, "bigint") for count in ("led", "podiums", "entered")), Key("-project_id", "integer"))
-    columns = "(SELECT slug FROM projects WHERE id = project_id) AS key, entered, led, podiums"
+    columns = "(SELECT slug FROM projects WHERE id = project_id) AS slug, entered, led, podiums"
     return Listing("project_standings", columns, source, keys, (), tuple(bind.values), descending=True)

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from asyncpg import Record
 
 from ..connections.pool import Connection, Pool
+from ..derived import names
 
 _RUN_AND_AUTHOR = "JOIN runs r ON r.id = x.run_id JOIN accounts a ON a.id = x.account_id"
 _OBSERVATION = """
@@ -72,17 +73,20 @@ TABLES = {
         FROM attestations x {_RUN_AND_AUTHOR} WHERE x.removal IS NULL ORDER BY x.id""",
 }
 
-MANIFESTS = " UNION ALL ".join(
-    f"SELECT digest, manifest FROM {table} WHERE manifest IS NOT NULL"
-    for table in ("operations", "workloads", "implementations", "protocols", "environments")
-)
-RUNS_AS_FILED = """
+
+def described(table: str) -> str:
+    return f"SELECT digest, manifest, {names(table)} FROM {table} WHERE manifest IS NOT NULL"
+
+
+RUNS_AS_FILED = f"""
     SELECT r.digest, m.manifest, r.sort_value, r.low, r.high, r.observed_at, g.digest AS group, g.key,
            w.operation_digest, w.correctness_key, r.withdrawn, r.confirmations,
+           r.name, r.status::text, r.has_raw_evidence, {names("run_details", "d.")},
            EXISTS (SELECT FROM withdrawals WHERE run_id = r.id AND lifted_at IS NULL) AS has_withdrawal,
            (SELECT count(DISTINCT account_id) FROM reruns WHERE run_id = r.id AND confirms) AS confirming_runners
     FROM runs r
     LEFT JOIN run_manifests m ON m.run_id = r.id
+    LEFT JOIN run_details d ON d.run_id = r.id
     JOIN workloads w ON w.id = r.workload_id
     LEFT JOIN groups g ON g.id = r.group_id"""
 LOGS = "SELECT digest, content FROM artifacts WHERE content IS NOT NULL"

@@ -33,13 +33,14 @@ def gpu_condition(gpu: str, bind: Parameters) -> str:
 
 
 async def environments_with_gpu(session: Session, gpu: str) -> tuple[int, ...]:
-    bind = Parameters()
+    # A write may add an environment together with its runs, so the two must be read in one state.
+    session.snapshot, bind = True, Parameters()
     rows = await session.fetch(f"SELECT id FROM environments WHERE {gpu_condition(gpu, bind)}", *bind.values)
     return tuple(row[0] for row in rows)
 
 
 async def source_named(session: Session, name: str) -> int:
-    rows = await session.fetch_facts(
+    rows = await session.fetch(
         "SELECT id FROM sources WHERE lower($1) IN (slug, lower(name)) ORDER BY slug = lower($1) DESC",
         name.strip(),
     )

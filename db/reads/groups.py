@@ -1,7 +1,6 @@
 """Listing, searching and relating comparison groups."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from typing import NamedTuple
 
 from asyncpg import Record
@@ -10,13 +9,9 @@ from ...catalog.filters import GroupFilter, GroupOrder
 from ...catalog.grouping import GroupIdentity
 from ..connections.session import Session
 from ..parameters import Parameters
-from .board import ENTRY_STATE, TODAYS_BOARD, RunState
 from .filters import ScopeIds, group_conditions
 from .paging import Key, Listing
 
-STATE_COLUMNS = f"""
-    g.digest, g.run_count, g.ranked_count, g.source_native, g.last_observed_at,
-    {TODAYS_BOARD.first(ENTRY_STATE)} AS leader"""
 _ID = Key("g.id", "integer")
 _ORDERS = {
     GroupOrder.MOST_RUNS: Key("g.run_count", "integer"),
@@ -26,7 +21,7 @@ _ORDERS = {
 
 OF_OPERATION = Listing(
     "groups.most_runs",
-    "g.digest",
+    "g.*",
     "groups g",
     (_ORDERS[GroupOrder.MOST_RUNS], _ID),
     ("g.operation_id = (SELECT id FROM operations WHERE digest = parent.key)",),
@@ -34,30 +29,12 @@ OF_OPERATION = Listing(
 )
 
 
-class GroupState(NamedTuple):
-    digest: str
-    run_count: int = 0
-    ranked_count: int = 0
-    source_native: bool = False
-    last_observed_at: datetime | None = None
-    leader: RunState | None = None
-
-
-def group_state_in(row: Record) -> GroupState:
-    return GroupState._make(row[column] for column in GroupState._fields)
-
-
-async def fetch_states(session: Session, groups: Sequence[str]) -> dict[str, GroupState]:
-    rows = await session.fetch(f"SELECT {STATE_COLUMNS} FROM groups g WHERE digest = ANY($1::text[])", groups)
-    return {row["digest"]: group_state_in(row) for row in rows}
-
-
 def listing(wanted: GroupFilter, ids: ScopeIds, order: GroupOrder) -> Listing:
     bind = Parameters()
     conditions = tuple(group_conditions(wanted, ids, bind))
     keys, descending = (_ORDERS[order], _ID), order is not GroupOrder.TITLE
     return Listing(
-        f"groups.{order.value}", "g.digest", "groups g", keys, conditions, tuple(bind.values), descending
+        f"groups.{order.value}", "g.*", "groups g", keys, conditions, tuple(bind.values), descending
     )
 
 
@@ -86,10 +63,10 @@ def search(words: Sequence[str], wanted: GroupFilter, ids: ScopeIds) -> Listing:
     ) g"""
     keys = (Key("g.score", "float8"), _ORDERS[GroupOrder.MOST_RUNS], _ID)
     conditions = tuple(group_conditions(wanted, ids, bind))
-    return Listing("search", "g.digest", source, keys, conditions, tuple(bind.values), descending=True)
+    return Listing("search", "g.*", source, keys, conditions, tuple(bind.values), descending=True)
 
 
-class Neighbourhood(NamedTuple):
+class GroupOfOperation(NamedTuple):
     """A group, which need not exist, and its operation's digest and name where these are known."""
 
     group: GroupIdentity
@@ -98,13 +75,15 @@ class Neighbourhood(NamedTuple):
 
 
 async def fetch_related(
-    session: Session, places: Sequence[Neighbourhood], most: int
-) -> dict[Neighbourhood, list[str]]:
+    session: Session, subjects: Sequence[GroupOfOperation], most: int
+) -> dict[GroupOfOperation, list[str]]:
     """Other groups of the operation: first those that differ in the fewest of workload, protocol,
     environment and measurement."""
     bind = Parameters()
     wanted = bind.rows(
-        [(index, *place.group, *place[1:]) for index, place in enumerate(places)], "int", *["text"] * 8
+        [(index, *subject.group, *subject[1:]) for index, subject in enumerate(subjects)],
+        "int",
+        *["text"] * 8,
     )
     rows = await session.fetch(
         f"""
@@ -135,7 +114,7 @@ async def fetch_related(
         """,
         *bind.values,
     )
-    return {places[index]: digests for index, digests in rows}
+    return {subjects[index]: digests for index, digests in rows}
 
 
 async def fetch_references(session: Session, groups: Sequence[str]) -> list[Record]:

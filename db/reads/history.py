@@ -1,7 +1,7 @@
 """A group through time: its records, and the steps that moved its ranks.
 
 A record is a ranked run that beats every ranked run before it, in order of observation, value and digest.
-A group's records come from one window over the group. The catalog's ledger can't afford a window over
+A group's records come from one window over the group. The list of all groups' records can't afford a window over
 every group, so it walks back in time and asks the ladder's index about each run. A test holds them equal.
 """
 
@@ -13,7 +13,6 @@ from ...catalog.filters import GroupFilter
 from ...catalog.history import Step
 from ..connections.session import Session
 from ..parameters import Parameters, all_of
-from .board import run_state
 from .filters import ScopeIds, group_conditions
 from .paging import Key, Listing
 
@@ -22,7 +21,7 @@ _RIVALS = "FROM runs o WHERE o.group_id = r.group_id AND o.ranked"
 _VALUE_BEATEN = f"""
     SELECT min(o.sort_value) {_RIVALS} AND o.sort_value > r.sort_value AND o.observed_at < r.observed_at"""
 _COLUMNS = f"""
-    {run_state("r")} AS run,
+    r.digest AS run,
     (SELECT o.digest {_RIVALS} AND o.sort_value = ({_VALUE_BEATEN})
      ORDER BY o.observed_at, o.digest LIMIT 1) AS previous,
     (SELECT min(o.observed_at) {_RIVALS} AND o.sort_value < r.sort_value) AS held_until"""
@@ -58,12 +57,14 @@ _IS_RECORD = f"""
 RECORDS_OF_GROUP = Listing("records.oldest", _COLUMNS, _RECORDS_BY_GROUP, _KEYS, ("g.digest = parent.key",))
 
 
-class Ledger(NamedTuple):
+class RecordListings(NamedTuple):
     rows: Listing
     counted: Listing
 
 
-def ledger(wanted: GroupFilter, ids: ScopeIds, since: datetime | None, until: datetime | None) -> Ledger:
+def all_records(
+    wanted: GroupFilter, ids: ScopeIds, since: datetime | None, until: datetime | None
+) -> RecordListings:
     """Newest first."""
     bind = Parameters()
     groups = group_conditions(wanted, ids, bind)
@@ -79,7 +80,7 @@ def ledger(wanted: GroupFilter, ids: ScopeIds, since: datetime | None, until: da
     candidates = (
         f"(SELECT * FROM runs r WHERE {all_of([*in_groups, *period])} ORDER BY observed_at DESC, id DESC) r"
     )
-    return Ledger(
+    return RecordListings(
         Listing("records", _COLUMNS, candidates, _KEYS, (_IS_RECORD,), arguments, descending=True),
         Listing(
             "records",
@@ -97,12 +98,12 @@ class Timeline(NamedTuple):
     overlaps_tie_until: datetime | None
 
 
-async def fetch_timelines(session: Session, reach: Mapping[str, float]) -> dict[str, Timeline]:
+async def fetch_timelines(session: Session, reach: Mapping[int, float]) -> dict[int, Timeline]:
     """For each group, the steps of its runs that are at least as good as the value given."""
     bind = Parameters()
     rows = await session.fetch(
         f"""
-        SELECT g.digest, g.has_intervals,
+        SELECT g.id, g.has_intervals,
                (SELECT min(observed_at) FROM runs WHERE g.has_intervals AND group_id = g.id AND source_native)
                AS native_since,
                ARRAY(
@@ -115,14 +116,14 @@ async def fetch_timelines(session: Session, reach: Mapping[str, float]) -> dict[
                    WHERE r.group_id = g.id AND r.sort_value <= wanted.reach
                    ORDER BY step.at, step.change
                ) AS steps
-        FROM {bind.rows(list(reach.items()), "text", "float8")} AS wanted (key, reach)
-        JOIN groups g ON g.digest = wanted.key
+        FROM {bind.rows(list(reach.items()), "integer", "float8")} AS wanted (id, reach)
+        JOIN groups g USING (id)
         """,
         *bind.values,
     )
     forever = datetime.max.replace(tzinfo=UTC)
     return {
-        row["digest"]: Timeline(
+        row["id"]: Timeline(
             [Step._make(step) for step in row["steps"]],
             (row["native_since"] or forever) if row["has_intervals"] else None,
         )

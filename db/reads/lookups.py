@@ -77,7 +77,7 @@ async def find_matches(session: Session, kind: Kind, refs: Sequence[Ref]) -> dic
     wanted = bind.rows(
         [(index, *_ranges(ref)) for index, ref in enumerate(refs)], "int", *["text"] * 3, "uuid", "uuid"
     )
-    rows = await session.fetch_facts(
+    rows = await session.fetch(
         f"""
         SELECT ref.index, found.id, found.key, found.label
         FROM {wanted} AS ref (index, name, first_digest, last_digest, first_uuid, last_uuid),

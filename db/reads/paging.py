@@ -8,6 +8,7 @@ from asyncpg import Record
 
 from ..connections.session import Session
 from ..parameters import Parameters, all_of
+from .projection import Projection
 
 T = TypeVar("T")
 Position = tuple[Any, ...]
@@ -36,6 +37,10 @@ class Listing:
     conditions: tuple[str, ...] = ()
     arguments: tuple[Hashable, ...] = ()
     descending: bool = False
+
+    def position_of(self, row: Record) -> Position:
+        """For a row of `fetch_pages`."""
+        return row[-1 - len(self.keys) : -1]
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,26 +71,32 @@ def page_of(rows: list[T], window: Window) -> Page[T]:
 
 
 async def fetch_pages(
-    session: Session, listing: Listing, window: Window, parents: Sequence[str]
+    session: Session,
+    listing: Listing,
+    window: Window,
+    parents: Sequence[str],
+    projection: Projection | None = None,
 ) -> dict[str, Page[Record]]:
-    """Each row has its `position`."""
+    """With a projection, the listing's columns are a whole row of its table. The joins are made for the page only."""
     bind = Parameters(listing.arguments)
     bounds, order_and_limit = window_clauses(listing.keys, listing.descending, window, bind)
+    keys = {f"key_{index}": f"({key.sql})::{key.type}" for index, key in enumerate(listing.keys)}
     rows = await session.fetch(
         f"""
-        SELECT parent.key AS parent, page.*
-        FROM {bind.each(parents)} AS parent (key), LATERAL (
-            SELECT {listing.columns}, ROW({", ".join(f"({key.sql})::{key.type}" for key in listing.keys)}) AS position
+        SELECT {f"{projection.columns}, {', '.join(keys)}" if projection else "page.*"}, parent.key AS parent
+        FROM {bind.each(parents)} AS parent (key) JOIN LATERAL (
+            SELECT {listing.columns}, {", ".join(f"{sql} AS {name}" for name, sql in keys.items())}
             FROM {listing.source}
             WHERE {all_of([*listing.conditions, *bounds])}
             {order_and_limit}
-        ) page
+        ) {projection.alias if projection else "page"} ON true
+        {projection.joins if projection else ""}
         """,
         *bind.values,
     )
     by_parent: dict[str, list[Record]] = {parent: [] for parent in parents}
     for row in rows:
-        by_parent[row["parent"]].append(row)
+        by_parent[row[-1]].append(row)
     return {parent: page_of(rows, window) for parent, rows in by_parent.items()}
 
 

@@ -25,3 +25,9 @@ async def fetch_held(session: Session, digests: Sequence[str], result_keys: Sequ
         digests,
         result_keys,
     )
+
+
+async def fetch_groups(session: Session, digests: Sequence[str]) -> list[Record]:
+    return await session.fetch(
+        "SELECT id, digest, source_native FROM groups WHERE digest = ANY($1::text[])", digests
+    )

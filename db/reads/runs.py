@@ -1,4 +1,4 @@
-"""Listing, counting and looking up runs."""
+"""Listing and counting runs, and reading their artifacts."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -7,23 +7,17 @@ from asyncpg import Record
 
 from ...catalog.errors import LimitReached
 from ...catalog.filters import Dimension, RunFilter, RunOrder
-from ...catalog.ranking import Ladder
 from ..connections.session import Session
 from ..parameters import Parameters, all_of
-from .board import TODAYS_BOARD, RunState, ladder_in, run_state
 from .filters import ScopeIds, run_conditions
-from .groups import STATE_COLUMNS, GroupState, group_state_in
 from .paging import Key, Listing
 
 MOST_COUNTS = 20_000
-# Up to this size a group's ladder costs less than a second round trip would.
-_SMALL_GROUP = 1000
 _BY_TIME = (Key("r.observed_at", "timestamptz"), Key("r.id", "bigint"))
-_COLUMNS = f"{run_state('r')} AS run"
 
 OF_PROJECT = Listing(
     "runs",
-    _COLUMNS,
+    "r.*",
     "runs r",
     _BY_TIME,
     ("r.project_id = (SELECT id FROM projects WHERE slug = parent.key)",),
@@ -31,7 +25,7 @@ OF_PROJECT = Listing(
 )
 UNRANKED_OF_GROUP = Listing(
     "runs",
-    _COLUMNS,
+    "r.*",
     "runs r",
     _BY_TIME,
     ("r.group_id = (SELECT id FROM groups WHERE digest = parent.key)", "NOT r.ranked"),
@@ -43,43 +37,8 @@ def listing(wanted: RunFilter, ids: ScopeIds, order: RunOrder) -> Listing:
     bind = Parameters()
     conditions = tuple(run_conditions(wanted, ids, bind))
     return Listing(
-        "runs", _COLUMNS, "runs r", _BY_TIME, conditions, tuple(bind.values), order is RunOrder.NEWEST
+        "runs", "r.*", "runs r", _BY_TIME, conditions, tuple(bind.values), order is RunOrder.NEWEST
     )
-
-
-async def fetch_states(session: Session, runs: Sequence[str]) -> list[RunState]:
-    rows = await session.fetch(f"SELECT {_COLUMNS} FROM runs r WHERE digest = ANY($1::text[])", runs)
-    return [row[0] for row in rows]
-
-
-class Dossier(NamedTuple):
-    run: RunState
-    group: GroupState | None
-    ladder: Ladder | None
-
-
-_DOSSIERS = f"""
-    SELECT subject.digest AS key, {run_state("subject")} AS run, {STATE_COLUMNS}, board.*
-    FROM runs subject
-    LEFT JOIN groups g ON g.id = subject.group_id,
-    LATERAL (
-        {TODAYS_BOARD.with_entries}
-        {TODAYS_BOARD.ladder("subject.sort_value", f"subject.ranked AND g.ranked_count <= {_SMALL_GROUP}")}
-    ) board
-    WHERE subject.digest"""
-_ONE_DOSSIER = f"{_DOSSIERS} = $1::text"
-
-
-async def fetch_dossiers(session: Session, runs: Sequence[str]) -> list[Dossier]:
-    """Whoever asks for one run mostly wants its rank and its leader too, so these come along."""
-    if len(runs) == 1:
-        rows = await session.look_up(_ONE_DOSSIER, runs[0])
-    else:
-        rows = await session.fetch(f"{_DOSSIERS} = ANY($1::text[])", runs)
-    return [
-        Dossier(row["run"], row["digest"] and group_state_in(row), row["ladder"] and ladder_in(row))
-        for row in rows
-    ]
 
 
 class _Axis(NamedTuple):

@@ -7,8 +7,8 @@ from uuid import UUID
 
 from asyncpg import Record
 
+from ...catalog.community import ATTESTATIONS_PER_ACCOUNT_A_DAY, AttestationKind
 from ...catalog.errors import Conflict, Forbidden, LimitReached, NotFound
-from ...catalog.participation import ATTESTATIONS_PER_ACCOUNT_A_DAY, AttestationKind
 from ...catalog.refs import Kind
 from ...catalog.roles import Account
 from ..connections.session import Session
@@ -34,7 +34,7 @@ OF_RUN = Listing(
 
 
 @dataclass(frozen=True, slots=True)
-class Statement:
+class NewAttestation:
     run: str
     kind: AttestationKind
     body: str
@@ -44,8 +44,8 @@ class Statement:
     observed_unit: str | None
 
     @staticmethod
-    def held_in(row: Record) -> "Statement":
-        return Statement(
+    def held_in(row: Record) -> "NewAttestation":
+        return NewAttestation(
             row["run"],
             AttestationKind(row["kind"]),
             row["body"],
@@ -91,14 +91,14 @@ async def fetch_summaries(session: Session, runs: Sequence[str]) -> dict[str, Re
     return {row["digest"]: row for row in rows}
 
 
-async def file(write: Write, author: Account, said: Statement, idempotency_key: str | None) -> Record:
+async def file(write: Write, author: Account, said: NewAttestation, idempotency_key: str | None) -> Record:
     connection = write.connection
     if earlier := await connection.fetchrow(
         f"SELECT {_COLUMNS}, removal FROM attestations a WHERE account_id = $1 AND idempotency_key = $2",
         author.id,
         idempotency_key,
     ):
-        if Statement.held_in(earlier) != said or earlier["removal"]:
+        if NewAttestation.held_in(earlier) != said or earlier["removal"]:
             what = (
                 f"one that is now {earlier['removal']}" if earlier["removal"] else "a different attestation"
             )

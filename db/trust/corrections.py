@@ -1,9 +1,7 @@
 """Retracting, superseding and reinstating runs."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import datetime
-from typing import NamedTuple
 
 import asyncpg
 
@@ -11,39 +9,12 @@ from ...catalog.digests import abbreviated
 from ...catalog.errors import Conflict
 from ...catalog.events import EventKind
 from .. import events
-from ..connections.session import Session
 from ..writes import Write
 from . import audit
 
 _OPEN = (
     "SELECT w.* FROM withdrawals w JOIN runs r ON r.id = w.run_id WHERE r.digest = $1 AND lifted_at IS NULL"
 )
-
-
-class Corrections(NamedTuple):
-    retracted_at: datetime | None
-    retraction_reason: str | None
-    superseded_by: str | None
-    supersedes: str | None
-
-
-async def fetch_corrections(session: Session, runs: Sequence[str]) -> dict[str, Corrections]:
-    rows = await session.fetch(
-        """
-        SELECT r.digest, retraction.made_at, retraction.reason,
-               (SELECT s.digest FROM withdrawals w JOIN runs s ON s.id = w.successor_id
-                WHERE w.run_id = r.id AND lifted_at IS NULL),
-               (SELECT s.digest FROM withdrawals w JOIN runs s ON s.id = w.run_id
-                WHERE w.successor_id = r.id AND lifted_at IS NULL ORDER BY w.id DESC LIMIT 1)
-        FROM runs r LEFT JOIN LATERAL (
-            SELECT made_at, reason FROM withdrawals
-            WHERE run_id = r.id AND kind = 'retracted' AND lifted_at IS NULL ORDER BY made_at LIMIT 1
-        ) retraction ON true
-        WHERE r.digest = ANY($1::text[])
-        """,
-        runs,
-    )
-    return {digest: Corrections(*rest) for digest, *rest in rows}
 
 
 async def retract(write: Write, run: str, reason: str) -> None:

@@ -5,8 +5,8 @@ from uuid import UUID
 
 from asyncpg import Record
 
+from ...catalog.community import REPORTS_PER_RUN_A_DAY, ReportReason, ReportState
 from ...catalog.errors import Conflict, LimitReached, NotFound
-from ...catalog.participation import REPORTS_PER_RUN_A_DAY, ReportReason, ReportState
 from ...catalog.refs import Kind
 from ..connections.session import Session
 from ..reads.paging import Key, Listing

@@ -7,10 +7,10 @@ from uuid import UUID
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from ...catalog.community import AttestationKind
 from ...catalog.errors import Invalid
 from ...catalog.instants import parse_instant
 from ...catalog.manifests.fields import Digest, Name, Natural, Slug, Token
-from ...catalog.participation import AttestationKind
 from ...catalog.references import ReferenceKind
 
 FORMAT_VERSION = 1

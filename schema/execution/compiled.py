@@ -16,7 +16,7 @@ from typing import Any, TypeAlias
 
 from graphql import GRAPHQL_MAX_INT, ExecutionResult, GraphQLError, located_error
 
-from ..batching import Waiter
+from ..common.batching import Waiter
 from .errors import MAX_ERRORS
 from .plan import Field, Plan, Read, Request, Shape
 from .unrolling import builder_for

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, cast
 
 import graphql
+from cachetools import FIFOCache
 from graphql import (
     FieldNode,
     FragmentSpreadNode,
@@ -18,6 +19,7 @@ from .cost import PAGE_ARGUMENTS
 from .errors import Code, RequestError
 from .parsing import Parsed
 from .plan import Plan
+from .read_plan import ReadPlan
 from .string_variables import Signatures
 from .values import fault_of_text
 
@@ -53,10 +55,10 @@ class Operation:
             ]
         )
 
-        self.needs_snapshot = False
+        self.reads = ReadPlan(frozenset(), True, None)
         self.text_variables: Signatures | None = None
-        self.costs: dict[tuple[Any, ...], int] = {}
-        self.plans: dict[tuple[Any, ...], Plan | None] = {}
+        self.costs: FIFOCache[tuple[Any, ...], int] = FIFOCache(MAX_VARIANTS)
+        self.plans: FIFOCache[tuple[Any, ...], Plan | None] = FIFOCache(MAX_VARIANTS)
 
     def _selections(self) -> Iterator[Selection]:
         """Every selection that the operation reaches, with each fragment read once."""

@@ -2,31 +2,30 @@
 
 from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing
-from typing import Any, TypeVar
+from typing import Any
 
 import strawberry
 from graphql import ExecutionResult, located_error
-from graphql.execution import VariableValues, get_variable_values
+from graphql.execution import VariableValues, get_argument_values, get_variable_values
 
 from ...catalog.errors import KernelrankError
 from ...catalog.roles import Account
-from ...db.connections.pool import Pool
 from ...db.connections.session import Session
 from ..context import Catalog, Context
 from .compiled import execute_plan
 from .cost import CostModel
 from .errors import MAX_REQUEST_ERRORS, Code, RequestError, shown
 from .limits import Limits
-from .operation import MAX_VARIANTS, Operation
+from .operation import Operation
 from .operation_cache import OperationCache
 from .parsing import parse
 from .plan import Request, compile_plan
+from .read_plan import plan_reads
 from .stock import execute_stock, open_events
 from .string_variables import as_given, text_variables
 from .validation import validate
 from .values import check_variables
 
-T = TypeVar("T")
 Response = dict[str, Any]
 Variables = dict[str, Any] | None
 
@@ -54,6 +53,7 @@ class Service:
         if introspection > self._cost.introspection_allowance:
             message = "The query asks for several times more of the schema than a full introspection does."
             raise RequestError(Code.QUERY_TOO_COSTLY, message)
+        operation.reads = plan_reads(self._types, operation.definition, operation.fragments)
         operation.text_variables = text_variables(self._types, operation.definition)
         self._operations.keep(operation)
         return operation
@@ -64,20 +64,18 @@ class Service:
             message = "A subscription needs a stream: use WebSockets or server-sent events."
             raise RequestError(Code.OPERATION_RESOLUTION_FAILURE, message)
         values, cost = self._admit(operation, variables)
-        if operation.kind == "mutation":
-            primary = self.catalog.database.primary
-            result, _ = await self._attempt(operation, values, viewer, primary, snapshot=True)
-            return _response(result, cost)
+        database, is_query, reads = self.catalog.database, operation.kind == "query", operation.reads
         try:
-            pool = await self.catalog.database.pool_for_reading()
+            pool = await database.pool_for_reading() if is_query else database.primary
         except KernelrankError as error:
             return _response(_failure(error), cost)
-        snapshot = operation.needs_snapshot
-        result, statements = await self._attempt(operation, values, viewer, pool, snapshot=snapshot)
-        if statements > 1 and not snapshot:
-            result, _ = await self._attempt(operation, values, viewer, pool, snapshot=True)
-        operation.needs_snapshot = statements > 1
-        return _response(result, cost)
+        session = Session(pool, snapshot=reads.needs_snapshot or not is_query)
+        page = get_argument_values(*reads.joined, values) if reads.joined else None
+        context = Context(self.catalog, session, viewer, reads.selected, page)
+        try:
+            return _response(await self._run(operation, Request(context, self._types, values)), cost)
+        finally:
+            await context.reset()
 
     async def subscribe(
         self, operation: Operation, variables: Variables, viewer: Account | None
@@ -87,7 +85,12 @@ class Service:
         The first step raises RequestError as `execute` does.
         """
         values, cost = self._admit(operation, variables)
-        context = Context(self.catalog, Session(self.catalog.database.primary, snapshot=True), viewer)
+        context = Context(
+            self.catalog,
+            Session(self.catalog.database.primary, snapshot=True),
+            viewer,
+            operation.reads.selected,
+        )
         request = Request(context, self._types, values)
         try:
             events = await open_events(operation, request)
@@ -129,7 +132,7 @@ class Service:
         cost = operation.costs.get(sizes)
         if cost is None:
             cost = self._cost.of(operation.definition, operation.fragments, values.coerced)
-            _remember(operation.costs, sizes, cost)
+            operation.costs[sizes] = cost
         if cost > (limit := self.limits.cost):
             message = (
                 f"The query costs {cost:,}, and the limit is {limit:,}. "
@@ -138,37 +141,14 @@ class Service:
             raise RequestError(Code.QUERY_TOO_COSTLY, message, cost=cost, limit=limit)
         return values, cost
 
-    async def _attempt(
-        self,
-        operation: Operation,
-        values: VariableValues,
-        viewer: Account | None,
-        pool: Pool,
-        *,
-        snapshot: bool,
-    ) -> tuple[ExecutionResult, int]:
-        """The result, and how many statements it asked for. Without a snapshot, all after the first fail."""
-        context = Context(self.catalog, Session(pool, snapshot=snapshot), viewer)
-        try:
-            result = await self._run(operation, Request(context, self._types, values))
-            return result, context.session.statements
-        finally:
-            await context.reset()
-
     def _run(self, operation: Operation, request: Request, root: object = None) -> Awaitable[ExecutionResult]:
         conditions = tuple(map(request.variables.coerced.get, operation.condition_variables))
         if conditions not in operation.plans:
             compiled = compile_plan(self.schema, operation.definition, operation.fragments, request.variables)
-            _remember(operation.plans, conditions, compiled)
+            operation.plans[conditions] = compiled
             self._operations.keep(operation)
         plan = operation.plans[conditions]
         return execute_stock(operation, request, root) if plan is None else execute_plan(plan, request, root)
-
-
-def _remember(variants: dict[tuple[Any, ...], T], key: tuple[Any, ...], value: T) -> None:
-    if len(variants) >= MAX_VARIANTS:
-        del variants[next(iter(variants))]
-    variants[key] = value
 
 
 def _failure(error: Exception) -> ExecutionResult:

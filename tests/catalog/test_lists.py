@@ -171,22 +171,16 @@ async def test_every_id_leads_back_to_its_object(api):
     assert await api.ask('{ node(id: "run_nothing") { id } }') is None
 
 
-async def statements_for(api, monkeypatch, query, *, warm):
-    """How many statements one request sends, from a process that has, or hasn't, seen the catalog."""
-    service, sent, fetch = Service(schema, Catalog(api.database)), [], Session.fetch_facts
-    for _ in range(2 if warm else 0):
-        await service.query(query)
+async def statements_for(api, monkeypatch, query):
+    """How many statements one request sends, from a service that has seen no other."""
+    service, sent, fetch = Service(schema, Catalog(api.database)), [], Session.fetch
     with monkeypatch.context() as patch:
-        patch.setattr(
-            Session, "fetch_facts", lambda self, sql, *args: sent.append(sql) or fetch(self, sql, *args)
-        )
-        patch.setattr(Session, "look_up", Session.fetch)
+        patch.setattr(Session, "fetch", lambda self, sql, *args: sent.append(sql) or fetch(self, sql, *args))
         assert "errors" not in await service.query(query)
     return len(sent)
 
 
-@pytest.mark.parametrize("warm", [False, True])
-async def test_statements_do_not_grow_with_rows(api, monkeypatch, warm):
+async def test_statements_do_not_grow_with_rows(api, monkeypatch):
     def runs(sizes):
         return [
             entry(200 - 30 * n, m=m, day=n + 1, project=f"p{m}{n}", op=f"op{m // 2}")
@@ -195,23 +189,9 @@ async def test_statements_do_not_grow_with_rows(api, monkeypatch, warm):
         ]
 
     await api.load(*runs(range(2)))
-    few = await statements_for(api, monkeypatch, DEEP, warm=warm)
+    few = await statements_for(api, monkeypatch, DEEP)
     await api.load(*runs(range(2, 16)))
-    assert await statements_for(api, monkeypatch, DEEP, warm=warm) <= few
-
-
-async def test_a_run_with_its_rank_and_a_leaderboard_each_take_one_statement(api, monkeypatch):
-    await api.load(run := entry(200), entry(100))
-    group = (await api.group(run, "id"))["id"]
-    for query in (
-        f"""{{ run(ref: "{run}") {{
-            rank source {{ name }} group {{ rankedCount leader {{ rank }} }} compareWithLeader {{ summary }}
-        }} }}""",
-        f"""{{ comparisonGroup(ref: "{group}") {{
-            standings {{ nodes {{ rank run {{ rank implementation {{ name }} }} }} }}
-        }} }}""",
-    ):
-        assert await statements_for(api, monkeypatch, query, warm=True) == 1
+    assert await statements_for(api, monkeypatch, DEEP) <= few
 
 
 @pytest.mark.parametrize("ends", ["first", "last"])

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from kernelrank.catalog.errors import Unavailable
-from kernelrank.schema.batching import Loader
+from kernelrank.schema.common.batching import Loader
 
 
 def doubling_loader() -> tuple[Loader[int, int], list[list[int]]]:

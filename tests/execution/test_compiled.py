@@ -22,13 +22,13 @@ ROOTS = ["number", "numbers", "squareOf", "node"]
 @pytest.fixture
 def statements(monkeypatch) -> list[str]:
     """The statements that reach PostgreSQL."""
-    sent, fetch = [], Session.fetch_facts
+    sent, fetch = [], Session.fetch
 
     async def counting(session, sql, *args):
         sent.append(sql)
         return await fetch(session, sql, *args)
 
-    monkeypatch.setattr(Session, "fetch_facts", counting)
+    monkeypatch.setattr(Session, "fetch", counting)
     return sent
 
 

@@ -40,10 +40,10 @@ async def test_a_query_of_several_statements_reads_them_all_from_one_snapshot(to
     assert connections_held(toy) == 0
 
 
-async def test_an_operation_starts_as_its_last_run_needed(toy):
+async def test_the_choice_of_a_snapshot_follows_from_the_operation_alone(toy):
     query = "query ($both: Boolean!) { a: isolation b: isolation @include(if: $both) }"
-    seen = [(await toy.query(query, {"both": both}))["data"]["a"] for both in (True, False, False)]
-    assert seen == ["repeatable read", "repeatable read", "read committed"]
+    seen = {(await toy.query(query, {"both": both}))["data"]["a"] for both in (False, True, False)}
+    assert seen == {"repeatable read"}
 
 
 async def test_an_error_meant_for_users_keeps_its_message_and_code(toy, caplog):
@@ -87,7 +87,7 @@ async def test_the_number_of_errors_is_bounded_and_every_failed_field_is_still_n
 )
 async def test_a_cancelled_query_leaves_no_connection_or_task_behind(toy, query, snapshot):
     operation = toy.prepare(query)
-    operation.needs_snapshot = snapshot
+    operation.reads = operation.reads._replace(needs_snapshot=snapshot)
     before = asyncio.all_tasks()
     running = asyncio.create_task(toy.execute(operation, None, None))
     await until_asleep(toy)
@@ -99,7 +99,6 @@ async def test_a_cancelled_query_leaves_no_connection_or_task_behind(toy, query,
 
 async def test_cancelling_again_and_again_still_frees_the_connection(toy):
     operation = toy.prepare("{ sleeper { batched } }")
-    operation.needs_snapshot = True
     before = asyncio.all_tasks()
     running = asyncio.create_task(toy.execute(operation, None, None))
     await until_asleep(toy)

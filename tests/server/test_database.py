@@ -5,7 +5,7 @@ import pytest
 
 from kernelrank.catalog.errors import TimedOut, Unavailable
 from kernelrank.db.cluster import Cluster
-from kernelrank.db.connections.session import Session, SnapshotNeeded
+from kernelrank.db.connections.session import Session
 from kernelrank.db.database import Database, open_database
 from kernelrank.db.migrate import migrate
 from kernelrank.db.writes import transaction, writing
@@ -37,14 +37,6 @@ async def test_a_session_keeps_to_one_state_until_it_is_closed(
     await session.close()
     assert await session.fetch(VERSION) > before
     await session.close()
-
-
-async def test_a_session_without_a_snapshot_refuses_a_second_statement(lone: Database) -> None:
-    session = Session(lone.primary, snapshot=False)
-    await session.fetch(VERSION)
-    await session.fetch_facts("SELECT 1")
-    with pytest.raises(SnapshotNeeded):
-        await session.fetch(VERSION)
 
 
 async def test_a_session_that_lost_its_snapshot_takes_no_other(lone: Database) -> None:

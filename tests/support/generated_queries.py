@@ -54,7 +54,8 @@ def embellished(schema: GraphQLSchema, query: str, random: Random) -> str:
 
 async def stock_answer(service: Service, query: str, variables=None, viewer=None) -> dict[str, Any]:
     """What graphql-core and Strawberry's own resolver wrappers answer."""
-    context = Context(service.catalog, Session(service.catalog.database.primary), viewer)
+    selected = service.prepare(query).reads.selected
+    context = Context(service.catalog, Session(service.catalog.database.primary), viewer, selected)
     executor = graphql.execution.Executor.build(
         service.schema._schema, graphql.parse(query), None, context, variables
     )

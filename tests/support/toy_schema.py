@@ -185,7 +185,7 @@ class Query:
     def echo(self, text: str | None = None, real: float | None = None, json: JSON | None = None) -> JSON:
         return JSON([text, real, json])
 
-    @strawberry.field
+    @strawberry.field(metadata={"statements": 1})
     async def isolation(self, info: Info) -> str:
         return (await info.context.session.fetch("SHOW transaction_isolation"))[0][0]
 

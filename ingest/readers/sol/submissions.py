@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from ....catalog.community import LONG_TEXT
 from ....catalog.errors import Invalid
 from ....catalog.instants import parse_instant
 from ....catalog.manifests import RunStatus
-from ....catalog.participation import LONG_TEXT
 from ....catalog.references import ReferenceKind
 from ...documents import Document
 from ...items import Item, Place, Run, Skipped, Withdrawal

@@ -1,0 +1,210 @@
+"""What can be read of each kind of object, and how the kinds refer to each other."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import orjson
+
+from ...catalog.digests import Json
+from ...catalog.evidence import EvidenceLevel
+from ...catalog.grouping import GroupIdentity
+from ...catalog.manifests import RunStatus
+from ...catalog.measurements import Measurement
+from ..connections.session import Session
+from . import board
+from .projection import Column, Relation, Table, joined
+
+
+def _plain(names: str) -> dict[str, Column]:
+    return {name: Column((f"THIS.{name}",)) for name in names.split()}
+
+
+def _column(sql: str, convert: Callable[[Any], Any] | None = None, join: str | None = None) -> Column:
+    return Column((sql,), convert, join)
+
+
+def _by_digest(table: str) -> str:
+    return f"SELECT * FROM {table} WHERE digest = wanted.key"
+
+
+def _by_id(table: Table, column: str) -> Relation:
+    return Relation(table, f"SELECT * FROM {table.name} WHERE id = THIS.{column}")
+
+
+SOURCES = Table("sources", "t", ("slug",), _plain("slug name url license attribution illustrative"))
+
+PROJECTS = Table(
+    "projects", "t", ("slug",), _plain("slug name url"), "SELECT * FROM projects WHERE slug = wanted.key"
+)
+
+IMPLEMENTATIONS = Table(
+    "implementations",
+    "t",
+    ("digest",),
+    {
+        **_plain("digest revision language license"),
+        "given_name": _column("THIS.name"),
+        "source_available": _column("THIS.has_source"),
+        "source_file": _column("THIS.source_file", orjson.loads),
+    },
+    _by_digest("implementations"),
+    {"project": _by_id(PROJECTS, "project_id")},
+)
+
+OPERATIONS = Table(
+    "operations",
+    "t",
+    ("digest",),
+    {
+        **_plain("digest slug name title family description tags"),
+        "aliases": _column("array_remove(THIS.aliases, THIS.name)"),
+    },
+    _by_digest("operations"),
+)
+
+WORKLOADS = Table(
+    "workloads",
+    "t",
+    ("digest",),
+    {
+        **_plain("digest operation_digest correctness_key case_count comparator description"),
+        "summary": _column("coalesce(THIS.summary, 'known only by its digest')"),
+        "axes": _column("THIS.axes", orjson.loads),
+        "dtypes": _column(
+            "coalesce(nullif(THIS.dtypes, '{}'), (SELECT dtypes FROM operations WHERE digest = THIS.operation_digest))"
+        ),
+    },
+    _by_digest("workloads"),
+    {"operation": Relation(OPERATIONS, "SELECT * FROM operations WHERE digest = THIS.operation_digest")},
+)
+
+PROTOCOLS = Table(
+    "protocols",
+    "t",
+    ("digest",),
+    _plain(
+        """digest name title harness harness_version timer primary_statistic correctness_reference comparator
+        comparability_family comparability_notes"""
+    ),
+    _by_digest("protocols"),
+)
+
+ENVIRONMENTS = Table(
+    "environments",
+    "t",
+    ("digest",),
+    {
+        **_plain("digest name title vendor gpu architecture driver cuda_toolkit"),
+        "libraries": _column("coalesce(THIS.libraries, '{}')", orjson.loads),
+    },
+    _by_digest("environments"),
+)
+
+_MEASURED_UNDER = {
+    "workload": _by_id(WORKLOADS, "workload_id"),
+    "protocol": _by_id(PROTOCOLS, "protocol_id"),
+    "environment": _by_id(ENVIRONMENTS, "environment_id"),
+}
+
+GROUPS = Table(
+    "groups",
+    "g",
+    ("row_id", "digest", "unit"),
+    {
+        **_plain(
+            "digest key title metric statistic unit run_count ranked_count source_native last_observed_at"
+        ),
+        "row_id": _column("THIS.id"),
+        "identity": Column(
+            (
+                "(SELECT digest FROM workloads WHERE id = THIS.workload_id)",
+                "(SELECT digest FROM protocols WHERE id = THIS.protocol_id)",
+                "(SELECT digest FROM environments WHERE id = THIS.environment_id)",
+                "THIS.metric",
+                "THIS.statistic",
+                "THIS.unit",
+            ),
+            GroupIdentity,
+        ),
+    },
+    "SELECT * FROM groups WHERE digest = wanted.key OR key = wanted.key",
+    {**_MEASURED_UNDER},
+)
+
+_DETAILS = joined("SELECT * FROM run_details WHERE run_id = THIS.id", "THIS_details")
+_OPEN_WITHDRAWALS = "FROM withdrawals w WHERE THIS.withdrawn AND w.run_id = THIS.id AND w.lifted_at IS NULL"
+
+RUNS = Table(
+    "runs",
+    "r",
+    ("digest", "group_id", "sort_value", "withdrawn", "observed_at"),
+    {
+        **_plain("digest group_id sort_value withdrawn observed_at name published_at recorded_at"),
+        "status": _column("THIS.status::text", {status.value: status for status in RunStatus}.get),
+        "evidence_level": _column("THIS.evidence", tuple(EvidenceLevel).__getitem__),
+        "condition_ids": _column("ROW(THIS.workload_id, THIS.protocol_id, THIS.environment_id)"),
+        **{
+            name: _column(f"THIS_details.{name}", None, _DETAILS)
+            for name in ("title", "benchmark", "external_id")
+        },
+        "labels": _column("coalesce(THIS_details.labels, '{}')", orjson.loads, _DETAILS),
+        "metrics": _column("coalesce(THIS_details.metrics, '{}')", orjson.loads, _DETAILS),
+        "checked": _column("THIS_details.correctness", orjson.loads, _DETAILS),
+        "raw_evidence": _column("coalesce(THIS_details.raw_evidence, '[]')", orjson.loads, _DETAILS),
+        "other_measurements": _column(
+            "coalesce(THIS_details.other_measurements, '[]')",
+            lambda text: [Measurement(*values) for values in orjson.loads(text)],
+            _DETAILS,
+        ),
+        "claim": Column(
+            (
+                *(
+                    f"THIS_details.{name}"
+                    for name in ("metric", "statistic", "unit", "value", "sample_count")
+                ),
+                "nullif(THIS.low, 'Infinity')",
+                "nullif(THIS.high, '-Infinity')",
+            ),
+            Measurement,
+            _DETAILS,
+        ),
+        "ladder": Column(
+            tuple(f"THIS_ladder.{name}" for name in board.LADDER_COLUMNS),
+            board.ladder_from,
+            joined(board.todays_ladder("THIS.group_id", "THIS.sort_value", "THIS.ranked"), "THIS_ladder"),
+        ),
+        "retracted": _column(
+            f"(SELECT ROW(made_at, reason) {_OPEN_WITHDRAWALS} AND kind = 'retracted' ORDER BY made_at LIMIT 1)"
+        ),
+        "successor": _column(
+            f"(SELECT (SELECT digest FROM runs WHERE id = w.successor_id) {_OPEN_WITHDRAWALS} AND kind = 'superseded')"
+        ),
+        "predecessor": _column(
+            """(
+                SELECT (SELECT digest FROM runs WHERE id = w.run_id) FROM withdrawals w
+                WHERE w.successor_id = THIS.id AND w.lifted_at IS NULL ORDER BY w.id DESC LIMIT 1
+            )"""
+        ),
+    },
+    _by_digest("runs"),
+    {
+        **_MEASURED_UNDER,
+        "implementation": _by_id(IMPLEMENTATIONS, "implementation_id"),
+        "source": _by_id(SOURCES, "source_id"),
+        "group": _by_id(GROUPS, "group_id"),
+    },
+)
+
+# Operations select much less of a leader than of the run that they are about, so its columns are chosen apart.
+LEADERS = replace(RUNS, name="leaders", relations={**RUNS.relations, "group": Relation(GROUPS, None)})
+GROUPS.relations["leader"] = Relation(LEADERS, board.first_run("THIS.id"))
+
+
+async def fetch_manifests(session: Session, table: Table, digests: Sequence[str]) -> dict[str, Json]:
+    source = "runs JOIN run_manifests ON run_id = id" if table is RUNS else table.name
+    rows = await session.fetch(
+        f"SELECT digest, manifest FROM {source} WHERE digest = ANY($1::text[]) AND manifest IS NOT NULL",
+        digests,
+    )
+    return {digest: orjson.loads(manifest) for digest, manifest in rows}

@@ -1,0 +1,3 @@
+"""What the types of every subject are built from."""
+
+from . import enums as enums

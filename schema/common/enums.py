@@ -1,0 +1,58 @@
+"""The catalog's enumerations, described for GraphQL. Importing this module registers them."""
+
+from enum import Enum
+
+import strawberry
+
+from ...catalog.boards import Clock
+from ...catalog.citations import CitationFormat
+from ...catalog.community import AttestationKind, ReportReason, ReportState
+from ...catalog.comparison import Section, Verdict
+from ...catalog.events import EventKind
+from ...catalog.evidence import EvidenceLevel
+from ...catalog.filters import Dimension, GroupOrder, RunOrder
+from ...catalog.grouping import ComparisonProfile
+from ...catalog.manifests import RunStatus
+from ...catalog.ranking import UnrankedReason
+from ...catalog.references import ReferenceKind
+from ...catalog.roles import Role
+
+_DESCRIPTIONS: dict[type[Enum], str] = {
+    RunStatus: "How a run ended. Only a run that PASSED can be ranked.",
+    UnrankedReason: (
+        "Why a run has no rank. IMPOSSIBLE_VALUE is a value of zero or less. UNKNOWN_DIRECTION is a unit for "
+        "which it isn't known whether lower or higher is better."
+    ),
+    EvidenceLevel: (
+        "How well a run is backed: derived, never chosen. REPRODUCIBLE has source code, a known workload, and "
+        "raw samples or logs. VERIFIED was confirmed by one runner account, REPLICATED by two. The rest is REPORTED."
+    ),
+    ComparisonProfile: (
+        "SOURCE_NATIVE holds a result as its source reported it, and only equal values tie. In STRICT_EXACT, "
+        "values whose 95% confidence intervals overlap tie too."
+    ),
+    RunOrder: "By time of observation. No order is by value: that would compare across groups.",
+    GroupOrder: "MOST_RUNS and RECENTLY_ACTIVE start from the top, and TITLE from A.",
+    CitationFormat: "One line of text, a BibTeX entry, or a CSL-JSON item.",
+    Verdict: "How a run stands against a baseline. Runs that share a rank are TIED.",
+    AttestationKind: "What an attestation says of a run.",
+    Role: (
+        "A CONTRIBUTOR attests, a PUBLISHER publishes runs, and a RUNNER records reruns. A MAINTAINER corrects, "
+        "moderates, and reads reports and the audit log. No role includes another."
+    ),
+    ReportReason: "What a report says is wrong.",
+    ReportState: "A report is OPEN until a maintainer closes it.",
+    EventKind: "What changed. An import makes at most one event of each kind for each group.",
+    ReferenceKind: "A source's estimate of the best possible value, its baseline, or its reference code's value.",
+    Clock: (
+        "OBSERVED counts the runs measured by an instant, so a back-dated import changes the past. RECORDED "
+        "counts what this catalog had stored by then, which never changes."
+    ),
+    Dimension: "What runs can be counted by. A WEEK starts on Monday, and periods are in UTC.",
+}
+
+for _enum, _description in _DESCRIPTIONS.items():
+    strawberry.enum(_enum, description=_description)
+strawberry.enum(
+    Section, name="DifferenceSection", description="The part of a run's record that a difference is in."
+)

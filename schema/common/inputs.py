@@ -1,0 +1,93 @@
+"""Filters, options and other shared arguments, and their meaning in the catalog's own terms."""
+
+from dataclasses import asdict
+from datetime import datetime
+from typing import Annotated, TypeAlias
+
+from ...catalog import boards, filters
+from ...catalog.boards import Clock
+from ...catalog.citations import CitationFormat
+from ...catalog.evidence import EvidenceLevel
+from ...catalog.manifests import RunStatus
+from .describing import argument, attribute, input_type
+
+
+@input_type
+class _Scope:
+    source: str | None = attribute("A source's slug or name, such as `sol-execbench`.", default=None)
+    operation: str | None = attribute("A reference to an operation.", default=None)
+    project: str | None = attribute("A reference to a project.", default=None)
+    gpu: str | None = attribute(
+        "Ignores case and vendor: `b200` finds NVIDIA B200, and not GB200.", default=None
+    )
+    protocol: str | None = attribute("A reference to a protocol.", default=None)
+    environment: str | None = attribute("A reference to an environment.", default=None)
+
+
+@input_type
+class RunFilter(_Scope):
+    """Runs that meet every condition given. A reference that matches nothing leaves no run."""
+
+    status: list[RunStatus] | None = attribute("Any of these.", default=None)
+    evidence_at_least: EvidenceLevel | None = attribute("This level or a higher one.", default=None)
+    observed_after: datetime | None = attribute("Observed at or after this instant.", default=None)
+    observed_before: datetime | None = attribute("Observed before this instant.", default=None)
+
+
+@input_type
+class GroupFilter(_Scope):
+    """Groups that meet every condition given. `source` and `project` find the groups that they have a run in."""
+
+    family: str | None = attribute("The operation's family, such as `gemm`.", default=None)
+    dtype: str | None = attribute("A dtype of the workload. `fp8` finds `fp8_e4m3` too.", default=None)
+    min_ranked_runs: int | None = attribute("At least this many ranked runs.", default=None)
+
+
+def run_filter(given: RunFilter | None) -> filters.RunFilter:
+    if given is None:
+        return filters.RunFilter()
+    return filters.RunFilter(
+        **{**asdict(given), "status": None if given.status is None else tuple(given.status)}
+    )
+
+
+def group_filter(given: GroupFilter | None) -> filters.GroupFilter:
+    return filters.GroupFilter(**asdict(given)) if given else filters.GroupFilter()
+
+
+@input_type
+class AsOf:
+    """An instant in the past. Under either clock, a correction or a rerun counts only from when it was made."""
+
+    at: datetime = attribute(
+        "The instant, to the millisecond. A bare date is midnight UTC, at the start of that day."
+    )
+    clock: Clock = attribute("Which runs count by then.", default=Clock.OBSERVED)
+
+    def parsed(self) -> boards.AsOf:
+        # Cut as it is printed, so that a citation pins the very instant that was used.
+        return boards.AsOf(self.at.replace(microsecond=self.at.microsecond // 1000 * 1000), self.clock)
+
+
+@input_type
+class BoardOptions:
+    """How to rank a group, where not as it stands today."""
+
+    as_of: AsOf | None = attribute("Rank it as it stood at this instant.", default=None)
+    by: str | None = attribute(
+        "A source metric, such as `sol_score`, to rank by. Runs without it are left out.", default=None
+    )
+    best_per_project: bool = attribute("Keep only each project's best run.", default=False)
+    evidence_at_least: EvidenceLevel | None = attribute("Leave out runs below this level.", default=None)
+
+    def parsed(self) -> boards.BoardOptions:
+        as_of = self.as_of.parsed() if self.as_of else None
+        return boards.BoardOptions(as_of, self.by, self.best_per_project, self.evidence_at_least)
+
+
+Style: TypeAlias = Annotated[CitationFormat, argument("How to write it.")]
+AccessedAt: TypeAlias = Annotated[datetime | None, argument("The access date to print. Today unless given.")]
+
+
+RunsWanted = Annotated[RunFilter | None, argument("Which runs.")]
+GroupsWanted = Annotated[GroupFilter | None, argument("Which groups.")]

@@ -1,0 +1,13 @@
+"""The interface of everything that has an id."""
+
+import strawberry
+
+from .describing import field
+
+
+@strawberry.interface(description="An object that `Query.node` finds by its id.")
+class Node:
+    @field
+    def id(self) -> strawberry.ID:
+        """Unique across all types. For a manifest or a group it derives from content, and is the same everywhere."""
+        raise NotImplementedError

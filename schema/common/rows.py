@@ -1,0 +1,121 @@
+"""Objects that are made from rows. Each has only the attributes that its operation selects or `reads`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from itertools import count
+from typing import Any, Generic, TypeVar, dataclass_transform
+
+from asyncpg import Record
+
+from ...catalog.digests import Json
+from ...db.reads import tables
+from ...db.reads.paging import Listing
+from ...db.reads.projection import Projection, Selected, Table, fetch_by_key
+from ..context import Context
+from .connections import Connection, PageArguments, connect
+from .describing import attribute, object_type
+
+T = TypeVar("T")
+C = TypeVar("C", bound=type)
+
+CLASS_OF: dict[Table, type] = {}
+TABLE_OF: dict[type, Table] = {}
+
+
+@dataclass_transform(kw_only_default=True, field_specifiers=(attribute,))
+def stored_type(table: Table, *others: Table) -> Callable[[C], C]:
+    """An object type whose attributes are the table's columns and relations of the same names."""
+
+    def decorate(cls: C) -> C:
+        TABLE_OF[cls] = table
+        CLASS_OF.update(dict.fromkeys((table, *others), cls))
+        return object_type(cls)
+
+    return decorate
+
+
+class Reader(Generic[T]):
+    """A projection, and the function that makes an object from a row of it.
+
+    The function is generated, because it runs for every row and a loop over the columns is slower. Only
+    the names in `db.reads.tables` enter its source.
+    """
+
+    def __init__(self, projection: Projection) -> None:
+        self.projection = projection
+        scope: dict[str, Any] = {"new": object.__new__}
+        lines = ["def build(context, row):", *_assignments(projection, "", count(), scope, " ")]
+        exec("\n".join([*lines, f" return {projection.alias}"]), scope)
+        self.build: Callable[[Context, Sequence[Any] | Record], T] = scope["build"]
+
+    async def build_all(self, context: Context, rows: list[Record]) -> list[T]:
+        return [self.build(context, row) for row in rows]
+
+
+def _assignments(
+    projection: Projection, parent: str, indexes: Iterator[int], scope: dict[str, Any], indent: str
+) -> Iterator[str]:
+    this, inner = projection.alias, f"{indent} "
+    cells = {
+        name: [f"row[{next(indexes)}]" for _ in column.sql] for name, column in projection.values.items()
+    }
+    scope[f"class_of_{this}"] = CLASS_OF[projection.table]
+    yield f"{indent}if {cells[projection.table.always[0]][0]} is None: {this} = None"
+    yield f"{indent}else:"
+    yield f"{inner}{this} = new(class_of_{this}); {this}.context = context"
+    for name, column in projection.values.items():
+        value = cells[name][0]
+        if column.convert:
+            scope[f"convert_{this}_{name}"] = column.convert
+            value = f"None if {value} is None else convert_{this}_{name}({', '.join(cells[name])})"
+        yield f"{inner}{this}.{name} = {value}"
+    yield from (f"{inner}{this}.{name} = {parent}" for name in projection.parents)
+    for name, related in projection.related.items():
+        yield from _assignments(related, this, indexes, scope, inner)
+        yield f"{inner}{this}.{name} = {related.alias}"
+
+
+@lru_cache(maxsize=256)
+def _reader(table: Table, selected: Selected, without: str | None) -> Reader[Any]:
+    return Reader(Projection(table, selected - {(table.name, without)}))
+
+
+def reader(context: Context, cls: type[T], without: str | None = None) -> Reader[T]:
+    return _reader(TABLE_OF[cls], context.selected, without)
+
+
+async def fetch_with(context: Context, keys: list[str], rows: Reader[T]) -> dict[str, T]:
+    return {
+        row[-1]: rows.build(context, row)
+        for row in await fetch_by_key(context.session, rows.projection, keys)
+    }
+
+
+async def find(context: Context, cls: type[T], key: str | None) -> T | None:
+    return await context.loader(fetch_with, reader(context, cls)).load(key) if key else None
+
+
+async def find_all(context: Context, cls: type[T], keys: list[str]) -> list[T]:
+    """Those that exist, in order."""
+    found = await context.loader(fetch_with, reader(context, cls)).load_many(keys)
+    return [each for each in found if each is not None]
+
+
+def listed(
+    context: Context, cls: type[T], listing: Listing, page: PageArguments, parent: str = ""
+) -> Connection[T]:
+    rows = reader(context, cls)
+    return connect(context, listing, rows.build_all, page, parent=parent, projection=rows.projection)
+
+
+async def _manifests(context: Context, digests: list[str], table: Table) -> dict[str, Json]:
+    return await tables.fetch_manifests(context.session, table, digests)
+
+
+async def manifests(context: Context, table: Table, digests: list[str]) -> list[Json | None]:
+    """They have a statement of their own, so that one which many rows share is read and parsed once."""
+    return await context.loader(_manifests, table).load_many(digests)
+
+
+async def manifest(context: Context, table: Table, digest: str) -> Any:
+    return await context.loader(_manifests, table).load(digest)

@@ -1,0 +1,104 @@
+"""Protocols and environments: how, and on what, runs were measured."""
+
+from typing import Annotated
+
+import strawberry
+from strawberry.scalars import JSON
+
+from ..catalog.refs import Kind
+from ..db.reads import directory, tables
+from .common import rows
+from .common.connections import After, Before, Connection, First, Last
+from .common.describing import argument, attribute, field, field_with, object_type
+from .common.lookup import RefArgument, find_key
+from .common.node import Node
+from .common.rows import stored_type
+from .context import Context, Info
+
+
+@stored_type(tables.PROTOCOLS)
+class Protocol(Node):
+    """How runs were measured. Any difference in it, even the harness's version, makes another group."""
+
+    context: strawberry.Private[Context]
+    digest: str = attribute("The digest of its manifest.")
+    name: str = attribute("Its name, which is not part of its identity.")
+    title: str | None = attribute("Its name for people.")
+    harness: str = attribute("The program that ran and timed the kernels.")
+    harness_version: str | None = attribute("The version of the harness.")
+    timer: str = attribute("What took the time, such as `device_events`.")
+    primary_statistic: str = attribute("The statistic that its runs report first.")
+    correctness_reference: str | None = attribute("What outputs were checked against.")
+    comparator: str | None = attribute("How outputs were compared with the reference.")
+    comparability_family: str | None = attribute("The family of protocols that its source puts it in.")
+    comparability_notes: str | None = attribute("What its source says about comparing its results.")
+
+    @field
+    async def manifest(self) -> JSON:
+        """The whole manifest."""
+        return JSON(await rows.manifest(self.context, tables.PROTOCOLS, self.digest))
+
+    @field
+    def id(self) -> strawberry.ID:
+        """Derived from the digest."""
+        return strawberry.ID(Kind.PROTOCOL.id(self.digest))
+
+
+@stored_type(tables.ENVIRONMENTS)
+class Environment(Node):
+    """The hardware and software that runs were measured on. Any difference in it makes another group."""
+
+    context: strawberry.Private[Context]
+    digest: str = attribute("The digest of its manifest.")
+    name: str = attribute("Its name, which is not part of its identity.")
+    title: str | None = attribute("Its name for people.")
+    vendor: str = attribute("Who makes the GPU, such as `nvidia`.")
+    gpu: str = attribute("The product, such as `NVIDIA B200`.")
+    architecture: str = attribute("Such as `sm_100`, or `unknown` where the source doesn't say.")
+    driver: str | None = attribute("The driver's version.")
+    cuda_toolkit: str | None = attribute("The CUDA toolkit's version.")
+    libraries: JSON = attribute("The version of each library, by name.")
+
+    @field
+    async def manifest(self) -> JSON:
+        """The whole manifest."""
+        return JSON(await rows.manifest(self.context, tables.ENVIRONMENTS, self.digest))
+
+    @field
+    def id(self) -> strawberry.ID:
+        """Derived from the digest."""
+        return strawberry.ID(Kind.ENVIRONMENT.id(self.digest))
+
+
+@object_type
+class ConditionQueries:
+    @field_with(statements=1)
+    async def protocol(self, info: Info, ref: RefArgument) -> Protocol | None:
+        """One protocol."""
+        return await rows.find(info.context, Protocol, await find_key(info.context, Kind.PROTOCOL, ref))
+
+    @field_with(statements=1)
+    def protocols(
+        self, info: Info, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[Protocol]:
+        """The protocols, by name."""
+        return rows.listed(info.context, Protocol, directory.PROTOCOLS, (first, after, last, before))
+
+    @field_with(statements=1)
+    async def environment(self, info: Info, ref: RefArgument) -> Environment | None:
+        """One environment."""
+        return await rows.find(info.context, Environment, await find_key(info.context, Kind.ENVIRONMENT, ref))
+
+    @field_with(statements=1)
+    def environments(
+        self,
+        info: Info,
+        gpu: Annotated[str | None, argument("Only those with this GPU, ignoring case and vendor.")] = None,
+        first: First = None,
+        after: After = None,
+        last: Last = None,
+        before: Before = None,
+    ) -> Connection[Environment]:
+        """The environments, by name."""
+        listing = directory.environments(gpu)
+        return rows.listed(info.context, Environment, listing, (first, after, last, before))

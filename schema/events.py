@@ -1,0 +1,181 @@
+"""Events: the log of what changed, to poll or to subscribe to."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from datetime import datetime
+from typing import Annotated
+
+import strawberry
+from asyncpg import Record
+
+from ..catalog.errors import Unavailable
+from ..catalog.events import EventKind
+from ..catalog.refs import Kind
+from ..db import events
+from ..db.connections.catalog_version import last_change
+from ..db.reads.paging import Listing, Position, Window, fetch_pages
+from .common import cursors, links
+from .common import rows as stored
+from .common.connections import After, Before, Connection, First, Last, connect
+from .common.describing import argument, attribute, field, input_type, object_type, subscription_field
+from .common.lookup import find_id
+from .context import Context, Info
+from .groups import group as groups
+from .runs import run as runs
+from .trust import attestations
+
+_BATCH = 100
+_RETRY_SECONDS = 1
+
+
+@input_type
+class EventFilter:
+    """Events that meet every condition given."""
+
+    kinds: list[EventKind] | None = attribute("Any of these.", default=None)
+    group: str | None = attribute("A reference to a group.", default=None)
+    project: str | None = attribute(
+        "A reference to a project. It matches the event's run and its previous leader, so a team can follow "
+        "being overtaken.",
+        default=None,
+    )
+
+
+@object_type
+class Event:
+    """One change to the catalog. The objects that it names are shown as they are now."""
+
+    context: strawberry.Private[Context]
+    row: strawberry.Private[Record]
+    cursor: str = attribute("Pass it as `after`, to a query or a subscription, to go on from here.")
+    kind: EventKind = attribute("What changed.")
+    at: datetime = attribute("When this catalog recorded it.")
+
+    @field
+    async def group(self) -> links.ComparisonGroup | None:
+        """The group that it happened in. Null for runs with no measurement."""
+        return await stored.find(self.context, groups.ComparisonGroup, self.row["group"])
+
+    @field
+    async def run(self) -> links.Run | None:
+        """The run that it is about: the new leader, or the best of those that an import touched in the group."""
+        return await runs.find_run(self.context, self.row["run"])
+
+    @field
+    async def previous_leader(self) -> links.Run | None:
+        """For LEADER_CHANGED, the run that led before. Null for a group's first leader."""
+        return await runs.find_run(self.context, self.row["previous_leader"])
+
+    @field
+    async def attestation(self) -> links.Attestation | None:
+        """For ATTESTATION_CREATED, the attestation, unless it has since been withdrawn or hidden."""
+        return await attestations.find_attestation(self.context, self.row["attestation"])
+
+
+async def listing_of(context: Context, wanted: EventFilter | None) -> Listing:
+    wanted = wanted or EventFilter()
+    return events.listing(
+        None if wanted.kinds is None else tuple(wanted.kinds),
+        await find_id(context, Kind.GROUP, wanted.group),
+        await find_id(context, Kind.PROJECT, wanted.project),
+    )
+
+
+async def events_in(context: Context, rows: list[Record]) -> list[Event]:
+    return [
+        Event(
+            context=context,
+            row=row,
+            cursor=cursors.encode(events.LIST_NAME, (row["id"],)),
+            kind=EventKind(row["kind"]),
+            at=row["at"],
+        )
+        for row in rows
+    ]
+
+
+async def follow(
+    context: Context, wanted: EventFilter | None, after: str | None
+) -> AsyncGenerator[Event, None]:
+    """A subscriber is only a position in the log, so a slow one holds nothing but its own batch."""
+    listing = await listing_of(context, wanted)
+    position = cursors.decode(listing.name, listing.keys, after) or (await events.latest_id(context.session),)
+    await context.reset()
+    async with aclosing(context.catalog.database.changes()) as changes:
+        async for _ in changes:
+            more = True
+            while more:
+                try:
+                    batch, position, more = await _next_batch(context, wanted, position)
+                except Unavailable:
+                    # The listener may never have noticed, and would then not wake us before the next write.
+                    await asyncio.sleep(_RETRY_SECONDS)
+                    continue
+                for event in batch:
+                    yield event
+                    await context.reset()
+
+
+async def _next_batch(
+    context: Context, wanted: EventFilter | None, after: Position
+) -> tuple[list[Event], Position, bool]:
+    """The events, where they end in the log, and whether more follow."""
+    try:
+        # Resolved each time, for the group or project to follow may not exist yet.
+        listing = await listing_of(context, wanted)
+        page = (await fetch_pages(context.session, listing, Window(_BATCH, after=after), [""]))[""]
+        end = (
+            listing.position_of(page.items[-1])
+            if page.has_more
+            else max(after, (await events.latest_id(context.session),))
+        )
+        return await events_in(context, page.items), end, page.has_more
+    finally:
+        await context.reset()
+
+
+EventsWanted = Annotated[EventFilter | None, argument("Which events.")]
+
+
+@object_type
+class ChangeQueries:
+    @field
+    async def changed_at(self, info: Info) -> datetime:
+        """When the catalog last changed. As a RECORDED instant, it pins today's state for later requests."""
+        return await last_change(info.context.session)
+
+    @field
+    async def events(
+        self,
+        info: Info,
+        filter: EventsWanted = None,
+        first: First = None,
+        after: After = None,
+        last: Last = None,
+        before: Before = None,
+    ) -> Connection[Event]:
+        """What changed, oldest first. To poll, pass the last `endCursor` as `after`: no event is ever missed."""
+        listing = await listing_of(info.context, filter)
+        return connect(info.context, listing, events_in, (first, after, last, before))
+
+
+@object_type
+class Subscription:
+    """Changes as they happen, over graphql-transport-ws or server-sent events."""
+
+    @subscription_field
+    async def events(
+        self,
+        info: Info,
+        filter: EventsWanted = None,
+        after: Annotated[
+            str | None, argument("The last cursor seen, to resume. With none, it starts now.")
+        ] = None,
+    ) -> AsyncGenerator[Event, None]:
+        """The same events as `Query.events`, pushed in order, each once."""
+        async with aclosing(follow(info.context, filter, after)) as stream:
+            async for event in stream:
+                yield event

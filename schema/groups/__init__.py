@@ -1,0 +1,1 @@
+"""Comparison groups, their boards and their history."""

@@ -1,0 +1,219 @@
+"""Standings, and boards that can be cited."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+from urllib.parse import urlencode
+
+import orjson
+import strawberry
+
+from ...catalog.boards import (
+    TODAY,
+    AsOf,
+    BoardOptions,
+    Clock,
+    board_digest,
+    check_metric,
+    metric_lower_is_better,
+    rankable,
+)
+from ...catalog.citations import Citation, CitationFormat
+from ...catalog.errors import Invalid
+from ...catalog.instants import format_instant
+from ...catalog.measurements import ratio
+from ...catalog.ranking import POLICY, Ladder
+from ...catalog.refs import Kind, permalink
+from ...catalog.units import lower_is_better
+from ...db.connections.catalog_version import last_change
+from ...db.reads import standings
+from ...db.reads.board import ORDER
+from ...db.reads.paging import Position, Window
+from ...db.reads.standings import LEVEL, VALUE
+from ..common import cursors, links, rows
+from ..common.connections import After, Before, Connection, First, Last, PageArguments, Slice
+from ..common.describing import attribute, field, field_with, object_type
+from ..common.inputs import AccessedAt, Style
+from ..context import Context
+from ..runs import run as runs
+from . import group as groups
+
+
+@object_type
+class Standing:
+    """One row of a ranking."""
+
+    rank: int = attribute("Ranks are dense: 1, 2, 2, 3.")
+    tied: bool = attribute("Whether another run shares this rank.")
+    value: float = attribute("What it is ranked by: its primary measurement, or the board's source metric.")
+    ratio_to_leader: float | None = attribute("Its value over that of #1.")
+    run: links.Run = attribute("The run. Its own fields are today's, even on a board of the past.")
+
+    def __init__(self, ladder: Ladder, sort_value: float, sign: int, run: runs.Run) -> None:
+        self.rank = rank = ladder.rank(sort_value)
+        self.tied = ladder.is_shared(rank)
+        self.value = sign * sort_value
+        self.ratio_to_leader = ratio(sort_value, ladder.values[0])
+        self.run = run
+
+
+@object_type
+class Board:
+    """A group's ranking under some options. One as of a past RECORDED instant never changes."""
+
+    context: strawberry.Private[Context]
+    group: strawberry.Private[links.ComparisonGroup]
+    options: strawberry.Private[BoardOptions]
+
+    @field
+    async def ranked_count(self) -> int:
+        """How many runs are on it."""
+        return await self.context.loader(_counts, self.options).load(self.group.row_id) or 0
+
+    @field
+    def lower_is_better(self) -> bool | None:
+        """The direction of what it is ranked by."""
+        by = self.options.by
+        return metric_lower_is_better(by) if by else lower_is_better(self.group.unit)
+
+    @field_with(cost=50)
+    async def digest(self) -> str:
+        """A digest of the group's id, the options, the policy, and every pair of rank and run digest."""
+        return await self._digest_under(self.options)
+
+    async def _digest_under(self, options: BoardOptions) -> str:
+        pairs = await self.context.loader(_whole_boards, self.options).load(self.group.row_id)
+        return board_digest(Kind.GROUP.id(self.group.digest), options, pairs or ())
+
+    @field_with(cost=50, reads="ComparisonGroup.title")
+    async def citation(self, format: Style = CitationFormat.TEXT, accessed_at: AccessedAt = None) -> str:
+        """Pins all that the digest covers. For today's board, the address also pins the catalog's state."""
+        options, digest, accessed = self.options, await self.digest(), accessed_at or datetime.now(UTC)
+        as_of = options.as_of or AsOf(
+            await self.context.loader(_last_change).load(None) or accessed, Clock.RECORDED
+        )
+        query = {**options.spelled_out(), "asOf": format_instant(as_of.at), "clock": as_of.clock.name}
+        stated = {name: "true" if value is True else value for name, value in query.items() if value}
+        pinned = f"group {Kind.GROUP.id(self.group.digest)}, options {orjson.dumps(options.spelled_out()).decode()}"
+        if options.as_of is None:
+            # The board at the address has other options, and so another digest.
+            pinned += f", kept at this address as {await self._digest_under(replace(options, as_of=as_of))}"
+        page = permalink(self.context.catalog.public_url, Kind.GROUP, self.group.digest)
+        return Citation(
+            title=f"Ranking of {self.group.title}",
+            source="kernelrank",
+            claim=f"{await self.ranked_count()} ranked under {POLICY}, {pinned}",
+            url=f"{page}?{urlencode(stated, safe=':')}",
+            digest=digest,
+            issued=as_of.at,
+            accessed=accessed,
+        ).written_as(format)
+
+    @field
+    def standings(
+        self, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[Standing]:
+        """Its runs, best first."""
+        return standings_of(self.group, self.options, (first, after, last, before))
+
+
+async def board_of(group: groups.ComparisonGroup, options: BoardOptions) -> Board:
+    if options.by is not None:
+        check_metric(options.by, await group.context.loader(_metric_names).load(None) or ())
+    return Board(context=group.context, group=group, options=options)
+
+
+async def rankable_metrics(group: groups.ComparisonGroup) -> list[str]:
+    return rankable(await group.context.loader(_metric_names_by_group).load(group.row_id) or ())
+
+
+def _list_name(options: BoardOptions) -> str:
+    return f"standings.{options.by or ''}"
+
+
+def standings_of(
+    group: groups.ComparisonGroup, options: BoardOptions, page: PageArguments
+) -> Connection[Standing]:
+    window = cursors.window_of(_list_name(options), ORDER, *page)
+    return Connection(
+        list_name=_list_name(options),
+        window=window,
+        load=partial(group.context.loader(_slices, options, window).load, group.row_id),
+        count=partial(group.context.loader(_counts, options).load, group.row_id),
+    )
+
+
+async def find_group_with_standings(context: Context, key: str) -> groups.ComparisonGroup | None:
+    """The page that the operation goes on to select, if any, is read in the group's own statement."""
+    window = None
+    if (page := context.joined_page) is not None:
+        with suppress(Invalid):  # `standings` reports its own bad arguments.
+            window = cursors.window_of(
+                _list_name(TODAY), ORDER, *map(page.get, ("first", "after", "last", "before"))
+            )
+    if window is None:
+        return await rows.find(context, groups.ComparisonGroup, key)
+    reader = rows.reader(context, groups.ComparisonGroup)
+    found = await standings.fetch_group_with_standings(
+        context.session, key, reader.projection, window, runs.list_reader(context).projection
+    )
+    if found is None:
+        return None
+    group = reader.build(context, found[0])
+    context.loader(_slices, TODAY, window).known[group.row_id] = _slice(context, found[1], TODAY)
+    return group
+
+
+async def _slices(
+    context: Context, wanted: list[int], options: BoardOptions, window: Window
+) -> dict[int, Slice[Standing]]:
+    projection = runs.list_reader(context).projection
+    boards = await standings.fetch_standings(context.session, wanted, options, window, projection)
+    slices = {group: _slice(context, board, options) for group, board in boards.items()}
+    if options != TODAY:
+        await runs.load_ladders(
+            context, [standing.run for page in slices.values() for standing in page.nodes]
+        )
+    return slices
+
+
+def _slice(context: Context, board: standings.Standings, options: BoardOptions) -> Slice[Standing]:
+    page, ladder, build = board.page.items, board.ladder, runs.list_reader(context).build
+    # A measured value is above zero, so the sign of its sort value tells the unit's direction.
+    lower = metric_lower_is_better(options.by) if options.by else not page or page[0][VALUE] > 0
+    sign = 1 if lower else -1
+    nodes = [Standing(ladder, row[VALUE], sign, build(context, row)) for row in page]
+    if options == TODAY and runs.selects_ranks(context):
+        for standing in nodes:
+            standing.run.ladder = ladder
+
+    def position_at(index: int) -> Position:
+        return page[index][VALUE], -page[index][LEVEL], nodes[index].run.observed_at, nodes[index].run.digest
+
+    return Slice(nodes, position_at, board.page.has_more)
+
+
+async def _counts(context: Context, wanted: list[int], options: BoardOptions) -> dict[int, int]:
+    return await standings.count_standings(context.session, wanted, options)
+
+
+async def _whole_boards(
+    context: Context, wanted: list[int], options: BoardOptions
+) -> dict[int, list[tuple[int, str]]]:
+    return await standings.fetch_whole_boards(context.session, wanted, options)
+
+
+async def _metric_names(context: Context, _: list[Any]) -> dict[None, list[str]]:
+    return {None: await standings.source_metric_names(context.session)}
+
+
+async def _metric_names_by_group(context: Context, wanted: list[int]) -> dict[int, list[str]]:
+    return await standings.metric_names_by_group(context.session, wanted)
+
+
+async def _last_change(context: Context, _: list[Any]) -> dict[None, datetime]:
+    return {None: await last_change(context.session)}

@@ -1,0 +1,85 @@
+"""Projects against each other."""
+
+from __future__ import annotations
+
+from collections import Counter
+from statistics import geometric_mean
+
+import strawberry
+from asyncpg import Record
+
+from ...catalog.measurements import speedup
+from ...db.reads import contests
+from ...db.reads.paging import Listing
+from .. import projects
+from ..common import links
+from ..common.connections import After, Connection, First, connect
+from ..common.describing import attribute, field_with, object_type
+from ..common.rows import find_all
+from ..context import Context
+from ..runs import comparisons, run
+from .ladders import ladders
+
+
+@object_type
+class HeadToHead:
+    """Two projects' best ranked runs, in each group where both have one."""
+
+    context: strawberry.Private[Context]
+    shared_groups: strawberry.Private[Listing]
+    wins: int = attribute("Groups where the project has the better rank.")
+    losses: int = attribute("Groups where the rival has.")
+    ties: int = attribute("Groups where they share a rank.")
+    geomean_speedup: float | None = attribute(
+        "The geometric mean of the speedups inside those groups: above 1 when the project is ahead."
+    )
+
+    @field_with(reads="Run.ladder")
+    def comparisons(self, first: First = None, after: After = None) -> Connection[links.Comparison]:
+        """One for each of those groups, with the rival's run as the baseline."""
+        return connect(self.context, self.shared_groups, _comparisons_in, (first, after, None, None))
+
+
+async def _comparisons_in(context: Context, rows: list[Record]) -> list[comparisons.Comparison]:
+    found = await run.find_runs(context, [row[side] for row in rows for side in ("ours", "theirs")])
+    return [comparisons.compare(ours, theirs) for ours, theirs in zip(found[::2], found[1::2], strict=True)]
+
+
+async def head_to_head(context: Context, shared: Listing) -> HeadToHead:
+    bests = await contests.fetch_best_values(context.session, shared)
+    # Without intervals the better value has the better rank, and no ladder is needed.
+    reach = [(best.group, max(best.ours, best.theirs)) for best in bests if best.has_intervals]
+    ladder_of = dict(zip(dict(reach), await ladders(context).load_many(reach), strict=True))
+    outcomes: Counter[int] = Counter()
+    for group, _, _, *values in bests:
+        ours, theirs = map(ladder.rank, values) if (ladder := ladder_of.get(group)) else values
+        outcomes[(ours < theirs) - (ours > theirs)] += 1
+    speedups = [gain for _, unit, _, ours, theirs in bests if (gain := speedup(ours, theirs, unit))]
+    return HeadToHead(
+        context=context,
+        shared_groups=shared,
+        wins=outcomes[1],
+        losses=outcomes[-1],
+        ties=outcomes[0],
+        geomean_speedup=geometric_mean(speedups) if speedups else None,
+    )
+
+
+@object_type
+class ProjectStanding:
+    """A project's record across groups, in counts. Values are never averaged across groups."""
+
+    project: links.Project = attribute("The project.")
+    groups_entered: int = attribute("Groups where it has a ranked run.")
+    groups_led: int = attribute("Groups whose leader is its run.")
+    podiums: int = attribute("Groups where it has rank 1, 2 or 3.")
+
+
+async def project_standings_in(context: Context, rows: list[Record]) -> list[ProjectStanding]:
+    found = await find_all(context, projects.Project, [row["slug"] for row in rows])
+    return [
+        ProjectStanding(
+            project=project, groups_entered=row["entered"], groups_led=row["led"], podiums=row["podiums"]
+        )
+        for row, project in zip(rows, found, strict=True)
+    ]

@@ -1,0 +1,169 @@
+"""Comparison groups."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from datetime import datetime
+from typing import Annotated
+
+import strawberry
+
+from ...catalog import measurements
+from ...catalog.boards import TODAY
+from ...catalog.grouping import ComparisonProfile, GroupIdentity
+from ...catalog.ranking import POLICY
+from ...catalog.references import ReferenceKind
+from ...catalog.refs import Kind, permalink
+from ...catalog.units import lower_is_better
+from ...db.reads import groups, tables
+from ...db.reads import history as stored_history
+from ...db.reads.runs import UNRANKED_OF_GROUP
+from ..common import links
+from ..common.connections import After, Before, Connection, First, Last, connect
+from ..common.cursors import page_size
+from ..common.describing import argument, attribute, field, field_with, object_type
+from ..common.inputs import BoardOptions
+from ..common.measurements import Measurement
+from ..common.node import Node
+from ..common.rows import stored_type
+from ..conditions import Environment, Protocol
+from ..context import Context
+from ..runs import run
+from . import boards, history, placements, related
+
+
+@object_type
+class Reference:
+    """One of a source's yardsticks for a group. It is never ranked."""
+
+    kind: ReferenceKind = attribute("What sort of yardstick it is.")
+    name: str = attribute("What the source calls it.")
+    measurement: Measurement = attribute("Its value, in the group's unit.")
+
+
+@stored_type(tables.GROUPS)
+class ComparisonGroup(Node):
+    """The runs that share workload, protocol, environment, metric, statistic and unit.
+
+    A number is ranked inside its group and nowhere else. That is what keeps a winner from being false.
+    """
+
+    context: strawberry.Private[Context]
+    row_id: strawberry.Private[int]
+    digest: strawberry.Private[str]
+    identity: strawberry.Private[GroupIdentity]
+    source_native: strawberry.Private[bool]
+    key: str | None = attribute(
+        "The comparison key that KernelIndex prints. Null until the workload's manifest is known."
+    )
+    title: str = attribute(
+        "Its operation, a single case's axes, and its GPU. Groups of different protocols may share one."
+    )
+    workload: links.Workload = attribute("The work that all its runs did.")
+    protocol: Protocol = attribute("How all its runs were measured.")
+    environment: Environment = attribute("What all its runs ran on.")
+    metric: str = attribute("What was measured, such as `latency`.")
+    statistic: str = attribute("How samples became one value, such as `mean`.")
+    unit: str = attribute("The unit of its values, such as `ns`.")
+    run_count: int = attribute("How many runs it has, ranked or not.")
+    ranked_count: int = attribute("How many of its runs are ranked.")
+    last_observed_at: datetime | None = attribute("When its newest run was measured.")
+    leader: links.Run | None = attribute("#1: the first run of rank 1. Null where no run is ranked.")
+
+    @field
+    def id(self) -> strawberry.ID:
+        """Derived from the six things that its runs share."""
+        return strawberry.ID(Kind.GROUP.id(self.digest))
+
+    @field
+    def permalink(self) -> str:
+        """The address of its page."""
+        return permalink(self.context.catalog.public_url, Kind.GROUP, self.digest)
+
+    @field_with(reads="source_native")
+    def profile(self) -> ComparisonProfile:
+        """SOURCE_NATIVE as soon as any of its runs is."""
+        return ComparisonProfile.SOURCE_NATIVE if self.source_native else ComparisonProfile.STRICT_EXACT
+
+    @field
+    def ranking_policy(self) -> str:
+        """The version of the rules that rank it."""
+        return POLICY
+
+    @field
+    def lower_is_better(self) -> bool | None:
+        """True for time, bytes and energy, and false for rates. Where it is null, no run is ranked."""
+        return lower_is_better(self.unit)
+
+    @field_with(statements=1)
+    def standings(
+        self, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[links.Standing]:
+        """Its ranked runs, best first. Inside a rank: better value, higher evidence level, earlier observation."""
+        return boards.standings_of(self, TODAY, (first, after, last, before))
+
+    @field
+    def unranked_runs(
+        self, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[links.Run]:
+        """Its runs that have no rank, newest first."""
+        page = (first, after, last, before)
+        return run.listed_runs(self.context, UNRANKED_OF_GROUP, page, self.digest)
+
+    @field_with(cost=50)
+    async def rankable_metrics(self) -> list[str]:
+        """The source metrics of its ranked runs that a board can be ranked `by`."""
+        return await boards.rankable_metrics(self)
+
+    @field_with(cost=25)
+    async def board(
+        self, options: Annotated[BoardOptions | None, argument("With none, it is today's ranking.")] = None
+    ) -> links.Board:
+        """Its ranking at another time, by another metric or among fewer runs, with a digest to cite."""
+        return await boards.board_of(self, options.parsed() if options else TODAY)
+
+    @field_with(cost=50)
+    def record_history(
+        self, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[links.Record]:
+        """Each ranked run that beat all before it, oldest first."""
+        listing, page = stored_history.RECORDS_OF_GROUP, (first, after, last, before)
+        return connect(self.context, listing, history.records_in, page, parent=self.digest)
+
+    @field_with(cost=25)
+    async def placement(
+        self, value: Annotated[str, argument("A value with its unit, such as `15.2 µs`.")]
+    ) -> links.Placement | None:
+        """Where a run with this value and no interval would land. Null where the unit has no known direction."""
+        return await placements.placement_in(self, value)
+
+    @field_with(cost=100, reads="identity")
+    async def related(
+        self, first: Annotated[int | None, argument("How many: 20 unless given, and at most 500.")] = None
+    ) -> list[links.RelatedGroup]:
+        """Other groups of the same operation, nearest first, with what separates each from this one."""
+        return await related.related_groups(self.context, self.identity, page_size(first))
+
+    @field_with(reads="metric statistic")
+    async def references(self) -> list[Reference]:
+        """The source's yardsticks: its bound first, then its baseline."""
+        measured = (self.metric, self.statistic, self.unit)
+        return [
+            Reference(
+                kind=kind, name=name, measurement=Measurement(measurements.Measurement(*measured, value))
+            )
+            for kind, name, value in await references_of(self.context, self.digest)
+        ]
+
+
+async def _references(
+    context: Context, digests: list[str]
+) -> dict[str, list[tuple[ReferenceKind, str, float]]]:
+    by_group = defaultdict(list)
+    for group, kind, name, value in await groups.fetch_references(context.session, digests):
+        by_group[group].append((ReferenceKind(kind), name, value))
+    return by_group
+
+
+async def references_of(context: Context, digest: str) -> list[tuple[ReferenceKind, str, float]]:
+    return await context.loader(_references).load(digest) or []

@@ -1,0 +1,107 @@
+"""Finding groups, and questions across them."""
+
+from datetime import datetime
+from typing import Annotated
+
+from ...catalog.errors import Invalid
+from ...catalog.filters import GroupOrder, parse_search
+from ...catalog.refs import Kind
+from ...db.reads import contests as stored_contests
+from ...db.reads import groups as stored_groups
+from ...db.reads import history as stored_history
+from ..common import links, rows
+from ..common.connections import After, Before, Connection, First, Last, connect
+from ..common.describing import argument, field_with, object_type
+from ..common.inputs import GroupsWanted, group_filter
+from ..common.lookup import RefArgument, find_key, find_match, scope_ids
+from ..context import Info
+from . import boards, contests, history
+from .group import ComparisonGroup
+
+_SEARCH = (
+    "Words, which may have typos, and filters: `gpu:`, `dtype:`, `source:`, `project:`, `family:`, "
+    "and axes such as `m=128`. Put quotes around a value with spaces."
+)
+
+
+@object_type
+class GroupQueries:
+    @field_with(statements=1, joins="standings")
+    async def comparison_group(self, info: Info, ref: RefArgument) -> links.ComparisonGroup | None:
+        """One group. Its comparison key is a reference too."""
+        key = await find_key(info.context, Kind.GROUP, ref)
+        return await boards.find_group_with_standings(info.context, key) if key else None
+
+    @field_with(statements=1)
+    async def comparison_groups(
+        self,
+        info: Info,
+        filter: GroupsWanted = None,
+        order_by: Annotated[GroupOrder, argument("Their order.")] = GroupOrder.MOST_RUNS,
+        first: First = None,
+        after: After = None,
+        last: Last = None,
+        before: Before = None,
+    ) -> Connection[links.ComparisonGroup]:
+        """The groups: one for each set of runs that may be ranked against each other."""
+        wanted = group_filter(filter)
+        listing = stored_groups.listing(wanted, await scope_ids(info.context, wanted), order_by)
+        return rows.listed(info.context, ComparisonGroup, listing, (first, after, last, before))
+
+    @field_with(cost=2000, statements=1)
+    async def search(
+        self, info: Info, query: Annotated[str, argument(_SEARCH)], first: First = None, after: After = None
+    ) -> Connection[links.ComparisonGroup]:
+        """Groups by the names, aliases and tags of their operations, best match first."""
+        words, wanted = parse_search(query)
+        listing = stored_groups.search(words, wanted, await scope_ids(info.context, wanted))
+        return rows.listed(info.context, ComparisonGroup, listing, (first, after, None, None))
+
+    @field_with(cost=2000)
+    async def head_to_head(
+        self,
+        info: Info,
+        project: Annotated[str, argument("A reference to a project.")],
+        rival: Annotated[str, argument("A reference to another.")],
+        filter: GroupsWanted = None,
+    ) -> contests.HeadToHead | None:
+        """Two projects, best against best, wherever they meet. Null if either is unknown."""
+        context, wanted = info.context, group_filter(filter)
+        ours, theirs = (
+            await find_match(context, Kind.PROJECT, project),
+            await find_match(context, Kind.PROJECT, rival),
+        )
+        if ours is None or theirs is None:
+            return None
+        if ours == theirs:
+            raise Invalid("`project` and `rival` are the same project. Name two different ones.")
+        shared = stored_contests.shared_groups(ours.id, theirs.id, wanted, await scope_ids(context, wanted))
+        return await contests.head_to_head(context, shared)
+
+    @field_with(cost=5000)
+    async def project_standings(
+        self, info: Info, filter: GroupsWanted = None, first: First = None, after: After = None
+    ) -> Connection[contests.ProjectStanding]:
+        """Projects by groups led, then by podiums, then by groups entered."""
+        context, wanted = info.context, group_filter(filter)
+        listing = await stored_contests.project_standings(
+            context.session, wanted, await scope_ids(context, wanted)
+        )
+        return connect(context, listing, contests.project_standings_in, (first, after, None, None))
+
+    @field_with(cost=2000)
+    async def records(
+        self,
+        info: Info,
+        filter: GroupsWanted = None,
+        since: Annotated[datetime | None, argument("Only those set at or after this instant.")] = None,
+        until: Annotated[datetime | None, argument("Only those set before this instant.")] = None,
+        first: First = None,
+        after: After = None,
+    ) -> Connection[links.Record]:
+        """The records of all groups, newest first."""
+        wanted = group_filter(filter)
+        listing, counted = stored_history.all_records(
+            wanted, await scope_ids(info.context, wanted), since, until
+        )
+        return connect(info.context, listing, history.records_in, (first, after, None, None), counted=counted)

@@ -1,0 +1,151 @@
+"""Documents sent over the API, and where their results would land."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Annotated
+
+from ..catalog.errors import Invalid
+from ..catalog.roles import Action, require
+from ..ingest import preview
+from ..ingest.documents import Document, SizeLimits
+from ..ingest.options import ReadOptions
+from ..ingest.publish import publish
+from ..ingest.summary import ImportRefused, Summary
+from .common import links, rows
+from .common.cursors import LARGEST_PAGE
+from .common.describing import argument, attribute, field_with, input_type, long_list, object_type
+from .common.measurements import Measurement
+from .common.user_errors import UserError, UserErrors
+from .context import Context, Info
+from .groups import group as groups
+from .groups import related
+from .runs import run as runs
+
+MOST_DOCUMENTS = 100
+# Shared among a request's documents. YAML is read a hundred times slower than JSON.
+MOST_YAML = 2**19
+
+
+@input_type
+class DocumentInput:
+    """The text of one file, in any format that `kernelrank import` reads. No address in it is ever fetched."""
+
+    name: str = attribute("What to call it in messages.")
+    content: str = attribute("Its text.")
+
+
+def documents_in(given: Sequence[DocumentInput]) -> list[Document]:
+    if not 1 <= len(given) <= MOST_DOCUMENTS:
+        raise Invalid(f"Send 1 to {MOST_DOCUMENTS} documents, not {len(given)}.", field="documents")
+    limits = SizeLimits(yaml=MOST_YAML // len(given))
+    return [Document.holding(document.name[:200], document.content, limits) for document in given]
+
+
+def warnings_of(summary: Summary) -> list[str]:
+    return [*summary.warnings, *(f"Skipped {count:,} {reason}." for reason, count in summary.skipped.items())]
+
+
+@object_type
+class PreviewedRun:
+    """Where one unpublished result would land, were all those sent with it published too."""
+
+    digest: str = attribute("The digest that the run would have.")
+    title: str = attribute("Its name for people.")
+    primary: Measurement | None = attribute("What it would be ranked by.")
+    group: links.ComparisonGroup | None = attribute(
+        "The group that it would join. Null where it would start one."
+    )
+    rank: int | None = attribute("Its rank there. Null with no group, and for a run that can't be ranked.")
+    ratio_to_leader: float | None = attribute("Its value over that of today's #1.")
+    nearest_group: links.ComparisonGroup | None = attribute(
+        "With no group: the nearest one of its operation."
+    )
+    differences: list[links.Difference] = attribute("What separates it from the nearest group.")
+
+
+@object_type
+class Preview:
+    """Where unpublished results would land. Nothing is stored."""
+
+    results: list[PreviewedRun] = long_list(f"One for each run, up to {preview.MOST_PREVIEWED}.")
+    warnings: list[str] = attribute("What was assumed or skipped.")
+    user_errors: list[UserError] = attribute("What would keep the documents from being published.")
+
+
+async def preview_of(
+    context: Context, documents: Sequence[Document], options: ReadOptions
+) -> tuple[list[PreviewedRun], Summary]:
+    found = await preview.preview(context.session, documents, options)
+    identities = list({run.group for run in found.candidates.values() if run.group})
+    stored = await rows.find_all(
+        context, groups.ComparisonGroup, [identity.digest for identity in identities]
+    )
+    joined = {group.identity: group for group in stored}
+    homeless = [identity for identity in identities if identity not in joined]
+    nearby = await related.nearest_groups(context, homeless, 1, found.manifests) if homeless else {}
+    results = []
+    for digest, run in found.candidates.items():
+        nearest = next(iter(nearby.get(run.group, ())), None) if run.group else None
+        results.append(
+            PreviewedRun(
+                digest=digest,
+                title=run.manifest.title,
+                primary=Measurement(run.primary) if run.primary else None,
+                group=joined.get(run.group) if run.group else None,
+                rank=run.rank,
+                ratio_to_leader=run.ratio_to_leader,
+                nearest_group=nearest.group if nearest else None,
+                differences=nearest.differences if nearest else [],
+            )
+        )
+    return results, found.summary
+
+
+_INTAKE_COST = 50_000
+Documents = Annotated[list[DocumentInput], argument(f"Up to {MOST_DOCUMENTS} files, in any order.")]
+
+
+@object_type
+class PublishPayload:
+    """What was published, or why nothing was."""
+
+    added: int = attribute("How many runs are new.", default=0)
+    unchanged: int = attribute("How many the catalog already had.", default=0)
+    runs: list[links.Run] = long_list(f"Those runs, new or not, up to {LARGEST_PAGE}.", default_factory=list)
+    warnings: list[str] = attribute("What was assumed or skipped.", default_factory=list)
+    user_errors: list[UserError] = attribute("Empty on success.", default_factory=list)
+
+
+@object_type
+class IntakeQueries:
+    @field_with(cost=_INTAKE_COST, reads="ComparisonGroup.identity")
+    async def preview(self, info: Info, documents: Documents) -> Preview:
+        """Where unpublished results would rank, or which group is nearest. It needs no token and stores nothing."""
+        with UserErrors() as errors:
+            results, summary = await preview_of(info.context, documents_in(documents), ReadOptions())
+            if summary.problems:
+                raise ImportRefused(summary)
+            return Preview(results=results, warnings=warnings_of(summary), user_errors=[])
+        return Preview(results=[], warnings=[], user_errors=errors.found)
+
+
+@object_type
+class IntakeMutations:
+    @field_with(cost=_INTAKE_COST)
+    async def runs_publish(self, info: Info, documents: Documents) -> PublishPayload:
+        """Publish all of these results or none, as a PUBLISHER. Publishing them again changes nothing."""
+        context = info.context
+        with UserErrors() as errors:
+            publisher = require(context.viewer, Action.PUBLISH)
+            await context.reset()
+            summary = await publish(
+                context.catalog.database.primary, documents_in(documents), publisher=publisher
+            )
+            return PublishPayload(
+                added=summary.added["runs"],
+                unchanged=summary.unchanged["runs"],
+                runs=await runs.find_runs(context, summary.runs[:LARGEST_PAGE]),
+                warnings=warnings_of(summary),
+            )
+        return PublishPayload(user_errors=errors.found)

@@ -1,0 +1,119 @@
+"""Operations and workloads."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import strawberry
+from strawberry.scalars import JSON
+
+from ..catalog.refs import Kind, permalink
+from ..db.reads import directory, tables
+from ..db.reads import groups as stored_groups
+from .common import links, rows
+from .common.connections import After, Before, Connection, First, Last
+from .common.describing import argument, attribute, field, field_with, object_type
+from .common.lookup import RefArgument, find_key
+from .common.node import Node
+from .common.rows import stored_type
+from .context import Context, Info
+from .groups import group
+
+
+@stored_type(tables.OPERATIONS)
+class Operation(Node):
+    """What a kernel computes: its inputs, outputs and semantics, apart from any one shape."""
+
+    context: strawberry.Private[Context]
+    digest: str = attribute("The digest of its manifest.")
+    slug: str = attribute("Its name in addresses, unique in this catalog.")
+    name: str = attribute("Its name as the source spells it.")
+    title: str = attribute("Its name for people, such as `FP8 Mamba2 SSM discretization`.")
+    family: str = attribute("The kind of computation, such as `gemm`.")
+    description: str | None = attribute("What its source says of it.")
+    tags: list[str] = attribute("The tags that sources have given it.")
+    aliases: list[str] = attribute("Its other names.")
+
+    @field
+    def id(self) -> strawberry.ID:
+        """Derived from the digest."""
+        return strawberry.ID(Kind.OPERATION.id(self.digest))
+
+    @field
+    async def manifest(self) -> JSON:
+        """The whole manifest."""
+        return JSON(await rows.manifest(self.context, tables.OPERATIONS, self.digest))
+
+    @field
+    def permalink(self) -> str:
+        """The address of its page."""
+        return permalink(self.context.catalog.public_url, Kind.OPERATION, self.digest)
+
+    @field
+    def groups(
+        self, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[links.ComparisonGroup]:
+        """Its comparison groups, those with the most runs first."""
+        page = (first, after, last, before)
+        return rows.listed(self.context, group.ComparisonGroup, stored_groups.OF_OPERATION, page, self.digest)
+
+
+@stored_type(tables.WORKLOADS)
+class Workload(Node):
+    """The exact work that was measured: one case of an operation, or a suite of cases.
+
+    A run may arrive before its workload's manifest. Until that comes, the fields that it gives are null.
+    """
+
+    context: strawberry.Private[Context]
+    operation_digest: strawberry.Private[str | None]
+    correctness_key: strawberry.Private[str | None]
+    digest: str = attribute("The digest of its manifest.")
+    summary: str = attribute("Such as `suite of 6 cases · mean latency`, or a case's axes.")
+    operation: Operation | None = attribute("What is computed.")
+    case_count: int | None = attribute("How many cases a suite has. A single case has 1.")
+    axes: JSON | None = attribute("A single case's size along each axis. Null for a suite.")
+    dtypes: list[str] | None = attribute(
+        "The dtypes of its tensors. A suite has those of its operation's inputs."
+    )
+    comparator: str | None = attribute("How outputs are judged correct.")
+    description: str | None = attribute("What counts as correct, in its source's words.")
+
+    @field
+    def id(self) -> strawberry.ID:
+        """Derived from the digest."""
+        return strawberry.ID(Kind.WORKLOAD.id(self.digest))
+
+    @field
+    async def cases(self) -> JSON | None:
+        """A suite's cases, each with its axes. Null for a single case."""
+        manifest = await rows.manifest(self.context, tables.WORKLOADS, self.digest)
+        return JSON(manifest and manifest["spec"].get("cases"))
+
+    @field
+    async def manifest(self) -> JSON | None:
+        """The whole manifest."""
+        return JSON(await rows.manifest(self.context, tables.WORKLOADS, self.digest))
+
+
+@object_type
+class OperationQueries:
+    @field_with(statements=1)
+    async def operation(self, info: Info, ref: RefArgument) -> Operation | None:
+        """One operation. An alias is a reference too."""
+        return await rows.find(info.context, Operation, await find_key(info.context, Kind.OPERATION, ref))
+
+    @field_with(statements=1)
+    def operations(
+        self,
+        info: Info,
+        family: Annotated[str | None, argument("Only those of this family, such as `gemm`.")] = None,
+        tag: Annotated[str | None, argument("Only those with this tag.")] = None,
+        first: First = None,
+        after: After = None,
+        last: Last = None,
+        before: Before = None,
+    ) -> Connection[Operation]:
+        """The operations, by slug."""
+        listing = directory.operations(family, tag)
+        return rows.listed(info.context, Operation, listing, (first, after, last, before))

@@ -1,0 +1,112 @@
+"""Projects, their implementations, and the sources that publish results."""
+
+from __future__ import annotations
+
+import strawberry
+from strawberry.scalars import JSON
+
+from ..catalog.digests import Json, abbreviated
+from ..catalog.refs import Kind, parse_ref
+from ..db.reads import directory, tables
+from ..db.reads import runs as stored_runs
+from .common import links, rows
+from .common.connections import After, Before, Connection, First, Last
+from .common.describing import attribute, field, field_with, object_type
+from .common.lookup import RefArgument, find_key
+from .common.node import Node
+from .common.rows import stored_type
+from .context import Context, Info
+from .runs import run
+
+
+@stored_type(tables.PROJECTS)
+class Project(Node):
+    """A library, team or person whose implementations are measured."""
+
+    slug: str = attribute("Its short name, unique in this catalog.")
+    name: str = attribute("Its name for people. Two projects may share one.")
+    url: str | None = attribute("Its home page or repository, as its publisher gave it.")
+
+    @field
+    def id(self) -> strawberry.ID:
+        """Derived from the slug."""
+        return strawberry.ID(Kind.PROJECT.id(self.slug))
+
+    @field
+    def runs(
+        self, info: Info, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[links.Run]:
+        """Its runs, newest first."""
+        page = (first, after, last, before)
+        return run.listed_runs(info.context, stored_runs.OF_PROJECT, page, self.slug)
+
+
+@stored_type(tables.IMPLEMENTATIONS)
+class Implementation(Node):
+    """One revision of one kernel.
+
+    A run may arrive before its implementation's manifest. Until that comes, the fields that it gives are null.
+    """
+
+    context: strawberry.Private[Context]
+    given_name: strawberry.Private[str | None]
+    source_file: strawberry.Private[Json | None]
+    digest: str = attribute("The digest of its manifest.")
+    project: Project | None = attribute("Whose it is.")
+    revision: str | None = attribute("Its version or commit, such as `submission-32397`.")
+    language: str | None = attribute("What it is written in, or `unknown` where the source doesn't say.")
+    license: str | None = attribute("The licence of its code.")
+    source_available: bool | None = attribute("Whether its manifest points to source code or a repository.")
+
+    @field
+    def id(self) -> strawberry.ID:
+        """Derived from the digest."""
+        return strawberry.ID(Kind.IMPLEMENTATION.id(self.digest))
+
+    @field_with(reads="given_name")
+    def name(self) -> str:
+        """Its name for people, or the start of its digest where nothing names it."""
+        return self.given_name or abbreviated(self.digest)
+
+    @field
+    async def manifest(self) -> JSON | None:
+        """The whole manifest."""
+        return JSON(await rows.manifest(self.context, tables.IMPLEMENTATIONS, self.digest))
+
+
+@stored_type(tables.SOURCES)
+class Source:
+    """Who published a run. Give them credit wherever you show it."""
+
+    slug: str = attribute("Its short name, for filters. Runs that name no source have `local`.")
+    name: str = attribute("Its name for people.")
+    url: str | None = attribute("Where it publishes.")
+    license: str | None = attribute("The licence of its results.")
+    attribution: str | None = attribute("The credit that it asks for.")
+    illustrative: bool = attribute("True where the results are made up, as in the demo.")
+
+
+@object_type
+class ProjectQueries:
+    @field_with(statements=1)
+    async def project(self, info: Info, ref: RefArgument) -> Project | None:
+        """One project."""
+        context, parsed = info.context, parse_ref(ref, Kind.PROJECT)
+        # A slug wins over every other name, so one that is found needs no search.
+        by_slug = None if parsed.uuid_digits else await rows.find(context, Project, parsed.name)
+        return by_slug or await rows.find(context, Project, await find_key(context, Kind.PROJECT, ref))
+
+    @field_with(statements=1)
+    def projects(
+        self, info: Info, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[Project]:
+        """The projects, by slug."""
+        return rows.listed(info.context, Project, directory.PROJECTS, (first, after, last, before))
+
+    @field_with(statements=1)
+    async def sources(self, info: Info) -> list[Source]:
+        """Where the results come from."""
+        context, sources = info.context, rows.reader(info.context, Source)
+        return await sources.build_all(
+            context, await directory.fetch_sources(context.session, sources.projection)
+        )

@@ -1,0 +1,54 @@
+"""Files that back a run."""
+
+import strawberry
+from asyncpg import Record
+
+from ...catalog.digests import Json
+from ...db.reads import runs
+from ..common.describing import attribute, field_with, object_type
+from ..context import Context
+
+
+@object_type
+class Artifact:
+    """A file that backs a run. The catalog holds its digest, and never fetches its address."""
+
+    context: strawberry.Private[Context]
+    role: str = attribute("`logs`, `raw_samples` or `source`.")
+    digest: str = attribute("The SHA-256 of its content.")
+    uri: str | None = attribute("Where its publisher says that it is.")
+    media_type: str | None = attribute("Such as `text/plain`.")
+    size_bytes: float | None = attribute("Its size.")
+    license: str | None = attribute("Its licence.")
+
+    @field_with(cost=100)
+    async def text(self) -> str | None:
+        """Its content, for a log that was imported with a trace."""
+        return await self.context.loader(_texts).load(self.digest)
+
+
+async def artifacts_of(
+    context: Context, raw_evidence: list[tuple[str, Json]], source: Json | None
+) -> list[Artifact]:
+    links: list[tuple[str, str, Json]] = [(role, link["digest"], link) for role, link in raw_evidence]
+    if source:
+        links.append(("source", source["contentDigest"], {"size_bytes": source.get("sizeBytes")}))
+    rows = await context.loader(_details).load_many([digest for _, digest, _ in links])
+    details = ("uri", "media_type", "size_bytes", "license")
+    return [
+        Artifact(
+            context=context,
+            role=role,
+            digest=digest,
+            **{name: row[name] if row and row[name] is not None else link.get(name) for name in details},
+        )
+        for (role, digest, link), row in zip(links, rows, strict=True)
+    ]
+
+
+async def _details(context: Context, digests: list[str]) -> dict[str, Record]:
+    return await runs.fetch_artifacts(context.session, digests)
+
+
+async def _texts(context: Context, digests: list[str]) -> dict[str, str]:
+    return await runs.fetch_artifact_texts(context.session, digests)

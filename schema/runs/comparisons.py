@@ -1,0 +1,139 @@
+"""One run against another."""
+
+from __future__ import annotations
+
+import strawberry
+
+from ...catalog import comparison, measurements
+from ...catalog.comparison import Conditions, Described, Section, Verdict
+from ...catalog.digests import Json
+from ...db.reads import tables
+from ..common import links
+from ..common.describing import attribute, field_with, object_type
+from ..common.rows import manifests
+from . import differences
+from . import run as runs
+
+_WHY_UNRANKED = "Run.claim Run.status Run.retracted Run.successor"
+
+
+@object_type
+class MetricDelta:
+    """One number of both runs."""
+
+    name: str = attribute("The primary metric, or one of the source's.")
+    run: float | None = attribute("The run's value.")
+    baseline: float | None = attribute("The baseline's value.")
+    delta: float | None = attribute("Run minus baseline. Null where the two are not comparable.")
+
+
+@object_type
+class Comparison:
+    """A run against a baseline. Only two ranked runs of one group get numbers; others get the reasons why not."""
+
+    baseline_leads: strawberry.Private[bool]
+    run: links.Run = attribute("The run being judged.", metadata={"any_table": True})
+    baseline: links.Run = attribute("The run that it is judged against.", metadata={"any_table": True})
+    verdict: Verdict = attribute("How it stands.")
+
+    @property
+    def _claims(self) -> tuple[measurements.Measurement, measurements.Measurement] | None:
+        ours, theirs = self.run.claim, self.baseline.claim
+        return (ours, theirs) if ours and theirs and self.verdict is not Verdict.NOT_COMPARABLE else None
+
+    @field_with(reads="Run.claim")
+    def ratio(self) -> float | None:
+        """The run's value over the baseline's."""
+        return measurements.ratio(claims[0].value, claims[1].value) if (claims := self._claims) else None
+
+    @field_with(reads="Run.claim")
+    def speedup(self) -> float | None:
+        """Above 1 when the run is the better one, whichever way the unit runs."""
+        claims = self._claims
+        return measurements.speedup(claims[0].value, claims[1].value, claims[0].unit) if claims else None
+
+    @field_with(reads="Run.claim")
+    def delta(self) -> float | None:
+        """The run's value minus the baseline's, in the group's unit."""
+        return comparison.delta(claims[0].value, claims[1].value) if (claims := self._claims) else None
+
+    @field_with(reads=f"{_WHY_UNRANKED} Run.condition_ids")
+    def summary(self) -> str:
+        """A sentence for people, such as `1.01× the latency of #1 (+189 ns)`."""
+        if claims := self._claims:
+            return comparison.summary_of(self.verdict, *claims, baseline_leads=self.baseline_leads)
+        return comparison.why_not_comparable(self._blocking(_by_ids(self.run), _by_ids(self.baseline)))
+
+    @field_with(reads="Run.claim Run.metrics")
+    def metrics(self) -> list[MetricDelta]:
+        """The primary measurement and the source's metrics, side by side."""
+        ours, theirs = ((run.claim, run.metrics) for run in (self.run, self.baseline))
+        deltas = comparison.metric_deltas(ours, theirs, comparable=bool(self._claims))
+        return [MetricDelta(**delta._asdict()) for delta in deltas]
+
+    @field_with(cost=20, reads=_WHY_UNRANKED)
+    async def differences(self) -> list[links.Difference]:
+        """Every leaf at which their manifests differ, the blocking ones first. Digests and names are left out."""
+        context, pair = self.run.context, (self.run, self.baseline)
+        results = _described(
+            pair[0].digest,
+            pair[1].digest,
+            found=await manifests(context, tables.RUNS, [run.digest for run in pair]),
+        )
+        specs = [result.spec or {} for result in results]
+        kernels = [spec["implementationDigest"] for spec in specs]
+        code = _described(*kernels, found=await manifests(context, tables.IMPLEMENTATIONS, kernels))
+        blocking = []
+        if not self._claims:
+            wanted = [
+                (spec["workloadDigest"], spec["protocolDigest"], spec["environmentDigest"], _measured(run))
+                for spec, run in zip(specs, pair, strict=True)
+            ]
+            blocking = self._blocking(*await differences.conditions_of(context, wanted))
+        return differences.shown(
+            [
+                *blocking,
+                *comparison.differences(Section.IMPLEMENTATION, *code, blocking=False),
+                *comparison.differences(Section.RUN, *results, blocking=False),
+            ]
+        )
+
+    def _blocking(self, *conditions: Conditions) -> list[comparison.Difference]:
+        blocking = comparison.blocking_differences(*conditions)
+        ours, theirs = (
+            [reason.name for reason in run.unranked_because()] for run in (self.run, self.baseline)
+        )
+        if ours or theirs:
+            blocking.append(
+                comparison.Difference(Section.RUN, "unrankedBecause", ours, theirs, blocking=True)
+            )
+        return blocking
+
+
+def _described(*digests: str, found: list[Json | None]) -> tuple[Described, Described]:
+    ours, theirs = (
+        Described(digest, each and each["spec"]) for digest, each in zip(digests, found, strict=True)
+    )
+    return ours, theirs
+
+
+def _by_ids(run: runs.Run) -> Conditions:
+    """Enough to tell which sections differ, without reading any manifest."""
+    workload, protocol, environment = (Described(str(each), None) for each in run.condition_ids)
+    return Conditions(None, workload, protocol, environment, _measured(run))
+
+
+def _measured(run: runs.Run) -> tuple[str, str, str] | None:
+    return (run.claim.metric, run.claim.statistic, run.claim.unit) if run.claim else None
+
+
+def compare(run: runs.Run, baseline: runs.Run, baseline_rank: int | None = None) -> Comparison:
+    """Both need their `ladder`, unless the baseline's rank is given."""
+    baseline_rank = baseline_rank or baseline.rank()
+    verdict = comparison.verdict_of(
+        same_run=run.digest == baseline.digest,
+        same_group=run.group_id == baseline.group_id,
+        rank=run.rank(),
+        baseline_rank=baseline_rank,
+    )
+    return Comparison(run=run, baseline=baseline, verdict=verdict, baseline_leads=baseline_rank == 1)

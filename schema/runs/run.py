@@ -1,0 +1,345 @@
+"""The `Run` type, and the ways to come by one."""
+
+from __future__ import annotations
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+import strawberry
+from asyncpg import Record
+from strawberry.scalars import JSON
+
+from ...catalog import boards
+from ...catalog.citations import Citation, CitationFormat
+from ...catalog.digests import Json
+from ...catalog.display import correctness_summary, source_summary
+from ...catalog.errors import NotFound
+from ...catalog.evidence import EvidenceLevel, unmet_needs
+from ...catalog.grouping import comparison_key, metric_key
+from ...catalog.manifests import RunStatus
+from ...catalog.measurements import Measurement as Measured
+from ...catalog.measurements import ratio
+from ...catalog.ranking import Ladder, UnrankedReason, flaws
+from ...catalog.references import ReferenceKind
+from ...catalog.refs import Kind, permalink
+from ...db.reads import standings, tables
+from ...db.reads.paging import Listing
+from ...db.trust import attestations as stored_attestations
+from ..common import links, rows
+from ..common.connections import After, Before, Connection, First, Last, PageArguments, connect
+from ..common.describing import argument, attribute, field, field_with, object_type
+from ..common.inputs import AccessedAt, AsOf, Style
+from ..common.lookup import find_key
+from ..common.measurements import Measurement, SourceMetric
+from ..common.node import Node
+from ..common.rows import stored_type
+from ..conditions import Environment, Protocol
+from ..context import Context
+from ..groups import group as groups
+from ..groups import history
+from ..groups.ladders import EMPTY, ladders, neighbours
+from ..trust import attestations, corrections
+from . import artifacts, comparisons
+
+
+@object_type
+class Correctness:
+    """Whether a run's outputs were right, and how that was judged."""
+
+    passed: bool = attribute("Whether the source marked it passed.")
+    policy_published: bool = attribute("Whether the run says how its outputs were checked.")
+    summary: str = attribute("A sentence for people.")
+    comparator: str | None = attribute("How outputs were compared with the reference.")
+    max_absolute_error: float | None = attribute("The largest absolute error seen.")
+    max_relative_error: float | None = attribute("The largest relative error seen.")
+    matched_ratio: float | None = attribute("The share of elements within tolerance.")
+
+
+@stored_type(tables.RUNS, tables.LEADERS)
+class Run(Node):
+    """One measurement of one implementation, on one workload, by one protocol, in one environment.
+
+    What was published never changes. Its rank does, and is worked out each time that you ask.
+    """
+
+    context: strawberry.Private[Context]
+    group_id: strawberry.Private[int | None]
+    condition_ids: strawberry.Private[tuple[int, int, int]]
+    sort_value: strawberry.Private[float | None]
+    withdrawn: strawberry.Private[bool]
+    claim: strawberry.Private[Measured | None]
+    other_measurements: strawberry.Private[list[Measured]]
+    metrics: strawberry.Private[dict[str, float]]
+    checked: strawberry.Private[Json | None]
+    raw_evidence: strawberry.Private[list[tuple[str, Json]]]
+    retracted: strawberry.Private[tuple[datetime, str] | None]
+    successor: strawberry.Private[str | None]
+    predecessor: strawberry.Private[str | None]
+    # Today's ladder of its group, at least as far down as this run. None for an unranked run.
+    ladder: strawberry.Private[Ladder | None] = None
+    digest: str = attribute("The digest of its manifest, which is its identity.")
+    name: str = attribute("Its name, which need not be unique.")
+    title: str | None = attribute("Its name for people.")
+    status: RunStatus = attribute("How it ended.")
+    observed_at: datetime = attribute("When it was measured.")
+    published_at: datetime = attribute("When its source published it, or else when it was imported.")
+    recorded_at: datetime = attribute("When this catalog stored it.")
+    labels: JSON = attribute("Free-form labels, which are not part of its identity.")
+    source: links.Source = attribute("Who published it.")
+    benchmark: str | None = attribute("What the source calls the benchmark.")
+    external_id: str | None = attribute("Its id at the source, such as `submission/32397`.")
+    implementation: links.Implementation = attribute("The kernel that ran.")
+    workload: links.Workload = attribute("The work that it did.")
+    protocol: Protocol = attribute("How it was measured.")
+    environment: Environment = attribute("What it ran on.")
+    group: links.ComparisonGroup | None = attribute(
+        "The runs that it may be compared with. Null for a run with no measurement."
+    )
+    evidence_level: EvidenceLevel = attribute("How well it is backed. Attestations never change this.")
+
+    @field
+    def id(self) -> strawberry.ID:
+        """Derived from the digest."""
+        return strawberry.ID(Kind.RUN.id(self.digest))
+
+    @field_with(reads="claim")
+    def primary(self) -> Measurement | None:
+        """The measurement that it is ranked by. A run without one has no group."""
+        return Measurement(self.claim) if self.claim else None
+
+    @field_with(reads="claim other_measurements")
+    def measurements(self) -> list[Measurement]:
+        """Every measurement, the primary one first."""
+        return [Measurement(each) for each in (self.claim, *self.other_measurements) if each]
+
+    @field_with(reads="metrics")
+    def source_metrics(self) -> list[SourceMetric]:
+        """The source's own numbers, by name."""
+        return [SourceMetric(name=name, value=value) for name, value in sorted(self.metrics.items())]
+
+    @field_with(reads="metrics")
+    def source_metric(self, name: Annotated[str, argument("Such as `sol_score`.")]) -> float | None:
+        """One of the source's own numbers."""
+        return self.metrics.get(name)
+
+    @field_with(reads="metrics")
+    def source_summary(self) -> str | None:
+        """The source's own numbers for people: `SOL 0.7867 · 3.90× reference · 6/6 cases faster`."""
+        return source_summary(self.metrics)
+
+    @field_with(reads="status checked")
+    def correctness(self) -> Correctness:
+        """Whether its outputs were right."""
+        result = self.checked or {}
+        return Correctness(
+            passed=self.status is RunStatus.PASSED,
+            policy_published=bool(result),
+            summary=correctness_summary(self.status, result or None),
+            comparator=result.get("comparator"),
+            max_absolute_error=result.get("maximumAbsoluteError"),
+            max_relative_error=result.get("maximumRelativeError"),
+            matched_ratio=result.get("matchedRatio"),
+        )
+
+    @field_with(reads="raw_evidence implementation.source_file")
+    async def artifacts(self) -> list[links.Artifact]:
+        """Its logs and raw samples, and its implementation's source."""
+        return await artifacts.artifacts_of(self.context, self.raw_evidence, self.implementation.source_file)
+
+    @field
+    async def manifest(self) -> JSON:
+        """Its own manifest. With those of its protocol and environment, it can be imported elsewhere."""
+        return JSON(await rows.manifest(self.context, tables.RUNS, self.digest))
+
+    @field
+    def permalink(self) -> str:
+        """The address of its page, which stays when the run is retracted or superseded."""
+        return permalink(self.context.catalog.public_url, Kind.RUN, self.digest)
+
+    @field_with(reads="claim status title name published_at source.name")
+    def citation(self, format: Style = CitationFormat.TEXT, accessed_at: AccessedAt = None) -> str:
+        """Its title, source, measurement, permalink and digest, with an access date."""
+        primary = self.primary()
+        claim = f"{primary.display()} ({primary.statistic} {primary.metric})" if primary else "No measurement"
+        caveats = [self.status.value] * (self.status is not RunStatus.PASSED) + ["withdrawn"] * self.withdrawn
+        return Citation(
+            title=self.title or self.name,
+            source=self.source.name,
+            claim=", ".join([claim, *caveats]),
+            url=self.permalink(),
+            digest=self.digest,
+            issued=self.published_at,
+            accessed=accessed_at or datetime.now(UTC),
+        ).written_as(format)
+
+    @field_with(reads="claim workload.operation_digest workload.correctness_key protocol environment")
+    def comparison_key(self) -> str | None:
+        """The key that KernelIndex prints for its group. Null until its workload's manifest is known."""
+        workload = self.workload
+        if workload.operation_digest is None:
+            return None
+        return comparison_key(
+            operation=workload.operation_digest,
+            workload=workload.digest,
+            protocol=self.protocol.digest,
+            environment=self.environment.digest,
+            correctness=workload.correctness_key,
+            metric=metric_key(self.claim),
+        )
+
+    @field_with(reads="ladder")
+    def rank(self) -> int | None:
+        """Its rank in its group: 1, 2, 2, 3. Where this is null, `unrankedBecause` says why."""
+        return self.ladder.rank(self.sort_value) if self.ladder and self.sort_value else None
+
+    @field_with(reads="ladder")
+    def tied(self) -> bool:
+        """Whether another run shares its rank."""
+        return self.ladder.is_shared(rank) if self.ladder and (rank := self.rank()) else False
+
+    @field_with(reads="status claim retracted successor")
+    def unranked_because(self) -> list[UnrankedReason]:
+        """Empty for a ranked run."""
+        reasons = flaws(self.status, self.claim)
+        reasons += [UnrankedReason.RETRACTED] * bool(self.retracted)
+        return reasons + [UnrankedReason.SUPERSEDED] * bool(self.successor)
+
+    @field_with(cost=10)
+    async def rank_as_of(self, as_of: Annotated[AsOf, argument("The instant, and its clock.")]) -> int | None:
+        """Its rank at some instant. Null where it wasn't ranked then."""
+        moment, group, value = as_of.parsed(), self.group_id, self.sort_value
+        if group is None or value is None or not await self.context.loader(_ranked, moment).load(self.digest):
+            return None
+        return (await ladders(self.context, moment).load((group, value)) or EMPTY).rank(value)
+
+    @field_with(cost=50)
+    def rank_history(self, first: First = None, after: After = None) -> Connection[links.RankChange]:
+        """Each change of its rank by the OBSERVED clock, oldest first, starting with the rank that it came in at."""
+        return history.rank_changes(self, first, after)
+
+    @field_with(cost=10, reads="ladder")
+    async def next_better(self) -> links.Run | None:
+        """The nearest run of a better rank: the one to beat. Null at rank 1, and for an unranked run."""
+        if not (self.ladder and self.group_id and (rank := self.rank())):
+            return None
+        better, _ = await neighbours(self.context, (self.group_id, self.ladder.start_of(rank)))
+        return await find_run(self.context, better)
+
+    @field_with(reads="claim group")
+    async def ratio_to_bound(self) -> float | None:
+        """Its value over its source's physical bound. Bounds are estimates, so a run can pass one."""
+        if self.group is None or self.claim is None:
+            return None
+        references = await groups.references_of(self.context, self.group.digest)
+        bound = next((value for kind, _, value in references if kind is ReferenceKind.PHYSICAL_BOUND), None)
+        return ratio(self.claim.value, bound) if bound else None
+
+    @field_with(reads="raw_evidence implementation.source_available workload.operation_digest")
+    def missing_to_reproduce(self) -> list[str]:
+        """What a reader would still need in order to repeat it."""
+        source_available, workload_known = (
+            self.implementation.source_available,
+            self.workload.operation_digest,
+        )
+        return unmet_needs(bool(source_available), bool(workload_known), bool(self.raw_evidence))
+
+    @field_with(reads="retracted")
+    def retraction(self) -> links.Retraction | None:
+        """Set while it is retracted."""
+        return (
+            corrections.Retraction(at=self.retracted[0], reason=self.retracted[1]) if self.retracted else None
+        )
+
+    @field_with(reads="successor")
+    async def superseded_by(self) -> links.Run | None:
+        """The run that replaced it."""
+        return await find_run(self.context, self.successor)
+
+    @field_with(reads="predecessor")
+    async def supersedes(self) -> links.Run | None:
+        """The run that it replaced, or the latest of several."""
+        return await find_run(self.context, self.predecessor)
+
+    @field_with(reads="claim")
+    async def reruns(self) -> list[links.Rerun]:
+        """What runner accounts measured, oldest first."""
+        return await corrections.reruns_of(self)
+
+    @field
+    def attestations(
+        self, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[links.Attestation]:
+        """What the community says of it, newest first."""
+        listing, page = stored_attestations.OF_RUN, (first, after, last, before)
+        return connect(self.context, listing, attestations.attestations_in, page, parent=self.digest)
+
+    @field_with(reads="claim")
+    async def attestation_summary(self) -> links.AttestationSummary:
+        """Its attestations in numbers."""
+        return await attestations.summary_of(self)
+
+    @field_with(cost=10, reads="ladder group.leader")
+    def compare_with_leader(self) -> links.Comparison | None:
+        """This run against #1 of its group. Null where it has no group, or the group no ranked run."""
+        leader = self.group.leader if self.group else None
+        return comparisons.compare(self, leader, baseline_rank=1) if leader else None
+
+
+async def _ranked(context: Context, digests: list[str], as_of: boards.AsOf) -> dict[str, bool]:
+    return await standings.ranked_as_of(context.session, digests, as_of)
+
+
+def selects_ranks(context: Context) -> bool:
+    return (tables.RUNS.name, "ladder") in context.selected
+
+
+def list_reader(context: Context) -> rows.Reader[Run]:
+    """A ladder for each row would read a large group again and again, so lists use `load_ladders`."""
+    return rows.reader(context, Run, without="ladder")
+
+
+async def load_ladders(context: Context, runs: list[Run]) -> list[Run]:
+    if selects_ranks(context):
+        ranked = [run for run in runs if run.sort_value is not None and not run.withdrawn]
+        found = await ladders(context).load_many([(run.group_id or 0, run.sort_value or 0) for run in ranked])
+        for run, ladder in zip(ranked, found, strict=True):
+            run.ladder = ladder
+    return runs
+
+
+async def _runs_in(context: Context, page: list[Record]) -> list[Run]:
+    return await load_ladders(context, await list_reader(context).build_all(context, page))
+
+
+def listed_runs(context: Context, listing: Listing, page: PageArguments, parent: str = "") -> Connection[Run]:
+    context.session.snapshot |= selects_ranks(context)
+    return connect(
+        context, listing, _runs_in, page, parent=parent, projection=list_reader(context).projection
+    )
+
+
+async def _by_digest(context: Context, digests: list[str]) -> dict[str, Run]:
+    if len(digests) == 1:
+        return await rows.fetch_with(context, digests, rows.reader(context, Run))
+    found = await rows.fetch_with(context, digests, list_reader(context))
+    await load_ladders(context, list(found.values()))
+    return found
+
+
+async def find_run(context: Context, digest: str | None) -> Run | None:
+    return await context.loader(_by_digest).load(digest) if digest else None
+
+
+async def find_runs(context: Context, digests: list[str]) -> list[Run]:
+    """Those that exist, in order."""
+    return [run for run in await context.loader(_by_digest).load_many(digests) if run]
+
+
+async def run_named(context: Context, ref: str, argument: str | None = None) -> Run | None:
+    return await find_run(context, await find_key(context, Kind.RUN, ref, argument))
+
+
+async def required_run(context: Context, ref: str, argument: str = "run") -> Run:
+    if run := await run_named(context, ref, argument):
+        return run
+    raise NotFound(f"No run matches {ref!r:.100}.", field=argument)

@@ -1,0 +1,1 @@
+"""Accounts, attestations, reports and corrections."""

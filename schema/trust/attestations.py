@@ -1,0 +1,221 @@
+"""Attestations."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from statistics import median
+from typing import Annotated
+from uuid import UUID
+
+import strawberry
+from asyncpg import Record
+
+from ...catalog import measurements
+from ...catalog.community import AttestationKind, Form, observation
+from ...catalog.refs import Kind
+from ...catalog.roles import Action, require
+from ...db.trust import attestations
+from ..common import links
+from ..common.connections import After, Before, Connection, First, Last, connect
+from ..common.describing import argument, attribute, field, field_with, input_type, object_type
+from ..common.lookup import REF, uuid_in
+from ..common.measurements import Measurement
+from ..common.node import Node
+from ..common.user_errors import WRITE_COST, Reason, UserError, UserErrors
+from ..context import Context, Info
+from ..runs import run as runs
+from .accounts import Account
+
+
+@object_type
+class Attestation(Node):
+    """Someone's word on a run. It never changes the run's rank or evidence level."""
+
+    row: strawberry.Private[Record]
+    run: links.Run = attribute("The run that it is about.")
+    kind: AttestationKind = attribute("What it says, in short.")
+    body: str = attribute("What it says, as plain text.")
+    author: Account = attribute("Who says so.")
+    created_at: datetime = attribute("When it was filed.")
+    evidence_url: str | None = attribute("Where its evidence is. The catalog never fetches this.")
+    environment_summary: str | None = attribute("What the author ran on.")
+
+    @field_with(reads="Run.claim")
+    def observed(self) -> Measurement | None:
+        """What the author measured, in the run's unit."""
+        return observed_in(self.row, self.run.claim)
+
+    @field_with(reads="Run.claim")
+    def ratio_to_claim(self) -> float | None:
+        """What the author measured, over what the run claims."""
+        observed, claim = self.observed(), self.run.claim
+        comparable = observed and claim and observed.unit == claim.unit
+        return measurements.ratio(self.row["observed_value"], claim.value) if comparable and claim else None
+
+    @field
+    def id(self) -> strawberry.ID:
+        """It stays the same through an export and an import."""
+        return strawberry.ID(Kind.ATTESTATION.id(self.row["uuid"].hex))
+
+
+@object_type
+class AttestationSummary:
+    """A run's attestations in numbers. An account counts once for each kind, however often it attests."""
+
+    total: int = attribute("The sum of the four counts.")
+    reproduced: int = attribute("Accounts that reproduced it.")
+    could_not_reproduce: int = attribute("Accounts that could not.")
+    environment_notes: int = attribute("Accounts that left a note on the environment.")
+    regressions: int = attribute("Accounts that saw a regression.")
+    median_ratio_to_claim: float | None = attribute(
+        "The median, over accounts, of each one's latest observation."
+    )
+
+
+def observed_in(row: Record, claim: measurements.Measurement | None) -> Measurement | None:
+    value = row["observed_value"]
+    return Measurement(observation(value, row["observed_unit"], claim)) if value else None
+
+
+async def attestations_in(context: Context, rows: list[Record]) -> list[Attestation]:
+    subjects = await runs.find_runs(context, [row["run"] for row in rows])
+    return [_attestation(row, run) for row, run in zip(rows, subjects, strict=True)]
+
+
+def _attestation(row: Record, run: runs.Run) -> Attestation:
+    return Attestation(
+        row=row,
+        run=run,
+        kind=AttestationKind(row["kind"]),
+        body=row["body"],
+        author=Account.held_in(row["account"]),
+        created_at=row["created_at"],
+        evidence_url=row["evidence_url"],
+        environment_summary=row["environment_summary"],
+    )
+
+
+async def _public(context: Context, uuids: list[UUID]) -> dict[UUID, Attestation]:
+    rows = await attestations.fetch_public(context.session, uuids)
+    return dict(zip(rows, await attestations_in(context, list(rows.values())), strict=True))
+
+
+async def find_attestation(context: Context, uuid: UUID | None) -> Attestation | None:
+    """None too for one that was withdrawn or hidden."""
+    return await context.loader(_public).load(uuid) if uuid else None
+
+
+async def _summaries(context: Context, digests: list[str]) -> dict[str, Record]:
+    return await attestations.fetch_summaries(context.session, digests)
+
+
+async def summary_of(run: runs.Run) -> AttestationSummary:
+    row = await run.context.loader(_summaries).load(run.digest)
+    accounts, observed = (dict(row["accounts_by_kind"]), row["observed"]) if row else ({}, [])
+    return AttestationSummary(
+        total=sum(accounts.values()),
+        reproduced=accounts.get(AttestationKind.REPRODUCED.value, 0),
+        could_not_reproduce=accounts.get(AttestationKind.COULD_NOT_REPRODUCE.value, 0),
+        environment_notes=accounts.get(AttestationKind.ENVIRONMENT_NOTE.value, 0),
+        regressions=accounts.get(AttestationKind.REGRESSION_OBSERVED.value, 0),
+        median_ratio_to_claim=measurements.ratio(median(observed), run.claim.value)
+        if observed and run.claim
+        else None,
+    )
+
+
+AttestationId = Annotated[strawberry.ID, argument("The attestation's id.")]
+
+
+@input_type
+class AttestationCreateInput:
+    """Your word on a run."""
+
+    run: str = attribute(f"The run: {REF}.")
+    kind: AttestationKind = attribute("What you found.")
+    body: str = attribute("Plain text, 1 to 2,000 characters.")
+    evidence_url: str | None = attribute("An https address. It is never fetched.", default=None)
+    environment_summary: str | None = attribute("What you ran on, in up to 200 characters.", default=None)
+    observed: str | None = attribute("What you measured, with its unit, such as `16.9 µs`.", default=None)
+    idempotency_key: str | None = attribute(
+        "Send the same key when you retry, and only one is filed.", default=None
+    )
+
+
+@object_type
+class AttestationPayload:
+    """The attestation, or why nothing changed."""
+
+    attestation: Attestation | None = attribute("Null where there are errors.", default=None)
+    user_errors: list[UserError] = attribute("Empty on success.", default_factory=list)
+
+
+@object_type
+class AttestationQueries:
+    @field
+    def attestations(
+        self,
+        info: Info,
+        kind: Annotated[AttestationKind | None, argument("Only those of this kind.")] = None,
+        first: First = None,
+        after: After = None,
+        last: Last = None,
+        before: Before = None,
+    ) -> Connection[Attestation]:
+        """The attestations to all runs, newest first."""
+        return connect(
+            info.context, attestations.listing(kind), attestations_in, (first, after, last, before)
+        )
+
+
+@object_type
+class AttestationMutations:
+    @field_with(cost=WRITE_COST, reads="Run.claim")
+    async def attestation_create(
+        self, info: Info, input: Annotated[AttestationCreateInput, argument("What you say, of which run.")]
+    ) -> AttestationPayload:
+        """Attest to a run, as a CONTRIBUTOR, up to 20 times in 24 hours. It changes no rank or evidence level."""
+        context = info.context
+        with UserErrors("input") as errors:
+            author = require(context.viewer, Action.ATTEST)
+            run = await runs.required_run(context, input.run)
+            with Form() as form:
+                observed = form.observed(input.observed, run.claim)
+                said = attestations.NewAttestation(
+                    run=run.digest,
+                    kind=input.kind,
+                    body=form.text("body", input.body),
+                    evidence_url=form.evidence_url(input.evidence_url),
+                    environment_summary=form.optional_text("environmentSummary", input.environment_summary),
+                    observed_value=observed.value if observed else None,
+                    observed_unit=observed.unit if observed else None,
+                )
+                key = form.optional_text("idempotencyKey", input.idempotency_key)
+            async with context.write(author.name) as write:
+                filed = await attestations.file(write, author, said, key)
+            return AttestationPayload(attestation=(await attestations_in(context, [filed]))[0])
+        return AttestationPayload(user_errors=errors.found)
+
+    @field_with(cost=WRITE_COST)
+    async def attestation_withdraw(self, info: Info, id: AttestationId) -> AttestationPayload:
+        """Take back an attestation of your own, as a CONTRIBUTOR."""
+        context = info.context
+        with UserErrors() as errors:
+            author = require(context.viewer, Action.ATTEST)
+            async with context.write(author.name) as write:
+                removed = await attestations.withdraw(write, uuid_in(id, Kind.ATTESTATION), author)
+            return AttestationPayload(attestation=(await attestations_in(context, [removed]))[0])
+        return AttestationPayload(user_errors=errors.found)
+
+    @field_with(cost=WRITE_COST)
+    async def attestation_hide(self, info: Info, id: AttestationId, reason: Reason) -> AttestationPayload:
+        """Hide anyone's attestation, as a MAINTAINER."""
+        context = info.context
+        with UserErrors() as errors:
+            maintainer = require(context.viewer, Action.MODERATE)
+            with Form() as form:
+                reason = form.text("reason", reason)
+            async with context.write(maintainer.name) as write:
+                removed = await attestations.hide(write, uuid_in(id, Kind.ATTESTATION), reason)
+            return AttestationPayload(attestation=(await attestations_in(context, [removed]))[0])
+        return AttestationPayload(user_errors=errors.found)

@@ -1,0 +1,172 @@
+"""Retractions, supersessions and reruns: what changes a run's standing."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from datetime import datetime
+from typing import Annotated
+
+from asyncpg import Record
+
+from ...catalog.community import Form
+from ...catalog.errors import NotFound
+from ...catalog.evidence import rerun_confirms
+from ...catalog.refs import Kind
+from ...catalog.roles import Action, require
+from ...db.trust import corrections, reruns
+from ..common import links
+from ..common.describing import argument, attribute, field_with, input_type, object_type
+from ..common.lookup import REF, find_key
+from ..common.measurements import Measurement
+from ..common.user_errors import WRITE_COST, Reason, UserError, UserErrors
+from ..context import Context, Info
+from ..runs import run as runs
+from . import attestations
+from .accounts import Account
+
+RunRef = Annotated[str, argument(f"The run: {REF}.")]
+
+
+@object_type
+class Retraction:
+    """Why a run was taken out of the ranking. The run itself stays."""
+
+    at: datetime = attribute("When it was retracted.")
+    reason: str = attribute("Why.")
+
+
+@object_type
+class Rerun:
+    """A runner account's own measurement of a run."""
+
+    runner: Account = attribute("Who ran it.")
+    at: datetime = attribute("When it was recorded.")
+    passed: bool = attribute("Whether the outputs were right.")
+    observed: Measurement | None = attribute("What the runner measured.")
+    confirms: bool = attribute(
+        "Whether it passed, in the run's environment, and was not much worse than the claim."
+    )
+    evidence_url: str | None = attribute("Where the runner's evidence is.")
+
+
+async def reruns_of(run: runs.Run) -> list[Rerun]:
+    return [
+        Rerun(
+            runner=Account.held_in(row["account"]),
+            at=row["made_at"],
+            passed=row["passed"],
+            observed=attestations.observed_in(row, run.claim),
+            confirms=row["confirms"],
+            evidence_url=row["evidence_url"],
+        )
+        for row in await run.context.loader(_reruns).load(run.digest) or ()
+    ]
+
+
+async def _reruns(context: Context, digests: list[str]) -> dict[str, list[Record]]:
+    by_run = defaultdict(list)
+    for row in await reruns.fetch_of_runs(context.session, digests):
+        by_run[row["run"]].append(row)
+    return by_run
+
+
+@input_type
+class RerunRecordInput:
+    """Your own measurement of a run."""
+
+    run: str = attribute(f"The run: {REF}.")
+    passed: bool = attribute("Whether the outputs were right.")
+    observed: str | None = attribute(
+        "What you measured, with its unit. Without it nothing is confirmed.", default=None
+    )
+    environment: str = attribute(
+        "A reference to the environment that you ran in, or the whole digest of a new one."
+    )
+    evidence_url: str | None = attribute("An https address. It is never fetched.", default=None)
+
+
+@object_type
+class RunPayload:
+    """The run as it now stands, or why nothing changed."""
+
+    run: links.Run | None = attribute("Null where there are errors.", default=None)
+    user_errors: list[UserError] = attribute("Empty on success.", default_factory=list)
+
+
+@object_type
+class CorrectionMutations:
+    @field_with(cost=WRITE_COST)
+    async def run_retract(self, info: Info, run: RunRef, reason: Reason) -> RunPayload:
+        """Take a run out of the ranking, as a MAINTAINER. It keeps its permalink, and shows the reason."""
+        with UserErrors() as errors:
+            actor, digest, reason = await _correction(info.context, run, reason)
+            async with info.context.write(actor) as write:
+                await corrections.retract(write, digest, reason)
+            return RunPayload(run=await runs.run_named(info.context, digest))
+        return RunPayload(user_errors=errors.found)
+
+    @field_with(cost=WRITE_COST)
+    async def run_reinstate(self, info: Info, run: RunRef, reason: Reason) -> RunPayload:
+        """Lift a run's retraction, or if it has none its supersession, as a MAINTAINER."""
+        with UserErrors() as errors:
+            actor, digest, reason = await _correction(info.context, run, reason)
+            async with info.context.write(actor) as write:
+                await corrections.reinstate(write, digest, reason)
+            return RunPayload(run=await runs.run_named(info.context, digest))
+        return RunPayload(user_errors=errors.found)
+
+    @field_with(cost=WRITE_COST)
+    async def run_supersede(
+        self,
+        info: Info,
+        run: RunRef,
+        by: Annotated[str, argument("The run that replaces it.")],
+        reason: Reason,
+    ) -> RunPayload:
+        """Replace a run with another, as a MAINTAINER. It leaves the ranking and points to its successor."""
+        with UserErrors() as errors:
+            actor, digest, reason = await _correction(info.context, run, reason)
+            successor = await runs.required_run(info.context, by, "by")
+            async with info.context.write(actor) as write:
+                await corrections.supersede(write, digest, successor.digest, reason)
+            return RunPayload(run=await runs.run_named(info.context, digest))
+        return RunPayload(user_errors=errors.found)
+
+    @field_with(cost=WRITE_COST, reads="Run.claim Run.environment")
+    async def rerun_record(
+        self, info: Info, input: Annotated[RerunRecordInput, argument("What you measured, of which run.")]
+    ) -> RunPayload:
+        """Record a rerun, as a RUNNER. One runner's confirmation makes a run VERIFIED, and two REPLICATED."""
+        context = info.context
+        with UserErrors("input") as errors:
+            runner = require(context.viewer, Action.RERUN)
+            run = await runs.required_run(context, input.run)
+            environment = await find_key(context, Kind.ENVIRONMENT, input.environment, "environment")
+            if environment is None:
+                raise NotFound(f"No environment matches {input.environment!r:.100}.", field="environment")
+            with Form() as form:
+                observed, url = (
+                    form.observed(input.observed, run.claim),
+                    form.evidence_url(input.evidence_url),
+                )
+            confirms = run.sort_value is not None and rerun_confirms(
+                passed=input.passed,
+                same_environment=environment == run.environment.digest,
+                claim=run.claim,
+                observed=observed.value if observed else None,
+                tolerance=context.catalog.rerun_tolerance,
+            )
+            rerun = reruns.Rerun(run.digest, input.passed, confirms, environment, observed, url)
+            async with context.write(runner.name) as write:
+                await reruns.record(write, runner, rerun)
+            return RunPayload(run=await runs.run_named(context, run.digest))
+        return RunPayload(user_errors=errors.found)
+
+
+async def _correction(context: Context, run: str, reason: str) -> tuple[str, str, str]:
+    """Who corrects, the digest of which run, and why."""
+    maintainer = require(context.viewer, Action.CORRECT)
+    subject = await runs.required_run(context, run)
+    with Form() as form:
+        reason = form.text("reason", reason)
+    return maintainer.name, subject.digest, reason
