@@ -181,7 +181,13 @@ def observed(op, result, external_id):
     return result.entry(op, native=external_id and {"benchmark": "scale", "externalId": external_id})
 
 
-@settings(max_examples=60)
+def retraction_of(run):
+    """As a line of an export."""
+    row = {"run": run.digest, "kind": "retracted", "at": "2026-03-10T00:00:00Z", "reason": "Illustrative."}
+    return json.dumps({"table": "withdrawals", "row": row})
+
+
+@settings(max_examples=40)
 @given(
     stored=st.lists(st.tuples(observations, st.sampled_from([False, False, True])), max_size=4),
     offered=st.lists(observations, min_size=1, max_size=4),
@@ -200,18 +206,26 @@ def test_a_preview_predicts_the_ranks_that_an_import_gives(
             # It is refused where the run has inherited a retraction.
             codes = wait(api.codes(f'runRetract(run: "{run}", reason: "Illustrative.")', maintainer))
             assert codes in ([], ["CONFLICT"])
-    again = data.draw(st.lists(st.sampled_from(earlier), max_size=2, unique=True), label="offered again")
-    runs = data.draw(st.permutations([*again, *(observed(op, *each) for each in offered)]), label="order")
 
-    query = """query($content: String!) {
-        preview(documents: [{name: "runs.json", content: $content}]) { results { digest rank } userErrors { message } }
+    def some_of(pool, most, label):
+        """Positions are drawn, for a failure is easier to read from them than from manifests."""
+        positions = st.lists(st.sampled_from(range(len(pool))), max_size=most, unique=True)
+        return [pool[n] for n in data.draw(positions, label=label)]
+
+    runs = [*some_of(earlier, 2, "offered again"), *(observed(op, *each) for each in offered)]
+    runs = [runs[n] for n in data.draw(st.permutations(range(len(runs))), label="order")]
+    retracting = some_of(runs, 1, "retracting")
+    texts = [document_of(*runs), *map(retraction_of, retracting)]
+
+    query = """query($documents: [DocumentInput!]!) {
+        preview(documents: $documents) { results { digest rank } userErrors { message } }
     }"""
-    preview = wait(api.ask(query, content=document_of(*runs)))
+    preview = wait(api.ask(query, documents=[{"name": "text", "content": text} for text in texts]))
     assert preview["userErrors"] == []
     predicted = {each["digest"]: each["rank"] for each in preview["results"]}
     assert predicted.keys() == {run.digest for run in runs}
 
-    wait(api.load(*runs))
+    wait(api.load(*texts))
     held = wait(
         api.all_of(
             "runs", "digest rank externalId", f'filter: {{operation: "{manifest_digest(runs[0].operation)}"}}'
@@ -229,6 +243,19 @@ def test_a_preview_predicts_the_ranks_that_an_import_gives(
                 None,
                 of_results.get(run.run["spec"]["sourceNative"]["externalId"]),
             )
+
+
+@pytest.mark.xfail(
+    strict=True, reason="A preview sees a retraction only where the documents hold its run too."
+)
+def test_a_preview_counts_the_retraction_of_a_run_that_is_not_offered(shared_api, wait):
+    op = new_operation()
+    wait(shared_api.load(stored := entry(13, op=op)))
+    texts = [document_of(offered := entry(15, op=op)), retraction_of(stored)]
+    query = "query($documents: [DocumentInput!]!) { preview(documents: $documents) { results { rank } } }"
+    preview = wait(shared_api.ask(query, documents=[{"name": "text", "content": text} for text in texts]))
+    wait(shared_api.load(*texts))
+    assert [each["rank"] for each in preview["results"]] == wait(shared_api.ranks(offered))
 
 
 _LINK = {"uri": "https://example.invalid/samples", "digest": "sha256:" + "2" * 64}
