@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right, insort
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
-from itertools import compress, count
+from itertools import compress, count, repeat
 from operator import eq
 
 from .manifests import RunStatus
@@ -73,6 +73,15 @@ class Ladder:
 
     def rank(self, value: float) -> int:
         return bisect_right(self._tie_starts, value)
+
+    def ranks(self, values: Iterable[float]) -> list[int]:
+        return list(map(bisect_right, repeat(self._tie_starts), values))
+
+    def shared_ranks(self) -> set[int]:
+        if len(self._tie_starts) == len(self.values):
+            return set()
+        ranks = self.ranks(self.values)
+        return set(compress(ranks, map(eq, ranks, ranks[1:])))
 
     def start_of(self, rank: int) -> float:
         """The best value that has this rank, or infinity where the ladder ends sooner."""

@@ -111,7 +111,7 @@ async def _placements(catalog: Catalog, documents: Sequence[Document], options: 
         catalog,
         Session(catalog.database.primary),
         None,
-        frozenset({("groups", "title"), ("groups", "identity")}),
+        frozenset({("groups", "title"), ("groups", "identity"), ("groups", "digest")}),
     )
     try:
         results, _ = await preview_of(context, documents, options)

@@ -41,7 +41,8 @@ async def fill(connection: Connection, table: str, report: Callable[[str], None]
     total = await connection.fetchval(f"SELECT count(*) FROM {source} WHERE manifest IS NOT NULL")
     store = f"INSERT INTO run_details (run_id, {names(table)}) TABLE derived_{table}"
     if table == source:
-        store = f"UPDATE {table} t SET ({names(table)}) = ({names(table, 'd.')}) FROM derived_{table} d WHERE d.id = t.id"
+        columns = f"({names(table)}) = ({names(table, 'd.')})"
+        store = f"UPDATE {table} t SET {columns} FROM derived_{table} d WHERE d.id = t.id"
     await connection.execute(
         f"""
         CREATE TEMP TABLE derived_{table} (id bigint, {definitions(table)});

@@ -44,6 +44,9 @@ async def migrate(url: str, report: Callable[[str], None] = lambda step: None) -
     connection = await _connect(url)
     try:
         await _check_server(connection)
+        # If this process is killed, the server stops the statement and gives up its locks.
+        with suppress(asyncpg.InvalidParameterValueError):
+            await connection.execute("SET client_connection_check_interval = '1s'")
         async with connection.transaction(isolation="read_committed"):
             return await _apply_missing(connection, report)
     except asyncpg.PostgresError as error:

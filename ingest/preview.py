@@ -115,7 +115,7 @@ class _Change:
 async def _rank(session: Session, found: Preview) -> None:
     result_keys = [run.result_key for run in found.candidates.values() if run.result_key]
     held: defaultdict[UUID | str, list[Record]] = defaultdict(list)
-    for row in await previews.fetch_held(session, list(found.candidates), result_keys):
+    for row in await previews.fetch_held(session, [*found.candidates, *found.withdrawn], result_keys):
         held[row["result_key"] or row["digest"]].append(row)
     offered: defaultdict[tuple[str, UUID | str], list[Candidate]] = defaultdict(list)
     for digest, run in found.candidates.items():
@@ -123,7 +123,10 @@ async def _rank(session: Session, found: Preview) -> None:
             offered[run.group.digest, run.result_key or digest].append(run)
     changes: defaultdict[str, _Change] = defaultdict(_Change)
     for (group, result), runs in offered.items():
-        _offer(found, runs, held[result], changes[group])
+        _offer(found, runs, held.pop(result, []), changes[group])
+    for row in (row for rows in held.values() for row in rows):
+        if row["ranked"] and row["digest"] in found.withdrawn:
+            changes[row["group"]].leaving.append(row)
     stored = await previews.fetch_groups(session, [group for group in changes if changes[group].standing])
     ladders = await standings.fetch_ladders(session, {row["id"]: math.inf for row in stored})
     for row in stored:

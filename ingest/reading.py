@@ -34,7 +34,7 @@ class Reading:
     options: ReadOptions
     suites: dict[tuple[str, str], KnownSuite] = field(default_factory=dict)
     definitions: dict[str, Manifest] = field(default_factory=dict)
-    kernel_references: dict[str, KernelReferences] = field(default_factory=dict)
+    yardsticks: dict[str, KernelReferences] = field(default_factory=dict)
 
 
 class Stage(IntEnum):

@@ -119,7 +119,7 @@ class PublishPayload:
 
 @object_type
 class IntakeQueries:
-    @field_with(cost=_INTAKE_COST, reads="ComparisonGroup.identity")
+    @field_with(cost=_INTAKE_COST, reads="ComparisonGroup.identity ComparisonGroup.digest")
     async def preview(self, info: Info, documents: Documents) -> Preview:
         """Where unpublished results would rank, or which group is nearest. It needs no token and stores nothing."""
         with UserErrors() as errors:

@@ -49,7 +49,7 @@ class Operation(Node):
         """The address of its page."""
         return permalink(self.context.catalog.public_url, Kind.OPERATION, self.digest)
 
-    @field
+    @field_with(statements=1)
     def groups(
         self, first: First = None, after: After = None, last: Last = None, before: Before = None
     ) -> Connection[links.ComparisonGroup]:
@@ -98,10 +98,13 @@ class Workload(Node):
 
 @object_type
 class OperationQueries:
-    @field_with(statements=1)
+    @field_with(statements=1, joins="groups")
     async def operation(self, info: Info, ref: RefArgument) -> Operation | None:
         """One operation. An alias is a reference too."""
-        return await rows.find(info.context, Operation, await find_key(info.context, Kind.OPERATION, ref))
+        key = await find_key(info.context, Kind.OPERATION, ref)
+        return await rows.find_with_list(
+            info.context, Operation, key, group.ComparisonGroup, stored_groups.OF_OPERATION
+        )
 
     @field_with(statements=1)
     def operations(

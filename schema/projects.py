@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import strawberry
 from strawberry.scalars import JSON
 
-from ..catalog.digests import Json, abbreviated
+from ..catalog.digests import Json
 from ..catalog.refs import Kind, parse_ref
 from ..db.reads import directory, tables
 from ..db.reads import runs as stored_runs
@@ -32,13 +34,13 @@ class Project(Node):
         """Derived from the slug."""
         return strawberry.ID(Kind.PROJECT.id(self.slug))
 
-    @field
+    @field_with(statements=1)
     def runs(
         self, info: Info, first: First = None, after: After = None, last: Last = None, before: Before = None
     ) -> Connection[links.Run]:
         """Its runs, newest first."""
         page = (first, after, last, before)
-        return run.listed_runs(info.context, stored_runs.OF_PROJECT, page, self.slug)
+        return rows.listed(info.context, run.Run, stored_runs.OF_PROJECT, page, self.slug)
 
 
 @stored_type(tables.IMPLEMENTATIONS)
@@ -49,9 +51,9 @@ class Implementation(Node):
     """
 
     context: strawberry.Private[Context]
-    given_name: strawberry.Private[str | None]
     source_file: strawberry.Private[Json | None]
     digest: str = attribute("The digest of its manifest.")
+    name: str = attribute("Its name for people, or the start of its digest where nothing names it.")
     project: Project | None = attribute("Whose it is.")
     revision: str | None = attribute("Its version or commit, such as `submission-32397`.")
     language: str | None = attribute("What it is written in, or `unknown` where the source doesn't say.")
@@ -62,11 +64,6 @@ class Implementation(Node):
     def id(self) -> strawberry.ID:
         """Derived from the digest."""
         return strawberry.ID(Kind.IMPLEMENTATION.id(self.digest))
-
-    @field_with(reads="given_name")
-    def name(self) -> str:
-        """Its name for people, or the start of its digest where nothing names it."""
-        return self.given_name or abbreviated(self.digest)
 
     @field
     async def manifest(self) -> JSON | None:
@@ -88,13 +85,14 @@ class Source:
 
 @object_type
 class ProjectQueries:
-    @field_with(statements=1)
+    @field_with(statements=1, joins="runs")
     async def project(self, info: Info, ref: RefArgument) -> Project | None:
         """One project."""
         context, parsed = info.context, parse_ref(ref, Kind.PROJECT)
+        find = partial(rows.find_with_list, context, Project, item=run.Run, listing=stored_runs.OF_PROJECT)
         # A slug wins over every other name, so one that is found needs no search.
-        by_slug = None if parsed.uuid_digits else await rows.find(context, Project, parsed.name)
-        return by_slug or await rows.find(context, Project, await find_key(context, Kind.PROJECT, ref))
+        by_slug = None if parsed.uuid_digits else await find(parsed.name)
+        return by_slug or await find(await find_key(context, Kind.PROJECT, ref))
 
     @field_with(statements=1)
     def projects(
@@ -107,6 +105,4 @@ class ProjectQueries:
     async def sources(self, info: Info) -> list[Source]:
         """Where the results come from."""
         context, sources = info.context, rows.reader(info.context, Source)
-        return await sources.build_all(
-            context, await directory.fetch_sources(context.session, sources.projection)
-        )
+        return sources.build_all(context, await directory.fetch_sources(context.session, sources.projection))

@@ -48,3 +48,10 @@ CREATE OR REPLACE TRIGGER append_only BEFORE UPDATE ON workloads FOR EACH ROW EX
 CREATE OR REPLACE TRIGGER append_only BEFORE UPDATE ON implementations FOR EACH ROW EXECUTE FUNCTION refuse_change(
     '{project_id,name,revision,has_source,manifest,language,license,source_file}', '{}'
 );
+
+-- Few groups need this. As a subquery, it would be set up in every statement that reads a rank.
+CREATE FUNCTION next_sort_value(of_group integer, after double precision) RETURNS double precision
+LANGUAGE plpgsql STABLE PARALLEL SAFE AS $$
+BEGIN
+    RETURN (SELECT min(sort_value) FROM runs WHERE group_id = of_group AND ranked AND sort_value > after);
+END $$;

@@ -19,7 +19,7 @@ ORDER = (
 )
 _ORDER = ", ".join(key.sql for key in ORDER)
 
-LADDER_COLUMNS = ("sort_values", "lows", "highs", "source_native")
+LADDER_COLUMNS = ("sort_values", "lows", "highs", "group_source_native")
 
 
 def todays_entries(group_id: str) -> str:
@@ -30,26 +30,25 @@ def todays_entries(group_id: str) -> str:
 
 def first_run(group_id: str, condition: str = "true") -> str:
     """The first entry `e` of today's board that meets the condition."""
-    entries = f"({todays_entries(group_id)}) e WHERE {condition}"
-    return f"SELECT * FROM {entries} AND e.value = (SELECT min(e.value) FROM {entries}) ORDER BY {_ORDER} LIMIT 1"
+    best = f"SELECT * FROM ({todays_entries(group_id)}) e WHERE {condition} ORDER BY value FETCH FIRST ROW WITH TIES"
+    return f"SELECT * FROM ({best}) e ORDER BY {_ORDER} LIMIT 1"
 
 
-def _ladder(entries: str, reach: str, has_intervals: str, source_native: str, when: str) -> str:
+def _ladder(entries: str, reach: str, next_value: str, has_intervals: str, source_native: str) -> str:
     """The values down to `reach`. With intervals, the next value is read too, because it may tie."""
     return f"""
         SELECT array_agg(value) AS sort_values, array_agg(low) FILTER (WHERE {has_intervals}) AS lows,
-               array_agg(high) FILTER (WHERE {has_intervals}) AS highs, {source_native} AS source_native
+               array_agg(high) FILTER (WHERE {has_intervals}) AS highs, {source_native} AS group_source_native
         FROM (
             SELECT value, low, high FROM {entries} e
-            WHERE {when} AND value <= coalesce(
-                (SELECT min(value) FROM {entries} e WHERE {has_intervals} AND value > {reach}), {reach}
-            )
+            WHERE value <= coalesce(CASE WHEN {has_intervals} THEN {next_value} END, {reach})
             ORDER BY value
         ) ladder"""
 
 
 def todays_ladder(group_id: str, reach: str, when: str) -> str:
-    ladder = _ladder(f"({todays_entries('its.id')})", reach, "its.has_intervals", "its.source_native", "true")
+    entries, next_value = f"({todays_entries('its.id')})", f"next_sort_value(its.id, {reach})"
+    ladder = _ladder(entries, reach, next_value, "its.has_intervals", "its.source_native")
     return f"SELECT ladder.* FROM groups its, LATERAL ({ladder}) ladder WHERE its.id = {group_id} AND {when}"
 
 
@@ -110,9 +109,12 @@ class Board:
         # Today's board is read straight from its index. Any other is worked out once for each group.
         self.with_entries = f"WITH entries AS {'NOT ' * self.is_todays}MATERIALIZED ({self.entries})"
 
-    def ladder(self, reach: str, when: str = "true") -> str:
+    def ladder(self, reach: str) -> str:
         """For a statement that has `with_entries`."""
-        return _ladder("entries", reach, self.has_intervals, self._source_native, when)
+        next_value = f"(SELECT min(value) FROM entries WHERE value > {reach})"
+        if self.is_todays:
+            next_value = f"next_sort_value(g.id, {reach})"
+        return _ladder("entries", reach, next_value, self.has_intervals, self._source_native)
 
 
 def _entries(options: BoardOptions, moment: Moment, bind: Parameters) -> str:

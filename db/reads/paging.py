@@ -45,8 +45,14 @@ class Listing:
 
 @dataclass(frozen=True, slots=True)
 class Page(Generic[T]):
+    """`beyond` holds the row that was read past the page's end, if there is one."""
+
     items: list[T]
-    has_more: bool
+    beyond: list[T]
+
+    @property
+    def has_more(self) -> bool:
+        return bool(self.beyond)
 
 
 def window_clauses(
@@ -67,7 +73,7 @@ def window_clauses(
 
 def page_of(rows: list[T], window: Window) -> Page[T]:
     items = rows[: window.size]
-    return Page(items[::-1] if window.from_end else items, len(rows) > window.size)
+    return Page(items[::-1] if window.from_end else items, rows[window.size :])
 
 
 async def fetch_pages(
@@ -79,25 +85,58 @@ async def fetch_pages(
 ) -> dict[str, Page[Record]]:
     """With a projection, the listing's columns are a whole row of its table. The joins are made for the page only."""
     bind = Parameters(listing.arguments)
-    bounds, order_and_limit = window_clauses(listing.keys, listing.descending, window, bind)
-    keys = {f"key_{index}": f"({key.sql})::{key.type}" for index, key in enumerate(listing.keys)}
+    columns, joins = _page(listing, window, projection, bind)
     rows = await session.fetch(
-        f"""
-        SELECT {f"{projection.columns}, {', '.join(keys)}" if projection else "page.*"}, parent.key AS parent
-        FROM {bind.each(parents)} AS parent (key) JOIN LATERAL (
-            SELECT {listing.columns}, {", ".join(f"{sql} AS {name}" for name, sql in keys.items())}
-            FROM {listing.source}
-            WHERE {all_of([*listing.conditions, *bounds])}
-            {order_and_limit}
-        ) {projection.alias if projection else "page"} ON true
-        {projection.joins if projection else ""}
-        """,
-        *bind.values,
+        f"SELECT {columns}, parent.key FROM {bind.each(parents)} AS parent (key) {joins}", *bind.values
     )
     by_parent: dict[str, list[Record]] = {parent: [] for parent in parents}
     for row in rows:
         by_parent[row[-1]].append(row)
     return {parent: page_of(rows, window) for parent, rows in by_parent.items()}
+
+
+async def fetch_parent_with_page(
+    session: Session, key: str, parent: Projection, listing: Listing, window: Window, projection: Projection
+) -> tuple[Sequence[object], Page[Record]] | None:
+    """The columns of the object that has this key, and a page of one of its lists."""
+    bind = Parameters(listing.arguments)
+    _, joins = _page(listing, window, projection, bind)
+    rows = await session.fetch(
+        f"""
+        SELECT {projection.columns}, {parent.columns}, {_key_names(listing)}, NULL
+        FROM (SELECT {bind(key, "text")}) AS wanted (key)
+        JOIN LATERAL ({parent.table.by_key} LIMIT 1) {parent.alias} ON true
+        {parent.joins}
+        JOIN LATERAL (SELECT {parent.alias}.{parent.table.key}) AS parent (key) ON true
+        LEFT {joins}
+        """,
+        *bind.values,
+    )
+    if not rows:
+        return None
+    return rows[0][len(projection.expressions) :], page_of(rows if rows[0][0] is not None else [], window)
+
+
+def _key_names(listing: Listing, suffix: str = "") -> str:
+    return ", ".join(f"key_{index}{suffix}" for index in range(len(listing.keys)))
+
+
+def _page(
+    listing: Listing, window: Window, projection: Projection | None, bind: Parameters
+) -> tuple[str, str]:
+    """What to select, and the joins that give `parent` a row for each item of its page."""
+    bounds, order_and_limit = window_clauses(listing.keys, listing.descending, window, bind)
+    keys = ", ".join(f"({key.sql})::{key.type} AS key_{index}" for index, key in enumerate(listing.keys))
+    page = f"""
+        SELECT {listing.columns}, {keys} FROM {listing.source}
+        WHERE {all_of([*listing.conditions, *bounds])} {order_and_limit}"""
+    if projection is None:
+        return "page.*", f"JOIN LATERAL ({page}) page ON true"
+    order = f"ORDER BY {_key_names(listing, ' DESC' * (listing.descending != window.from_end))}"
+    return (
+        f"{projection.columns}, {_key_names(listing)}",
+        f"JOIN LATERAL ({projection.rows(page, order)}) {projection.alias} ON true {projection.joins}",
+    )
 
 
 async def count_rows(session: Session, listing: Listing, parents: Sequence[str]) -> dict[str, int]:

@@ -16,6 +16,7 @@ async def fetch_held(session: Session, digests: Sequence[str], result_keys: Sequ
     return await session.fetch(
         """
         SELECT digest, result_key, observed_at, sort_value, low, high, ranked,
+               (SELECT digest FROM groups WHERE id = r.group_id) AS "group",
                (SELECT bool_and(kind = 'retracted') FROM withdrawals WHERE run_id = r.id AND lifted_at IS NULL)
                AS passes_on_retraction
         FROM runs r

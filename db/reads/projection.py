@@ -16,12 +16,14 @@ Selected = Set[tuple[str, str]]
 class Column(NamedTuple):
     """One value of an object. In `sql` and `join`, THIS stands for the alias of the object's row.
 
-    `convert` makes the value from the expressions in `sql`, unless the first of them is null.
+    `convert` makes the value from the expressions in `sql`, unless the first of them is null. `join` may use
+    `THIS.reads_<name>`, which is true of one row in each partition of `once_in`, a window over the rows.
     """
 
     sql: tuple[str, ...]
     convert: Callable[..., Any] | None = None
     join: str | None = None
+    once_in: str | None = None
 
 
 class Relation(NamedTuple):
@@ -33,7 +35,10 @@ class Relation(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Table:
-    """`always` are read for every row, and the first of them is never null. `by_key` finds `wanted.key`."""
+    """`always` are read for every row, and the first of them is never null.
+
+    `key` is the column that names a row, and `by_key` is a query for the row that `wanted.key` names.
+    """
 
     name: str
     alias: str
@@ -41,6 +46,9 @@ class Table:
     columns: Mapping[str, Column]
     by_key: str = ""
     relations: dict[str, Relation] = field(default_factory=dict)
+    key: str = "digest"
+    # The columns that come with another, which is of no use without them.
+    implied: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 class Projection:
@@ -65,11 +73,21 @@ class Projection:
         self.columns = ", ".join(self.expressions)
         self.joins: str = "\n".join(self._joins())
 
+    def rows(self, query: str, order: str = "", *, several: bool = True) -> str:
+        """The query for whole rows of the table, with what `joins` need beside those."""
+        flags = [
+            f"{f'row_number() OVER ({column.once_in}) = 1' if several else 'true'} AS reads_{name}"
+            for name, column in self.values.items()
+            if column.once_in
+        ]
+        return f"SELECT *, {', '.join(flags)} FROM ({query}) rows {order}" if flags else query
+
     def _joins(self) -> Iterator[str]:
         for join in dict.fromkeys(column.join for column in self.values.values() if column.join):
             yield join.replace("THIS", self.alias)
         for name, related in self.related.items():
-            yield joined(self.table.relations[name].query or "", related.alias).replace("THIS", self.alias)
+            query = related.rows(self.table.relations[name].query or "", several=False)
+            yield joined(query, related.alias).replace("THIS", self.alias)
             yield related.joins
 
 
@@ -80,12 +98,14 @@ def joined(query: str, alias: str) -> str:
 
 async def fetch_by_key(session: Session, projection: Projection, keys: Sequence[str]) -> list[Record]:
     """Each row ends with the key that found it."""
-    bind, table = Parameters(), projection.table
+    bind = Parameters()
+    found = f"""
+        SELECT found.*, wanted.key AS found_by
+        FROM {bind.each(keys)} AS wanted (key), LATERAL ({projection.table.by_key} OFFSET 0) found"""
     return await session.fetch(
         f"""
-        SELECT {projection.columns}, wanted.key
-        FROM {bind.each(keys)} AS wanted (key)
-        JOIN LATERAL ({table.by_key} OFFSET 0) {table.alias} ON true
+        SELECT {projection.columns}, {projection.alias}.found_by
+        FROM ({projection.rows(found, several=len(keys) > 1)}) {projection.alias}
         {projection.joins}
         """,
         *bind.values,

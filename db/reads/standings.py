@@ -78,15 +78,7 @@ async def fetch_group_with_standings(
     return (rows[0][len(runs.expressions) :], _standings(rows, window)) if rows else None
 
 
-# The ladder is sent with the first row only.
-_ENTRY = ", ".join(
-    [
-        *(f"CASE WHEN r.line = 1 THEN r.board_{name} END" for name in LADDER_COLUMNS),
-        "r.level",
-        "r.value",
-        "g.id",
-    ]
-)
+_ENTRY = f"r.{', r.'.join(LADDER_COLUMNS)}, r.level, r.value, g.id"
 
 
 def _page(options: BoardOptions, window: Window, runs: Projection) -> tuple[str, list[Hashable]]:
@@ -94,31 +86,28 @@ def _page(options: BoardOptions, window: Window, runs: Projection) -> tuple[str,
     bind = Parameters()
     board = Board(options, bind)
     bounds, order_and_limit = window_clauses(ORDER, False, window, bind)
-    # The page's last value is found first. A kept plan expects a small group, and would otherwise sort it all.
-    side, direction, end = (">=", "DESC", "-Infinity") if window.from_end else ("<=", "", "Infinity")
-    last_value = f"""coalesce((
-        SELECT value FROM entries e WHERE {all_of(bounds)} ORDER BY value {direction} OFFSET {window.size:d} LIMIT 1
-    ), '{end}')"""
-    reach = "last.value"
-    if window.from_end:
-        reach = bind(window.before[0], "float8") if window.before else "'Infinity'"
-    # The values of a first page are its ladder, unless intervals may tie.
-    needs_ladder = board.has_intervals if window == Window(window.size) else "true"
-    entries = (
-        f"SELECT * FROM entries e WHERE {all_of(bounds)} AND e.value {side} last.value {order_and_limit}"
-    )
+    # The index orders by value alone. Reading the page's values first keeps a large group from being sorted whole.
+    # The count is hidden in a subquery, because a planner that expects a smaller group would skip the index.
+    by_value = f"""
+        SELECT * FROM entries e WHERE {all_of(bounds)}
+        ORDER BY value {"DESC" * window.from_end} FETCH FIRST (SELECT {window.size + 1:d}) ROWS WITH TIES"""
+    entries = by_order = f"SELECT * FROM ({by_value}) e {order_and_limit}"
     if not board.is_todays:
         entries = f"""
             SELECT r.*, e.value, e.level FROM ({entries}) e, LATERAL (SELECT * FROM runs WHERE id = e.id OFFSET 0) r"""
-    # The page refers to the ladder only so that the ladder is read first, and once.
+        entries = f"SELECT * FROM ({runs.rows(entries)}) e {order_and_limit}"
+    # The values of a first page are its ladder, unless intervals may tie.
+    needs_ladder = board.has_intervals if window == Window(window.size) else "true"
+    # Only the last entry reads the ladder, and sends it.
     sql = f"""
         LEFT JOIN LATERAL (
             {board.with_entries}
-            SELECT page.*, {", ".join(f"ladder.{name} AS board_{name}" for name in LADDER_COLUMNS)}
-            FROM (SELECT {last_value} AS value OFFSET 0) last,
-            LATERAL ({board.ladder(reach, needs_ladder)}) ladder,
-            LATERAL (SELECT *, row_number() OVER (ROWS CURRENT ROW) AS line FROM ({entries}) e
-                     WHERE ladder.source_native IS NOT NULL) page
+            SELECT page.*, ladder.*
+            FROM ({entries}) page LEFT JOIN LATERAL (
+                SELECT * FROM ({board.ladder("page.value")} OFFSET 0) ladder
+                WHERE {needs_ladder} AND page.id = (SELECT id FROM ({by_order}) e ORDER BY value DESC LIMIT 1)
+                OFFSET 0
+            ) ladder ON true
         ) r ON true
         {runs.joins}"""
     return sql, bind.values
@@ -126,9 +115,9 @@ def _page(options: BoardOptions, window: Window, runs: Projection) -> tuple[str,
 
 def _standings(rows: list[Record], window: Window) -> Standings:
     if rows[0][VALUE] is None:
-        return Standings(Page([], False), Ladder(()))
-    values, *rest = rows[0][_LADDER]
-    return Standings(page_of(rows, window), ladder_from(values or [row[VALUE] for row in rows], *rest))
+        return Standings(Page([], []), Ladder(()))
+    ladder = next((ladder_from(*row[_LADDER]) for row in rows if row[_LADDER.start]), None)
+    return Standings(page_of(rows, window), ladder or Ladder([row[VALUE] for row in rows]))
 
 
 async def count_standings(session: Session, groups: Sequence[int], options: BoardOptions) -> dict[int, int]:
@@ -161,7 +150,7 @@ async def fetch_whole_boards(
     )
     boards = ((group, runs, ladder_from(*ladder)) for group, runs, *ladder in rows)
     return {
-        group: list(zip(map(ladder.rank, ladder.values), runs, strict=True)) for group, runs, ladder in boards
+        group: list(zip(ladder.ranks(ladder.values), runs, strict=True)) for group, runs, ladder in boards
     }
 
 

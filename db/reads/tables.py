@@ -17,7 +17,7 @@ from .projection import Column, Relation, Table, joined
 
 
 def _plain(names: str) -> dict[str, Column]:
-    return {name: Column((f"THIS.{name}",)) for name in names.split()}
+    return {"row_id": _column("THIS.id"), **{name: _column(f"THIS.{name}") for name in names.split()}}
 
 
 def _column(sql: str, convert: Callable[[Any], Any] | None = None, join: str | None = None) -> Column:
@@ -32,19 +32,26 @@ def _by_id(table: Table, column: str) -> Relation:
     return Relation(table, f"SELECT * FROM {table.name} WHERE id = THIS.{column}")
 
 
-SOURCES = Table("sources", "t", ("slug",), _plain("slug name url license attribution illustrative"))
+SOURCES = Table(
+    "sources", "t", ("row_id",), _plain("slug name url license attribution illustrative"), key="slug"
+)
 
 PROJECTS = Table(
-    "projects", "t", ("slug",), _plain("slug name url"), "SELECT * FROM projects WHERE slug = wanted.key"
+    "projects",
+    "t",
+    ("row_id",),
+    _plain("slug name url"),
+    "SELECT * FROM projects WHERE slug = wanted.key",
+    key="slug",
 )
 
 IMPLEMENTATIONS = Table(
     "implementations",
     "t",
-    ("digest",),
+    ("row_id",),
     {
         **_plain("digest revision language license"),
-        "given_name": _column("THIS.name"),
+        "name": _column("coalesce(THIS.name, left(THIS.digest, 23) || '…')"),
         "source_available": _column("THIS.has_source"),
         "source_file": _column("THIS.source_file", orjson.loads),
     },
@@ -55,7 +62,7 @@ IMPLEMENTATIONS = Table(
 OPERATIONS = Table(
     "operations",
     "t",
-    ("digest",),
+    ("row_id",),
     {
         **_plain("digest slug name title family description tags"),
         "aliases": _column("array_remove(THIS.aliases, THIS.name)"),
@@ -66,7 +73,7 @@ OPERATIONS = Table(
 WORKLOADS = Table(
     "workloads",
     "t",
-    ("digest",),
+    ("row_id",),
     {
         **_plain("digest operation_digest correctness_key case_count comparator description"),
         "summary": _column("coalesce(THIS.summary, 'known only by its digest')"),
@@ -82,7 +89,7 @@ WORKLOADS = Table(
 PROTOCOLS = Table(
     "protocols",
     "t",
-    ("digest",),
+    ("row_id",),
     _plain(
         """digest name title harness harness_version timer primary_statistic correctness_reference comparator
         comparability_family comparability_notes"""
@@ -93,7 +100,7 @@ PROTOCOLS = Table(
 ENVIRONMENTS = Table(
     "environments",
     "t",
-    ("digest",),
+    ("row_id",),
     {
         **_plain("digest name title vendor gpu architecture driver cuda_toolkit"),
         "libraries": _column("coalesce(THIS.libraries, '{}')", orjson.loads),
@@ -110,12 +117,11 @@ _MEASURED_UNDER = {
 GROUPS = Table(
     "groups",
     "g",
-    ("row_id", "digest", "unit"),
+    ("row_id", "unit"),
     {
         **_plain(
             "digest key title metric statistic unit run_count ranked_count source_native last_observed_at"
         ),
-        "row_id": _column("THIS.id"),
         "identity": Column(
             (
                 "(SELECT digest FROM workloads WHERE id = THIS.workload_id)",
@@ -138,7 +144,7 @@ _OPEN_WITHDRAWALS = "FROM withdrawals w WHERE THIS.withdrawn AND w.run_id = THIS
 RUNS = Table(
     "runs",
     "r",
-    ("digest", "group_id", "sort_value", "withdrawn", "observed_at"),
+    ("digest", "observed_at"),
     {
         **_plain("digest group_id sort_value withdrawn observed_at name published_at recorded_at"),
         "status": _column("THIS.status::text", {status.value: status for status in RunStatus}.get),
@@ -172,7 +178,12 @@ RUNS = Table(
         "ladder": Column(
             tuple(f"THIS_ladder.{name}" for name in board.LADDER_COLUMNS),
             board.ladder_from,
-            joined(board.todays_ladder("THIS.group_id", "THIS.sort_value", "THIS.ranked"), "THIS_ladder"),
+            joined(
+                board.todays_ladder("THIS.group_id", "THIS.sort_value", "THIS.ranked AND THIS.reads_ladder"),
+                "THIS_ladder",
+            ),
+            # The worst run of each group reads a ladder that serves the others too.
+            "PARTITION BY group_id, ranked ORDER BY sort_value DESC",
         ),
         "retracted": _column(
             f"(SELECT ROW(made_at, reason) {_OPEN_WITHDRAWALS} AND kind = 'retracted' ORDER BY made_at LIMIT 1)"
@@ -194,6 +205,7 @@ RUNS = Table(
         "source": _by_id(SOURCES, "source_id"),
         "group": _by_id(GROUPS, "group_id"),
     },
+    implied={"ladder": ("group_id", "sort_value", "withdrawn")},
 )
 
 # Operations select much less of a leader than of the run that they are about, so its columns are chosen apart.

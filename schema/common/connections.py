@@ -10,9 +10,9 @@ from asyncpg import Record
 
 from ...db.reads import paging
 from ...db.reads.paging import Listing, Position, Window
-from ...db.reads.projection import Projection
 from ..context import Context
 from . import cursors
+from .batching import Loader
 from .describing import argument, attribute, field_with, object_type
 
 T = TypeVar("T")
@@ -111,38 +111,38 @@ def connect(
     *,
     parent: str = "",
     counted: Listing | None = None,
-    projection: Projection | None = None,
 ) -> Connection[T]:
     """`counted` lists the same rows, in a way that is quicker to count."""
     window = cursors.window_of(listing.name, listing.keys, *arguments)
+    return paged(
+        context, counted or listing, window, context.loader(_slices, listing, window, make_nodes), parent
+    )
+
+
+def paged(
+    context: Context, counted: Listing, window: Window, slices: Loader[str, Slice[T]], parent: str
+) -> Connection[T]:
     return Connection(
-        list_name=listing.name,
+        list_name=counted.name,
         window=window,
-        load=partial(context.loader(_slices, listing, window, make_nodes, projection).load, parent),
-        count=partial(context.loader(_counts, counted or listing).load, parent),
+        load=partial(slices.load, parent),
+        count=lambda: context.loader(_counts, counted).load(parent),
     )
 
 
 async def _slices(
-    context: Context,
-    parents: list[str],
-    listing: Listing,
-    window: Window,
-    make_nodes: NodeMaker[T],
-    projection: Projection | None,
+    context: Context, parents: list[str], listing: Listing, window: Window, make_nodes: NodeMaker[T]
 ) -> dict[str, Slice[T]]:
-    pages = await paging.fetch_pages(context.session, listing, window, parents, projection)
+    pages = await paging.fetch_pages(context.session, listing, window, parents)
     nodes = iter(await make_nodes(context, [row for page in pages.values() for row in page.items]))
     return {
-        parent: Slice(
-            list(islice(nodes, len(page.items))), partial(_position_at, listing, page.items), page.has_more
-        )
+        parent: slice_of(listing, page, list(islice(nodes, len(page.items))))
         for parent, page in pages.items()
     }
 
 
-def _position_at(listing: Listing, rows: list[Record], index: int) -> Position:
-    return listing.position_of(rows[index])
+def slice_of(listing: Listing, page: paging.Page[Record], nodes: list[T]) -> Slice[T]:
+    return Slice(nodes, lambda index: listing.position_of(page.items[index]), page.has_more)
 
 
 async def _counts(context: Context, parents: list[str], listing: Listing) -> dict[str, int]:

@@ -47,8 +47,8 @@ class FieldFacts(TypedDict, total=False):
     statements: int
     # A list of the object that it returns, a page of which comes in the same statement.
     joins: str
-    # The object that it returns may come from any of its type's tables.
-    any_table: bool
+    # For attributes of the object that it returns, the relations that they come by. Empty is the object itself.
+    holds: dict[str, str]
 
 
 def field_with(**facts: Unpack[FieldFacts]) -> Callable[[F], F]:

@@ -1,6 +1,7 @@
 """Objects that are made from rows. Each has only the attributes that its operation selects or `reads`."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import count
 from typing import Any, Generic, TypeVar, dataclass_transform
@@ -8,11 +9,13 @@ from typing import Any, Generic, TypeVar, dataclass_transform
 from asyncpg import Record
 
 from ...catalog.digests import Json
-from ...db.reads import tables
-from ...db.reads.paging import Listing
+from ...catalog.errors import Invalid
+from ...db.reads import paging, tables
+from ...db.reads.paging import Key, Listing, Window
 from ...db.reads.projection import Projection, Selected, Table, fetch_by_key
 from ..context import Context
-from .connections import Connection, PageArguments, connect
+from . import cursors
+from .connections import Connection, PageArguments, Slice, paged, slice_of
 from .describing import attribute, object_type
 
 T = TypeVar("T")
@@ -48,8 +51,16 @@ class Reader(Generic[T]):
         exec("\n".join([*lines, f" return {projection.alias}"]), scope)
         self.build: Callable[[Context, Sequence[Any] | Record], T] = scope["build"]
 
-    async def build_all(self, context: Context, rows: list[Record]) -> list[T]:
-        return [self.build(context, row) for row in rows]
+    def build_all(self, context: Context, rows: list[Record]) -> list[T]:
+        """A class may have a static `after_reading`, to share what one row read among the objects."""
+        built = [self.build(context, row) for row in rows]
+        if after_reading := getattr(CLASS_OF[self.projection.table], "after_reading", None):
+            after_reading(built)
+        return built
+
+    def build_page(self, context: Context, page: paging.Page[Record]) -> list[T]:
+        """The row beyond the page may be the one that read what they share."""
+        return self.build_all(context, page.items + page.beyond)[: len(page.items)]
 
 
 def _assignments(
@@ -84,28 +95,62 @@ def reader(context: Context, cls: type[T], without: str | None = None) -> Reader
     return _reader(TABLE_OF[cls], context.selected, without)
 
 
-async def fetch_with(context: Context, keys: list[str], rows: Reader[T]) -> dict[str, T]:
-    return {
-        row[-1]: rows.build(context, row)
-        for row in await fetch_by_key(context.session, rows.projection, keys)
-    }
+async def _fetch(context: Context, keys: list[str], rows: Reader[T]) -> dict[str, T]:
+    found = await fetch_by_key(context.session, rows.projection, keys)
+    return {row[-1]: built for row, built in zip(found, rows.build_all(context, found), strict=True)}
 
 
 async def find(context: Context, cls: type[T], key: str | None) -> T | None:
-    return await context.loader(fetch_with, reader(context, cls)).load(key) if key else None
+    return await context.loader(_fetch, reader(context, cls)).load(key) if key else None
 
 
 async def find_all(context: Context, cls: type[T], keys: list[str]) -> list[T]:
     """Those that exist, in order."""
-    found = await context.loader(fetch_with, reader(context, cls)).load_many(keys)
+    found = await context.loader(_fetch, reader(context, cls)).load_many(keys)
     return [each for each in found if each is not None]
 
 
 def listed(
     context: Context, cls: type[T], listing: Listing, page: PageArguments, parent: str = ""
 ) -> Connection[T]:
-    rows = reader(context, cls)
-    return connect(context, listing, rows.build_all, page, parent=parent, projection=rows.projection)
+    window = cursors.window_of(listing.name, listing.keys, *page)
+    return paged(
+        context, listing, window, context.loader(_slices, listing, window, reader(context, cls)), parent
+    )
+
+
+async def _slices(
+    context: Context, parents: list[str], listing: Listing, window: Window, rows: Reader[T]
+) -> dict[str, Slice[T]]:
+    pages = await paging.fetch_pages(context.session, listing, window, parents, rows.projection)
+    return {parent: slice_of(listing, page, rows.build_page(context, page)) for parent, page in pages.items()}
+
+
+def joined_window(context: Context, list_name: str, keys: Sequence[Key]) -> Window | None:
+    """The page that the operation selects of its root object's list, which can come in the same statement."""
+    if (page := context.joined_page) is not None:
+        with suppress(Invalid):  # The list's own field reports its bad arguments.
+            return cursors.window_of(list_name, keys, *map(page.get, ("first", "after", "last", "before")))
+    return None
+
+
+async def find_with_list(
+    context: Context, cls: type[T], key: str | None, item: type[Any], listing: Listing
+) -> T | None:
+    window = joined_window(context, listing.name, listing.keys)
+    if window is None or key is None:
+        return await find(context, cls, key)
+    parents, items = reader(context, cls), reader(context, item)
+    found = await paging.fetch_parent_with_page(
+        context.session, key, parents.projection, listing, window, items.projection
+    )
+    if found is None:
+        return None
+    columns, page = found
+    context.loader(_slices, listing, window, items).known[key] = slice_of(
+        listing, page, items.build_page(context, page)
+    )
+    return parents.build(context, columns)
 
 
 async def _manifests(context: Context, digests: list[str], table: Table) -> dict[str, Json]:

@@ -23,7 +23,6 @@ from graphql import (
     GraphQLSchema,
     OperationDefinitionNode,
     OperationType,
-    TokenKind,
 )
 from graphql.execution import VariableValues, get_argument_values
 from graphql.execution.collect_fields import (
@@ -37,8 +36,7 @@ from strawberry.types.arguments import convert_arguments
 from strawberry.types.field import StrawberryField
 
 from .definitions import python_class, strawberry_field
-from .parsing import tokens_of
-from .string_variables import text_arguments
+from .string_variables import has_variables, text_arguments
 
 
 class Request(NamedTuple):
@@ -198,7 +196,7 @@ def _reader(
     if node.name.value == "__typename":
         return lambda _: lambda _: parent.name, False
     if field is None:
-        return partial(_introspection_reader, definition, node), _has_variables(node)
+        return partial(_introspection_reader, definition, node), has_variables(*node.arguments or ())
     if field.is_subscription:
         return lambda _: lambda event: event, False
     if field.extensions:
@@ -207,13 +205,9 @@ def _reader(
         return lambda _: attrgetter(field.python_name), False
     if field.base_resolver.root_parameter or field.base_resolver.parent_parameter:
         raise _Unsupported
-    varies = field.base_resolver.info_parameter is not None or _has_variables(node)
+    varies = field.base_resolver.info_parameter is not None or has_variables(*node.arguments or ())
     texts = text_arguments(field, definition, node, schema.config)
-    return partial(_resolver_reader, schema, field, definition, node, texts), varies
-
-
-def _has_variables(node: FieldNode) -> bool:
-    return any(token.kind is TokenKind.DOLLAR for each in node.arguments or () for token in tokens_of(each))
+    return partial(_resolver_reader, schema, field, definition, node, texts, {}), varies
 
 
 def _introspection_reader(definition: GraphQLField, node: FieldNode, request: Request) -> Read:
@@ -229,16 +223,23 @@ def _resolver_reader(
     definition: GraphQLField,
     node: FieldNode,
     texts: dict[str, str] | None,
+    constants: dict[str, Any],
     request: Request,
 ) -> Read:
+    """Where only plain strings differ by request, the other arguments are converted once, into `constants`."""
     resolver = field.base_resolver
     assert resolver
     function: Any = resolver.wrapped_func
     arguments = {name: request.variables.coerced.get(variable) for name, variable in (texts or {}).items()}
-    if texts is None or None in arguments.values():
+    plain = texts is not None and None not in arguments.values()
+    if plain and (constants or not field.arguments):
+        arguments = constants | arguments
+    else:
         values = get_argument_values(definition, node, request.variables)
         scalars = schema.schema_converter.scalar_registry
         arguments = convert_arguments(values, field.arguments, scalars, schema.config)
+        if plain:
+            constants.update(arguments | dict.fromkeys(texts or ()))
     if resolver.info_parameter:
         arguments[resolver.info_parameter.name] = request
     if not resolver.self_parameter:

@@ -7,6 +7,7 @@ from graphql import (
     FieldNode,
     FragmentSpreadNode,
     GraphQLField,
+    GraphQLInterfaceType,
     GraphQLNamedType,
     GraphQLObjectType,
     GraphQLSchema,
@@ -37,10 +38,18 @@ def plan_reads(schema: GraphQLSchema, operation: OperationDefinitionNode, fragme
     """Fields count whether or not a directive skips them."""
     walk = _Walk(schema, fragments)
     statements = walk.selections(
-        operation.selection_set, schema.get_root_type(operation.operation), None, None
+        operation.selection_set, schema.get_root_type(operation.operation), _Parent()
     )
     joined = walk.joinable[0] if len(walk.joinable) == walk.joining_fields == 1 else None
     return ReadPlan(frozenset(walk.selected), statements - bool(joined) > 1, joined)
+
+
+class _Parent(NamedTuple):
+    """What the field above says of the object whose fields are being walked."""
+
+    table: Table | None = None
+    joins: str | None = None
+    holds: tuple[tuple[str, Table | None], ...] = ()
 
 
 class _Walk:
@@ -50,68 +59,72 @@ class _Walk:
         self.joining_fields = 0
         self._schema = schema
         self._fragments = fragments
-        self._spread: dict[tuple[object, ...], int] = {}
+        self._spread: dict[tuple[str, _Parent], int] = {}
 
     def selections(
-        self,
-        selections: SelectionSetNode,
-        parent: GraphQLNamedType | None,
-        table: Table | None,
-        joins: str | None,
+        self, selections: SelectionSetNode, type_: GraphQLNamedType | None, parent: _Parent
     ) -> int:
-        """How many statements they may send. `table` is given where a relation led to the parent."""
+        """How many statements they may send."""
         statements = 0
         for each in selections.selections:
             if isinstance(each, FieldNode):
-                statements += self._field(each, parent, table, joins)
+                types = (
+                    self._schema.get_possible_types(type_)
+                    if isinstance(type_, GraphQLInterfaceType)
+                    else [type_]
+                )
+                statements += max(self._field(each, cast(GraphQLObjectType, one), parent) for one in types)
             elif isinstance(each, InlineFragmentNode):
                 narrowed = (
-                    self._schema.get_type(each.type_condition.name.value) if each.type_condition else parent
+                    self._schema.get_type(each.type_condition.name.value) if each.type_condition else type_
                 )
-                statements += self.selections(each.selection_set, narrowed, table, joins)
+                statements += self.selections(each.selection_set, narrowed, parent)
             else:
                 fragment = self._fragments[cast(FragmentSpreadNode, each).name.value]
-                if (key := (fragment.name.value, table, joins)) not in self._spread:
+                if (key := (fragment.name.value, parent)) not in self._spread:
                     narrowed = self._schema.get_type(fragment.type_condition.name.value)
-                    self._spread[key] = self.selections(fragment.selection_set, narrowed, table, joins)
+                    self._spread[key] = self.selections(fragment.selection_set, narrowed, parent)
                 statements += self._spread[key]
         return statements
 
-    def _field(
-        self, node: FieldNode, parent: GraphQLNamedType | None, table: Table | None, joins: str | None
-    ) -> int:
-        if not isinstance(parent, GraphQLObjectType) or node.name.value.startswith("__"):
-            return 0  # An interface has only `id`, which is made from columns that are always read.
-        definition = parent.fields[node.name.value]
-        field = strawberry_field(definition)
-        assert field
-        table, metadata = table or TABLE_OF.get(python_class(parent)), field.metadata
+    def _field(self, node: FieldNode, type_: GraphQLObjectType, parent: _Parent) -> int:
+        definition = type_.fields.get(node.name.value)
+        if definition is None or (field := strawberry_field(definition)) is None:
+            return 0  # Introspection.
+        cls, metadata = python_class(type_), field.metadata
+        table = parent.table if parent.table and CLASS_OF[parent.table] is cls else TABLE_OF.get(cls)
         for path in metadata.get("reads", "").split():
-            self._select(table, path.split("."))
-        below: list[Table | None] = [None]
-        if table and field.base_resolver is None:
-            below = [self._select(table, [field.python_name])]
-        elif "any_table" in metadata:
-            below = list(_tables_of(get_named_type(definition.type).name))
-        if field.python_name == joins:
+            self._select(table, path)
+        below = dict(parent.holds).get(field.python_name)
+        if table:
+            # Any resolver may use its object's key.
+            below = self._select(table, table.key if field.base_resolver else field.python_name)
+        if field.python_name == parent.joins:
             self.joinable.append((definition, node))
         self.joining_fields += "joins" in metadata
-        inner, returned = node.selection_set, get_named_type(definition.type)
-        return _statements(field, returned, metadata) + max(
-            self.selections(inner, returned, each, metadata.get("joins")) if inner else 0 for each in below
-        )
+        returned = get_named_type(definition.type)
+        statements = _statements(field, returned, metadata)
+        if node.selection_set:
+            holds = tuple(
+                (name, self._select(table, path)) for name, path in metadata.get("holds", {}).items()
+            )
+            statements += self.selections(
+                node.selection_set, returned, _Parent(below, metadata.get("joins"), holds)
+            )
+        return statements
 
-    def _select(self, table: Table | None, path: list[str]) -> Table | None:
-        """Returns the table that the path's last name leads to, if that is a relation."""
-        name, *rest = path
+    def _select(self, table: Table | None, path: str) -> Table | None:
+        """Returns the table that the path leads to, if it ends in a relation."""
+        name, _, rest = path.partition(".")
+        if not name:
+            return table
         if name[0].isupper():
             for each in _tables_of(name):
                 self._select(each, rest)
             return None
         assert table and (name in table.columns or name in table.relations), name
-        self.selected.add((table.name, name))
-        related = table.relations[name].table if name in table.relations else None
-        return self._select(related, rest) if rest else related
+        self.selected.update((table.name, each) for each in (name, *table.implied.get(name, ())))
+        return self._select(table.relations[name].table, rest) if name in table.relations else None
 
 
 def _tables_of(type_name: str) -> list[Table]:

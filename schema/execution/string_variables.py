@@ -10,7 +10,9 @@ from graphql import (
     GraphQLField,
     GraphQLSchema,
     GraphQLString,
+    Node,
     OperationDefinitionNode,
+    TokenKind,
     VariableNode,
     get_nullable_type,
 )
@@ -20,6 +22,7 @@ from graphql.execution.values import VariableValueSource
 from strawberry.schema.config import StrawberryConfig
 from strawberry.types.field import StrawberryField
 
+from .parsing import tokens_of
 from .values import fault_of_text
 
 Signatures: TypeAlias = dict[str, GraphQLVariableSignature]
@@ -54,16 +57,18 @@ def as_given(signatures: Signatures | None, given: dict[str, Any]) -> VariableVa
 def text_arguments(
     field: StrawberryField, definition: GraphQLField, node: FieldNode, config: StrawberryConfig
 ) -> dict[str, str] | None:
-    """For each of the resolver's parameters, the String variable that it takes. None if one takes anything else."""
+    """The String variable that each of the resolver's parameters takes. None if one takes any other variable."""
     passed = {argument.name.value: argument.value for argument in node.arguments or ()}
     variables = {}
     for argument in field.arguments:
         name = config.name_converter.from_argument(argument)
         value = passed.get(name)
-        if (
-            not isinstance(value, VariableNode)
-            or get_nullable_type(definition.args[name].type) is not GraphQLString
-        ):
+        if isinstance(value, VariableNode) and get_nullable_type(definition.args[name].type) is GraphQLString:
+            variables[argument.python_name] = value.name.value
+        elif value and has_variables(value):
             return None
-        variables[argument.python_name] = value.name.value
     return variables
+
+
+def has_variables(*nodes: Node) -> bool:
+    return any(token.kind is TokenKind.DOLLAR for node in nodes for token in tokens_of(node))

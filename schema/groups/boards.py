@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
+from operator import neg
 from typing import Any
 from urllib.parse import urlencode
 
@@ -23,10 +23,9 @@ from ...catalog.boards import (
     rankable,
 )
 from ...catalog.citations import Citation, CitationFormat
-from ...catalog.errors import Invalid
 from ...catalog.instants import format_instant
-from ...catalog.measurements import ratio
-from ...catalog.ranking import POLICY, Ladder
+from ...catalog.measurements import ratios
+from ...catalog.ranking import POLICY
 from ...catalog.refs import Kind, permalink
 from ...catalog.units import lower_is_better
 from ...db.connections.catalog_version import last_change
@@ -53,12 +52,12 @@ class Standing:
     ratio_to_leader: float | None = attribute("Its value over that of #1.")
     run: links.Run = attribute("The run. Its own fields are today's, even on a board of the past.")
 
-    def __init__(self, ladder: Ladder, sort_value: float, sign: int, run: runs.Run) -> None:
-        self.rank = rank = ladder.rank(sort_value)
-        self.tied = ladder.is_shared(rank)
-        self.value = sign * sort_value
-        self.ratio_to_leader = ratio(sort_value, ladder.values[0])
-        self.run = run
+    # Written out, because the one that Strawberry makes takes only keywords, and twice the time.
+    def __init__(
+        self, rank: int, tied: bool, value: float, ratio_to_leader: float | None, run: runs.Run
+    ) -> None:
+        self.rank, self.tied, self.value = rank, tied, value
+        self.ratio_to_leader, self.run = ratio_to_leader, run
 
 
 @object_type
@@ -80,7 +79,7 @@ class Board:
         by = self.options.by
         return metric_lower_is_better(by) if by else lower_is_better(self.group.unit)
 
-    @field_with(cost=50)
+    @field_with(cost=50, reads="ComparisonGroup.digest")
     async def digest(self) -> str:
         """A digest of the group's id, the options, the policy, and every pair of rank and run digest."""
         return await self._digest_under(self.options)
@@ -89,7 +88,7 @@ class Board:
         pairs = await self.context.loader(_whole_boards, self.options).load(self.group.row_id)
         return board_digest(Kind.GROUP.id(self.group.digest), options, pairs or ())
 
-    @field_with(cost=50, reads="ComparisonGroup.title")
+    @field_with(cost=50, reads="ComparisonGroup.title ComparisonGroup.digest")
     async def citation(self, format: Style = CitationFormat.TEXT, accessed_at: AccessedAt = None) -> str:
         """Pins all that the digest covers. For today's board, the address also pins the catalog's state."""
         options, digest, accessed = self.options, await self.digest(), accessed_at or datetime.now(UTC)
@@ -149,17 +148,12 @@ def standings_of(
 
 async def find_group_with_standings(context: Context, key: str) -> groups.ComparisonGroup | None:
     """The page that the operation goes on to select, if any, is read in the group's own statement."""
-    window = None
-    if (page := context.joined_page) is not None:
-        with suppress(Invalid):  # `standings` reports its own bad arguments.
-            window = cursors.window_of(
-                _list_name(TODAY), ORDER, *map(page.get, ("first", "after", "last", "before"))
-            )
+    window = rows.joined_window(context, _list_name(TODAY), ORDER)
     if window is None:
         return await rows.find(context, groups.ComparisonGroup, key)
     reader = rows.reader(context, groups.ComparisonGroup)
     found = await standings.fetch_group_with_standings(
-        context.session, key, reader.projection, window, runs.list_reader(context).projection
+        context.session, key, reader.projection, window, _run_reader(context, TODAY).projection
     )
     if found is None:
         return None
@@ -171,25 +165,38 @@ async def find_group_with_standings(context: Context, key: str) -> groups.Compar
 async def _slices(
     context: Context, wanted: list[int], options: BoardOptions, window: Window
 ) -> dict[int, Slice[Standing]]:
-    projection = runs.list_reader(context).projection
+    projection = _run_reader(context, options).projection
     boards = await standings.fetch_standings(context.session, wanted, options, window, projection)
-    slices = {group: _slice(context, board, options) for group, board in boards.items()}
-    if options != TODAY:
-        await runs.load_ladders(
-            context, [standing.run for page in slices.values() for standing in page.nodes]
-        )
-    return slices
+    return {group: _slice(context, board, options) for group, board in boards.items()}
+
+
+def _run_reader(context: Context, options: BoardOptions) -> rows.Reader[runs.Run]:
+    """Today's board has the ladder that its runs would read."""
+    return rows.reader(context, runs.Run, without="ladder" if options == TODAY else None)
 
 
 def _slice(context: Context, board: standings.Standings, options: BoardOptions) -> Slice[Standing]:
-    page, ladder, build = board.page.items, board.ladder, runs.list_reader(context).build
+    page, ladder = board.page.items, board.ladder
+    found, values = (
+        _run_reader(context, options).build_page(context, board.page),
+        [row[VALUE] for row in page],
+    )
+    if options == TODAY:
+        for run in found:
+            run.ladder = ladder
     # A measured value is above zero, so the sign of its sort value tells the unit's direction.
-    lower = metric_lower_is_better(options.by) if options.by else not page or page[0][VALUE] > 0
-    sign = 1 if lower else -1
-    nodes = [Standing(ladder, row[VALUE], sign, build(context, row)) for row in page]
-    if options == TODAY and runs.selects_ranks(context):
-        for standing in nodes:
-            standing.run.ladder = ladder
+    lower = metric_lower_is_better(options.by) if options.by else not page or values[0] > 0
+    ranks, is_short = ladder.ranks(values), len(ladder.values) <= 2 * len(values)
+    nodes = list(
+        map(
+            Standing,
+            ranks,
+            map(ladder.shared_ranks().__contains__ if is_short else ladder.is_shared, ranks),
+            values if lower else map(neg, values),
+            ratios(values, ladder.values[0]) if page else (),
+            found,
+        )
+    )
 
     def position_at(index: int) -> Position:
         return page[index][VALUE], -page[index][LEVEL], nodes[index].run.observed_at, nodes[index].run.digest

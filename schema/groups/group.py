@@ -18,7 +18,7 @@ from ...catalog.units import lower_is_better
 from ...db.reads import groups, tables
 from ...db.reads import history as stored_history
 from ...db.reads.runs import UNRANKED_OF_GROUP
-from ..common import links
+from ..common import links, rows
 from ..common.connections import After, Before, Connection, First, Last, connect
 from ..common.cursors import page_size
 from ..common.describing import argument, attribute, field, field_with, object_type
@@ -108,7 +108,7 @@ class ComparisonGroup(Node):
     ) -> Connection[links.Run]:
         """Its runs that have no rank, newest first."""
         page = (first, after, last, before)
-        return run.listed_runs(self.context, UNRANKED_OF_GROUP, page, self.digest)
+        return rows.listed(self.context, run.Run, UNRANKED_OF_GROUP, page, self.digest)
 
     @field_with(cost=50)
     async def rankable_metrics(self) -> list[str]:
@@ -130,7 +130,7 @@ class ComparisonGroup(Node):
         listing, page = stored_history.RECORDS_OF_GROUP, (first, after, last, before)
         return connect(self.context, listing, history.records_in, page, parent=self.digest)
 
-    @field_with(cost=25)
+    @field_with(cost=25, reads="Run.sort_value")
     async def placement(
         self, value: Annotated[str, argument("A value with its unit, such as `15.2 µs`.")]
     ) -> links.Placement | None:

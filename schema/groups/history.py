@@ -44,7 +44,7 @@ class Record:
         """When the run was observed."""
         return self.run.observed_at
 
-    @field
+    @field_with(reads="Run.sort_value")
     def value(self) -> float:
         """Its value, in the group's unit."""
         return abs(self.run.sort_value or 0)

@@ -32,8 +32,8 @@ class Comparison:
     """A run against a baseline. Only two ranked runs of one group get numbers; others get the reasons why not."""
 
     baseline_leads: strawberry.Private[bool]
-    run: links.Run = attribute("The run being judged.", metadata={"any_table": True})
-    baseline: links.Run = attribute("The run that it is judged against.", metadata={"any_table": True})
+    run: links.Run = attribute("The run being judged.")
+    baseline: links.Run = attribute("The run that it is judged against.")
     verdict: Verdict = attribute("How it stands.")
 
     @property

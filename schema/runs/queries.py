@@ -9,7 +9,7 @@ from ...catalog.errors import Invalid
 from ...catalog.filters import Dimension, RunOrder
 from ...catalog.manifests import RunStatus
 from ...db.reads import runs as stored_runs
-from ..common import links
+from ..common import links, rows
 from ..common.connections import After, Before, Connection, First, Last
 from ..common.describing import argument, attribute, field_with, object_type
 from ..common.inputs import RunsWanted, run_filter
@@ -60,7 +60,7 @@ class RunQueries:
         """Runs across all groups, ranked or not. For a ranking, ask a group for its standings."""
         wanted = run_filter(filter)
         listing = stored_runs.listing(wanted, await scope_ids(info.context, wanted), order_by)
-        return runs.listed_runs(info.context, listing, (first, after, last, before))
+        return rows.listed(info.context, runs.Run, listing, (first, after, last, before))
 
     @field_with(reads="Run.ladder")
     async def compare(

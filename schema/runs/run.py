@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from typing import Annotated
 
 import strawberry
-from asyncpg import Record
 from strawberry.scalars import JSON
 
 from ...catalog import boards
@@ -23,10 +22,9 @@ from ...catalog.ranking import Ladder, UnrankedReason, flaws
 from ...catalog.references import ReferenceKind
 from ...catalog.refs import Kind, permalink
 from ...db.reads import standings, tables
-from ...db.reads.paging import Listing
 from ...db.trust import attestations as stored_attestations
 from ..common import links, rows
-from ..common.connections import After, Before, Connection, First, Last, PageArguments, connect
+from ..common.connections import After, Before, Connection, First, Last, connect
 from ..common.describing import argument, attribute, field, field_with, object_type
 from ..common.inputs import AccessedAt, AsOf, Style
 from ..common.lookup import find_key
@@ -97,6 +95,13 @@ class Run(Node):
     )
     evidence_level: EvidenceLevel = attribute("How well it is backed. Attestations never change this.")
 
+    @staticmethod
+    def after_reading(runs: list[Run]) -> None:
+        """Of the runs of one group that a statement reads, only the worst comes with a ladder."""
+        if ladders := {run.group_id: run.ladder for run in runs if run.ladder}:
+            for run in runs:
+                run.ladder = None if run.withdrawn else ladders.get(run.group_id)
+
     @field
     def id(self) -> strawberry.ID:
         """Derived from the digest."""
@@ -156,7 +161,7 @@ class Run(Node):
         """The address of its page, which stays when the run is retracted or superseded."""
         return permalink(self.context.catalog.public_url, Kind.RUN, self.digest)
 
-    @field_with(reads="claim status title name published_at source.name")
+    @field_with(reads="claim status withdrawn title name published_at source.name")
     def citation(self, format: Style = CitationFormat.TEXT, accessed_at: AccessedAt = None) -> str:
         """Its title, source, measurement, permalink and digest, with an access date."""
         primary = self.primary()
@@ -172,7 +177,10 @@ class Run(Node):
             accessed=accessed_at or datetime.now(UTC),
         ).written_as(format)
 
-    @field_with(reads="claim workload.operation_digest workload.correctness_key protocol environment")
+    @field_with(
+        reads="claim workload.operation_digest workload.correctness_key "
+        "workload.digest protocol.digest environment.digest"
+    )
     def comparison_key(self) -> str | None:
         """The key that KernelIndex prints for its group. Null until its workload's manifest is known."""
         workload = self.workload
@@ -204,7 +212,7 @@ class Run(Node):
         reasons += [UnrankedReason.RETRACTED] * bool(self.retracted)
         return reasons + [UnrankedReason.SUPERSEDED] * bool(self.successor)
 
-    @field_with(cost=10)
+    @field_with(cost=10, reads="group_id sort_value")
     async def rank_as_of(self, as_of: Annotated[AsOf, argument("The instant, and its clock.")]) -> int | None:
         """Its rank at some instant. Null where it wasn't ranked then."""
         moment, group, value = as_of.parsed(), self.group_id, self.sort_value
@@ -212,7 +220,7 @@ class Run(Node):
             return None
         return (await ladders(self.context, moment).load((group, value)) or EMPTY).rank(value)
 
-    @field_with(cost=50)
+    @field_with(cost=50, reads="group_id sort_value")
     def rank_history(self, first: First = None, after: After = None) -> Connection[links.RankChange]:
         """Each change of its rank by the OBSERVED clock, oldest first, starting with the rank that it came in at."""
         return history.rank_changes(self, first, after)
@@ -225,7 +233,7 @@ class Run(Node):
         better, _ = await neighbours(self.context, (self.group_id, self.ladder.start_of(rank)))
         return await find_run(self.context, better)
 
-    @field_with(reads="claim group")
+    @field_with(reads="claim group.digest")
     async def ratio_to_bound(self) -> float | None:
         """Its value over its source's physical bound. Bounds are estimates, so a run can pass one."""
         if self.group is None or self.claim is None:
@@ -278,7 +286,7 @@ class Run(Node):
         """Its attestations in numbers."""
         return await attestations.summary_of(self)
 
-    @field_with(cost=10, reads="ladder group.leader")
+    @field_with(cost=10, reads="ladder group.leader.group_id", holds={"run": "", "baseline": "group.leader"})
     def compare_with_leader(self) -> links.Comparison | None:
         """This run against #1 of its group. Null where it has no group, or the group no ranked run."""
         leader = self.group.leader if self.group else None
@@ -289,50 +297,12 @@ async def _ranked(context: Context, digests: list[str], as_of: boards.AsOf) -> d
     return await standings.ranked_as_of(context.session, digests, as_of)
 
 
-def selects_ranks(context: Context) -> bool:
-    return (tables.RUNS.name, "ladder") in context.selected
-
-
-def list_reader(context: Context) -> rows.Reader[Run]:
-    """A ladder for each row would read a large group again and again, so lists use `load_ladders`."""
-    return rows.reader(context, Run, without="ladder")
-
-
-async def load_ladders(context: Context, runs: list[Run]) -> list[Run]:
-    if selects_ranks(context):
-        ranked = [run for run in runs if run.sort_value is not None and not run.withdrawn]
-        found = await ladders(context).load_many([(run.group_id or 0, run.sort_value or 0) for run in ranked])
-        for run, ladder in zip(ranked, found, strict=True):
-            run.ladder = ladder
-    return runs
-
-
-async def _runs_in(context: Context, page: list[Record]) -> list[Run]:
-    return await load_ladders(context, await list_reader(context).build_all(context, page))
-
-
-def listed_runs(context: Context, listing: Listing, page: PageArguments, parent: str = "") -> Connection[Run]:
-    context.session.snapshot |= selects_ranks(context)
-    return connect(
-        context, listing, _runs_in, page, parent=parent, projection=list_reader(context).projection
-    )
-
-
-async def _by_digest(context: Context, digests: list[str]) -> dict[str, Run]:
-    if len(digests) == 1:
-        return await rows.fetch_with(context, digests, rows.reader(context, Run))
-    found = await rows.fetch_with(context, digests, list_reader(context))
-    await load_ladders(context, list(found.values()))
-    return found
-
-
 async def find_run(context: Context, digest: str | None) -> Run | None:
-    return await context.loader(_by_digest).load(digest) if digest else None
+    return await rows.find(context, Run, digest)
 
 
 async def find_runs(context: Context, digests: list[str]) -> list[Run]:
-    """Those that exist, in order."""
-    return [run for run in await context.loader(_by_digest).load_many(digests) if run]
+    return await rows.find_all(context, Run, digests)
 
 
 async def run_named(context: Context, ref: str, argument: str | None = None) -> Run | None:

@@ -132,7 +132,7 @@ class CorrectionMutations:
             return RunPayload(run=await runs.run_named(info.context, digest))
         return RunPayload(user_errors=errors.found)
 
-    @field_with(cost=WRITE_COST, reads="Run.claim Run.environment")
+    @field_with(cost=WRITE_COST, reads="Run.claim Run.sort_value Run.environment.digest")
     async def rerun_record(
         self, info: Info, input: Annotated[RerunRecordInput, argument("What you measured, of which run.")]
     ) -> RunPayload:

@@ -37,6 +37,10 @@ WAYS = [
     ("Board", GROUP % "board { %s }"),
     ("Placement", GROUP % 'placement(value: "20.5 us") { %s }'),
     ("RelatedGroup", GROUP % "related { %s }"),
+    ("Project", 'project(ref: "team 1") { %s more: runs { nodes { rank } } }'),
+    ("Run", 'project(ref: "$project") { runs { nodes { %s } } }'),
+    ("Run", 'node(id: "$run") { id ... on Run { %s } }'),
+    ("ComparisonGroup", 'operation(ref: "$operation") { groups { nodes { %s } } }'),
     ("Record", "records { nodes { %s } }"),
     ("Event", "events { nodes { %s } }"),
     ("Attestation", "attestations { nodes { %s } }"),
@@ -63,12 +67,13 @@ def selection(name, field):
 
 @pytest.fixture
 def sent(monkeypatch):
-    """Each statement, and whether it was sent inside a snapshot."""
+    """Each statement that found anything, and whether it was sent inside a snapshot."""
     statements, fetch = [], Session.fetch
 
-    def recorded(session, sql, *arguments):
-        statements.append((sql, session.snapshot))
-        return fetch(session, sql, *arguments)
+    async def recorded(session, sql, *arguments):
+        in_snapshot, rows = session.snapshot, await fetch(session, sql, *arguments)
+        statements.extend([(sql, in_snapshot)] if rows else [])
+        return rows
 
     monkeypatch.setattr(Session, "fetch", recorded)
     return statements
@@ -89,6 +94,7 @@ async def test_a_field_selected_alone_answers_as_among_all_the_others(varied, se
         "$other": varied.names["run"][-1],
         "$group": varied.names["group"][0],
     }
+    names |= {"$project": varied.names["project"][0], "$operation": varied.names["operation"][0]}
     for name, value in names.items():
         way = way.replace(name, value)
 
@@ -122,6 +128,7 @@ async def test_a_field_selected_alone_answers_as_among_all_the_others(varied, se
         } }""",
         """{ comparisonGroup(ref: "$group") { ...Last } }
         fragment Last on ComparisonGroup { standings(last: 1) { nodes { rank } } }""",
+        "{ runs(first: 50) { nodes { rank tied compareWithLeader { ratio } } } }",
         "{ comparisonGroups { nodes { title leader { primary { value } implementation { name } } } } }",
     ],
 )
@@ -139,3 +146,10 @@ async def test_a_manifest_is_read_only_when_it_is_selected(api, sent):
     )
     assert not any("manifest" in sql for sql, _ in sent)
     assert (await api.run(run, "manifest"))["manifest"]["kind"] == "BenchmarkRun"
+
+
+@pytest.mark.parametrize("size", [1, 2, 3])
+async def test_a_page_has_its_ranks_when_the_worst_run_of_a_group_lies_just_beyond_it(api, size):
+    await api.load(*(entry(100 * n, day=10 - n) for n in range(1, 5)))
+    page = await api.ask(f"{{ runs(first: {size}) {{ nodes {{ rank }} }} }}")
+    assert [run["rank"] for run in page["nodes"]] == [1, 2, 3][:size]

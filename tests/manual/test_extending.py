@@ -25,7 +25,7 @@ def extended(tmp_path):
         (package / file).write_text(head + text + found + tail)
 
     field, reader = examples("extending.md", "python")
-    put_before("schema/types/run_rank.py", "\n\nasync def ", "\n" + indent(field, "    "))
+    put_before("schema/runs/run.py", "\n\nasync def ", "\n" + indent(field, "    "))
     (package / "ingest/readers/nightly.py").write_text(reader)
     put_before("ingest/readers/__init__.py", "from .sol ", "from . import nightly\n")
     put_before("ingest/readers/__init__.py", "    liger.READER", "    nightly.READER,\n")

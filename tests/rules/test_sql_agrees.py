@@ -214,7 +214,7 @@ def test_a_preview_predicts_the_ranks_that_an_import_gives(
 
     runs = [*some_of(earlier, 2, "offered again"), *(observed(op, *each) for each in offered)]
     runs = [runs[n] for n in data.draw(st.permutations(range(len(runs))), label="order")]
-    retracting = some_of(runs, 1, "retracting")
+    retracting = some_of([*runs, *earlier], 1, "retracting")
     texts = [document_of(*runs), *map(retraction_of, retracting)]
 
     query = """query($documents: [DocumentInput!]!) {
@@ -245,9 +245,6 @@ def test_a_preview_predicts_the_ranks_that_an_import_gives(
             )
 
 
-@pytest.mark.xfail(
-    strict=True, reason="A preview sees a retraction only where the documents hold its run too."
-)
 def test_a_preview_counts_the_retraction_of_a_run_that_is_not_offered(shared_api, wait):
     op = new_operation()
     wait(shared_api.load(stored := entry(13, op=op)))

@@ -46,7 +46,7 @@ def _items(data: dict[str, Any], reading: Reading) -> list[Item]:
         for stack in _KNOWN_STACKS:
             board = Board.of(kernel.name, suite, gpu, stack)
             items += board.references(ReferenceKind.PHYSICAL_BOUND, BOUND, kernel_references.bound)
-    reading.suites[sol.SOURCE, kernel.name], reading.kernel_references[kernel.name] = suite, kernel_references
+    reading.suites[sol.SOURCE, kernel.name], reading.yardsticks[kernel.name] = suite, kernel_references
     return items
 
 

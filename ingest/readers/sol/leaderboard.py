@@ -45,7 +45,7 @@ def _row(record: Any, place: Place, board: Board, reading: Reading) -> list[Item
 
 def _references(entry: Ranking, board: Board, reading: Reading) -> list[Item]:
     kind = _KINDS.get(entry.username.lower(), ReferenceKind.REFERENCE_IMPLEMENTATION)
-    described = reading.kernel_references.get(board.benchmark)
+    described = reading.yardsticks.get(board.benchmark)
     if kind is ReferenceKind.PHYSICAL_BOUND and described and described.bound_is_dummy:
         return []
     return board.references(kind, entry.username, entry.latency_ms)

@@ -78,7 +78,7 @@ class _Submissions:
 
     def _references(self, board: Board, submission: Submission) -> list[Item]:
         """A kernel's reply doesn't say which stack timed its baseline. A submission's speedup shows it."""
-        if (kernel_references := self._reading.kernel_references.get(board.benchmark)) is None:
+        if (kernel_references := self._reading.yardsticks.get(board.benchmark)) is None:
             return []
         references = board.references(ReferenceKind.PHYSICAL_BOUND, BOUND, kernel_references.bound)
         implied = (submission.latency_ms or 0) * (submission.avg_speedup or 0)
