@@ -35,8 +35,6 @@ STALLED_CLIENT_SECONDS = 60
 BACKLOG = 2048
 # Longer than the minute for which load balancers reuse a connection, so that they close it first.
 KEEP_ALIVE_SECONDS = 75
-# A request makes thousands of short-lived objects and few cycles. The default would collect during each.
-YOUNG_OBJECTS = 20_000
 
 
 class _WorkerServer(uvicorn.Server):
@@ -69,7 +67,6 @@ class _WorkerServer(uvicorn.Server):
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
         gc.freeze()
-        gc.set_threshold(YOUNG_OBJECTS)
         # The supervisor never writes, so its socket becomes readable only when it is closed.
         asyncio.get_running_loop().add_reader(self._supervisor.fileno(), self._supervisor_left)
         with suppress(OSError):

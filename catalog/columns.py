@@ -1,8 +1,7 @@
 """What fields show of each kind of manifest. It is derived here once, and stored in columns of these names."""
 
 from collections.abc import Callable
-from dataclasses import astuple
-from typing import Any, NamedTuple, NewType
+from typing import Any
 
 import orjson
 
@@ -14,193 +13,118 @@ from .manifests import Manifest
 from .measurements import all_measurements, primary_measurement
 from .names import gpu_words, operation_title
 
-# JSON that is shown as it was written, and JSON that statements look into.
-JsonText = NewType("JsonText", str)
-SearchedJson = NewType("SearchedJson", str)
+Derive = Callable[[Manifest], Any]
 
 
-def _shown(value: object) -> JsonText | None:
-    return JsonText(orjson.dumps(value).decode()) if value else None
+class Columns:
+    """Each key is a column's name and type, or several of them, for which its function gives a tuple."""
+
+    def __init__(self, derivations: dict[str, Derive]) -> None:
+        self._derivations = [("," in key, derive) for key, derive in derivations.items()]
+        self.types = dict(column.split() for column in ",".join(derivations).split(","))
+
+    def of(self, manifest: Manifest) -> list[Any]:
+        values: list[Any] = []
+        for several, derive in self._derivations:
+            values += derive(manifest) if several else (derive(manifest),)
+        return values
 
 
-def _searched(value: object) -> SearchedJson:
-    return SearchedJson(orjson.dumps(value).decode())
+def _spec(*path: str) -> Derive:
+    """The value at this path, or None where it is absent."""
+
+    def derive(manifest: Manifest) -> Any:
+        value: Any = manifest.spec
+        for key in path:
+            value = value.get(key) if value else None
+        return value
+
+    return derive
 
 
-class RunColumns(NamedTuple):
-    """`metric` to `sample_count` are those of the primary measurement."""
-
-    title: str | None
-    benchmark: str | None
-    external_id: str | None
-    metric: str | None
-    statistic: str | None
-    unit: str | None
-    value: float | None
-    sample_count: int | None
-    other_measurements: JsonText | None
-    metrics: SearchedJson | None
-    labels: JsonText | None
-    correctness: JsonText | None
-    raw_evidence: JsonText | None
+def _json(value: object) -> str | None:
+    return None if value is None else orjson.dumps(value).decode()
 
 
-def run_columns(run: Manifest) -> RunColumns:
-    spec, native = run.spec, run.spec.get("sourceNative", {})
-    primary = primary_measurement(spec)
-    others = all_measurements(spec)[primary is not None :]
-    measured: tuple[Any, Any, Any, Any, Any] = (None,) * 5
-    if primary:
-        measured = (primary.metric, primary.statistic, primary.unit, primary.value, primary.sample_count)
-    return RunColumns(
-        run.metadata.get("title"),
-        native.get("benchmark"),
-        sol.external_id(native),
-        *measured,
-        _shown([astuple(other) for other in others]),
-        _searched(native["metrics"]) if native.get("metrics") else None,
-        _shown(run.metadata.get("labels")),
-        _shown(spec.get("correctness")),
-        _shown(raw_evidence(spec)),
-    )
+def _measured(run: Manifest) -> tuple[object, ...]:
+    primary = primary_measurement(run.spec)
+    others = [
+        (each.metric, each.statistic, each.unit, each.value, each.sample_count, each.low, each.high)
+        for each in all_measurements(run.spec)[primary is not None :]
+    ]
+    named = (primary.metric, primary.statistic, primary.unit) if primary else (None, None, None)
+    return *named, primary and primary.value, primary and primary.sample_count, _json(others or None)
 
 
-class ImplementationColumns(NamedTuple):
-    has_source: bool
-    language: str
-    license: str | None
-    source_file: JsonText | None
+_RUN: dict[str, Derive] = {
+    "metric text, statistic text, unit text, value float8, sample_count int, other_measurements json": _measured,
+    "title text": lambda run: run.metadata.get("title"),
+    "benchmark text": _spec("sourceNative", "benchmark"),
+    "external_id text": lambda run: sol.external_id(run.spec.get("sourceNative", {})),
+    "metrics jsonb": lambda run: _json(run.spec.get("sourceNative", {}).get("metrics")),
+    "labels json": lambda run: _json(run.metadata.get("labels")),
+    "correctness json": lambda run: _json(run.spec.get("correctness")),
+    "raw_evidence json": lambda run: _json(raw_evidence(run.spec) or None),
+}
 
+_IMPLEMENTATION: dict[str, Derive] = {
+    "has_source bool": lambda code: has_source(code.spec),
+    "language text": _spec("callable", "language"),
+    "license text": lambda code: (
+        code.spec["licensing"].get("concluded") or code.spec["licensing"].get("declared")
+    ),
+    "source_file json": lambda code: _json(code.spec.get("source")),
+}
 
-def implementation_columns(implementation: Manifest) -> ImplementationColumns:
-    spec, licensing = implementation.spec, implementation.spec["licensing"]
-    return ImplementationColumns(
-        has_source(spec),
-        spec["callable"]["language"],
-        licensing.get("concluded") or licensing.get("declared"),
-        _shown(spec.get("source")),
-    )
+_OPERATION: dict[str, Derive] = {
+    "name text, title text": lambda operation: (operation.title, operation_title(operation.title)),
+    "description text": lambda operation: operation.metadata.get("description"),
+    "family text": _spec("family"),
+    "dtypes text[]": lambda operation: shapes.operation_dtypes(operation.spec),
+    "constants jsonb": lambda operation: _json(shapes.constant_axes(operation.spec)),
+}
 
+_WORKLOAD: dict[str, Derive] = {
+    "operation_digest text": _spec("operationSpecDigest"),
+    "correctness_key text": lambda work: correctness_key(work.spec),
+    "dtypes text[]": lambda work: shapes.workload_dtypes(work.kind, work.spec),
+    "cases jsonb": lambda work: _json(shapes.case_axes(work.kind, work.spec)),
+    "case_count int": lambda work: len(shapes.case_axes(work.kind, work.spec)),
+    "axes json": lambda work: _json(work.spec.get("axes")),
+    "summary text": lambda work: workload_summary(work.kind, work.spec),
+    "comparator text": _spec("correctness", "comparator"),
+    "description text": _spec("correctness", "description"),
+}
 
-class OperationColumns(NamedTuple):
-    name: str
-    title: str
-    description: str | None
-    family: str
-    dtypes: list[str]
-    constants: SearchedJson
+_PROTOCOL: dict[str, Derive] = {
+    "name text, title text": lambda protocol: (protocol.name, protocol.metadata.get("title")),
+    "harness text": _spec("harness", "name"),
+    "harness_version text": _spec("harness", "version"),
+    "timer text": _spec("measurement", "timer"),
+    "primary_statistic text": _spec("measurement", "primaryStatistic"),
+    "correctness_reference text": _spec("correctness", "reference"),
+    "comparator text": _spec("correctness", "comparator"),
+    "comparability_family text": _spec("comparability", "family"),
+    "comparability_notes text": _spec("comparability", "notes"),
+}
 
-
-def operation_columns(operation: Manifest) -> OperationColumns:
-    spec = operation.spec
-    return OperationColumns(
-        operation.title,
-        operation_title(operation.title),
-        operation.metadata.get("description"),
-        spec["family"],
-        shapes.operation_dtypes(spec),
-        _searched(shapes.constant_axes(spec)),
-    )
-
-
-class WorkloadColumns(NamedTuple):
-    """`cases` holds the axes of each case. `axes` are those of a single case, and None for a suite."""
-
-    operation_digest: str
-    correctness_key: str
-    dtypes: list[str]
-    cases: SearchedJson
-    case_count: int
-    axes: JsonText | None
-    summary: str
-    comparator: str
-    description: str | None
-
-
-def workload_columns(workload: Manifest) -> WorkloadColumns:
-    kind, spec = workload.kind, workload.spec
-    cases = shapes.case_axes(kind, spec)
-    return WorkloadColumns(
-        spec["operationSpecDigest"],
-        correctness_key(spec),
-        shapes.workload_dtypes(kind, spec),
-        _searched(cases),
-        len(cases),
-        None if shapes.is_suite(kind) else JsonText(_searched(spec["axes"])),
-        workload_summary(kind, spec),
-        spec["correctness"]["comparator"],
-        spec["correctness"].get("description"),
-    )
-
-
-class ProtocolColumns(NamedTuple):
-    name: str
-    title: str | None
-    harness: str
-    harness_version: str | None
-    timer: str
-    primary_statistic: str
-    correctness_reference: str | None
-    comparator: str | None
-    comparability_family: str | None
-    comparability_notes: str | None
-
-
-def protocol_columns(protocol: Manifest) -> ProtocolColumns:
-    spec = protocol.spec
-    correctness, comparability = spec.get("correctness", {}), spec.get("comparability", {})
-    return ProtocolColumns(
-        protocol.name,
-        protocol.metadata.get("title"),
-        spec["harness"]["name"],
-        spec["harness"].get("version"),
-        spec["measurement"]["timer"],
-        spec["measurement"]["primaryStatistic"],
-        correctness.get("reference"),
-        correctness.get("comparator"),
-        comparability.get("family"),
-        comparability.get("notes"),
-    )
-
-
-class EnvironmentColumns(NamedTuple):
-    name: str
-    title: str | None
-    gpu: str
-    gpu_words: list[str]
-    vendor: str
-    architecture: str
-    driver: str | None
-    cuda_toolkit: str | None
-    libraries: JsonText | None
-
-
-def environment_columns(environment: Manifest) -> EnvironmentColumns:
-    hardware, software = environment.spec["hardware"], environment.spec["software"]
-    return EnvironmentColumns(
-        environment.name,
-        environment.metadata.get("title"),
-        hardware["product"],
-        gpu_words(hardware["product"]),
-        hardware["vendor"],
-        hardware["architecture"],
-        software.get("driver"),
-        software.get("cudaToolkit"),
-        _shown(software.get("libraries")),
-    )
-
-
-class Derivation(NamedTuple):
-    columns: type[NamedTuple]
-    of: Callable[[Manifest], NamedTuple]
-
+_ENVIRONMENT: dict[str, Derive] = {
+    "name text, title text": lambda machine: (machine.name, machine.metadata.get("title")),
+    "gpu text": _spec("hardware", "product"),
+    "gpu_words text[]": lambda machine: gpu_words(machine.spec["hardware"]["product"]),
+    "vendor text": _spec("hardware", "vendor"),
+    "architecture text": _spec("hardware", "architecture"),
+    "driver text": _spec("software", "driver"),
+    "cuda_toolkit text": _spec("software", "cudaToolkit"),
+    "libraries json": lambda machine: _json(machine.spec["software"].get("libraries")),
+}
 
 # By the table that holds the columns.
 DERIVED = {
-    "operations": Derivation(OperationColumns, operation_columns),
-    "workloads": Derivation(WorkloadColumns, workload_columns),
-    "protocols": Derivation(ProtocolColumns, protocol_columns),
-    "environments": Derivation(EnvironmentColumns, environment_columns),
-    "implementations": Derivation(ImplementationColumns, implementation_columns),
-    "run_details": Derivation(RunColumns, run_columns),
+    "operations": Columns(_OPERATION),
+    "workloads": Columns(_WORKLOAD),
+    "protocols": Columns(_PROTOCOL),
+    "environments": Columns(_ENVIRONMENT),
+    "implementations": Columns(_IMPLEMENTATION),
+    "run_details": Columns(_RUN),
 }

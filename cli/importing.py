@@ -111,7 +111,7 @@ async def _placements(catalog: Catalog, documents: Sequence[Document], options: 
         catalog,
         Session(catalog.database.primary),
         None,
-        frozenset({("groups", "title"), ("groups", "identity"), ("groups", "digest")}),
+        frozenset({("groups", "title"), ("groups", "identity"), ("groups", "digest"), ("groups", "id")}),
     )
     try:
         results, _ = await preview_of(context, documents, options)
@@ -165,10 +165,10 @@ def placement_of(run: PreviewedRun) -> Json:
         "digest": run.digest,
         "title": run.title,
         "value": run.primary.display() if run.primary else None,
-        "group": {"id": run.group.id(), "title": run.group.title} if run.group else None,
+        "group": {"id": run.group.id, "title": run.group.title} if run.group else None,
         "rank": run.rank,
         "ratioToLeader": run.ratio_to_leader,
-        "nearestGroup": {"id": nearest.id(), "title": nearest.title} if nearest else None,
+        "nearestGroup": {"id": nearest.id, "title": nearest.title} if nearest else None,
         "differences": [
             {"section": item.section.name, "path": item.path, "run": item.run, "baseline": item.baseline}
             for item in run.differences

@@ -1,5 +1,6 @@
 """The `kernelrank` command."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -39,6 +40,9 @@ def _options(
 
 
 def main() -> None:
+    # Requests and imports make many short-lived objects and few cycles. By default, each would be collected often.
+    gc.freeze()
+    gc.set_threshold(20_000)
     try:
         app(prog_name="kernelrank")
     except KernelrankError as error:

@@ -1,38 +1,20 @@
 """The columns that `catalog.columns` derives from manifests: naming them in statements, and filling them."""
 
 from collections.abc import Callable
-from typing import get_args, get_origin, get_type_hints
 
-from asyncpg import Record
-
-from ..catalog.columns import DERIVED, JsonText, SearchedJson
+from ..catalog.columns import DERIVED
 from ..catalog.manifests import stored_manifest
 from .connections.pool import Connection
 
 _BATCH = 5000
-_SQL_TYPES = {
-    str: "text",
-    int: "integer",
-    float: "float8",
-    bool: "bool",
-    JsonText: "json",
-    SearchedJson: "jsonb",
-}
 
 
 def names(table: str, prefix: str = "") -> str:
-    return ", ".join(prefix + name for name in DERIVED[table].columns._fields)
-
-
-def sql_types(table: str) -> dict[str, str]:
-    return {
-        name: "text[]" if get_origin(hint) is list else _SQL_TYPES[(get_args(hint) or [hint])[0]]
-        for name, hint in get_type_hints(DERIVED[table].columns).items()
-    }
+    return ", ".join(prefix + name for name in DERIVED[table].types)
 
 
 def definitions(table: str) -> str:
-    return ", ".join(f"{name} {sql_type}" for name, sql_type in sql_types(table).items())
+    return ", ".join(f"{name} {sql_type}" for name, sql_type in DERIVED[table].types.items())
 
 
 async def fill(connection: Connection, table: str, report: Callable[[str], None]) -> None:
@@ -52,9 +34,8 @@ async def fill(connection: Connection, table: str, report: Callable[[str], None]
     )
     done = 0
     while rows := await connection.fetch(f"FETCH {_BATCH} FROM of_{table}"):
-        await connection.copy_records_to_table(
-            f"derived_{table}", records=[_derived(table, row) for row in rows]
-        )
+        records = [(key, *DERIVED[table].of(stored_manifest(text))) for key, text in rows]
+        await connection.copy_records_to_table(f"derived_{table}", records=records)
         await connection.execute(f"ANALYZE derived_{table} (id); {store}; TRUNCATE derived_{table}")
         done += len(rows)
         report(f"Upgrading the catalog: {done:,} of {total:,} rows of {table}")
@@ -66,7 +47,3 @@ async def fill(connection: Connection, table: str, report: Callable[[str], None]
         ANALYZE {table}
         """
     )
-
-
-def _derived(table: str, row: Record) -> tuple[object, ...]:
-    return row[0], *DERIVED[table].of(stored_manifest(row[1]))

@@ -94,7 +94,7 @@ async def _drop_runs_without_conditions(session: Session, found: Preview) -> Non
     refused = set()
     for kind, table in (("protocol", tables.PROTOCOLS), ("environment", tables.ENVIRONMENTS)):
         named = {digest: run.manifest.spec[f"{kind}Digest"] for digest, run in found.candidates.items()}
-        stored = await tables.fetch_manifests(session, table, list(set(named.values())))
+        stored = await tables.fetch_manifests(session, list(set(named.values())), table)
         for digest, condition in named.items():
             if condition not in stored and condition not in found.manifests:
                 found.summary.note(missing_condition(found.candidates[digest].place, kind, condition))

@@ -7,13 +7,8 @@ from dataclasses import astuple
 import orjson
 
 from ..catalog import sol
-from ..catalog.columns import (
-    DERIVED,
-    ImplementationColumns,
-    implementation_columns,
-    operation_columns,
-    run_columns,
-)
+from ..catalog.columns import DERIVED
+from ..catalog.evidence import raw_evidence
 from ..catalog.grouping import group_of, result_key
 from ..catalog.instants import parse_instant
 from ..catalog.manifests import Manifest, RunStatus
@@ -69,15 +64,8 @@ class Rows:
                     self._row("sources", *astuple(item))
             case items.Artifact():
                 self.size += len(item.content or "")
-                self._row(
-                    "artifacts",
-                    item.digest,
-                    item.media_type,
-                    item.size_bytes,
-                    item.uri,
-                    item.license,
-                    item.content,
-                )
+                described = (item.media_type, item.size_bytes, item.uri, item.license)
+                self._row("artifacts", item.digest, *described, item.content)
             case items.ExportedId(uuid, str(digest)):
                 self._row("exported_ids", uuid, digest, None)
             case items.ExportedId(uuid, items.Project() as project):
@@ -124,7 +112,7 @@ class Rows:
         manifest = item.manifest
         if self._is_new((manifest.digest, manifest.title, item.tags, item.aliases)):
             names = (manifest.digest, manifest.name, item.tags, item.aliases)
-            self._manifest_row("operations", manifest, *names, *operation_columns(manifest))
+            self._manifest_row("operations", manifest, *names, *DERIVED["operations"].of(manifest))
 
     def _implementation(self, item: items.Implementation) -> None:
         project = self._number(item.project) if item.project else None
@@ -132,10 +120,10 @@ class Rows:
             names = (item.digest, project, item.name, item.revision)
             if item.manifest:
                 self._manifest_row(
-                    "implementations", item.manifest, *names, *implementation_columns(item.manifest)
+                    "implementations", item.manifest, *names, *DERIVED["implementations"].of(item.manifest)
                 )
             else:
-                self._row("implementations", *names, *(None for _ in ImplementationColumns._fields), None)
+                self._row("implementations", *names, *(None for _ in DERIVED["implementations"].types), None)
 
     def _run(self, item: items.Run) -> None:
         manifest, spec = item.manifest, item.manifest.spec
@@ -153,8 +141,7 @@ class Rows:
             if self._is_new(("metric", metric)):
                 self._row("source_metrics", metric)
         self.runs += 1
-        details = run_columns(manifest)
-        self._manifest_row("run_manifests", manifest, *details)
+        self._manifest_row("run_manifests", manifest, *DERIVED["run_details"].of(manifest))
         self._row(
             "runs",
             _storable(item.place),
@@ -172,7 +159,7 @@ class Rows:
             sort_value(RunStatus(spec["status"]), primary),
             *interval_of(primary),
             bool(native),
-            details.raw_evidence is not None,
+            bool(raw_evidence(spec)),
             result_key(spec, group),
             item.twin,
             item.claimed_key,
@@ -187,16 +174,8 @@ class Rows:
             return
         observation = (*(item.observed or (None, None)), item.evidence_url)
         if isinstance(item, items.Rerun):
-            self._row(
-                "reruns",
-                *subject,
-                item.runner,
-                item.at,
-                item.passed,
-                item.confirms,
-                item.environment,
-                *observation,
-            )
+            outcome = (item.passed, item.confirms, item.environment)
+            self._row("reruns", *subject, item.runner, item.at, *outcome, *observation)
         else:
             said = (item.author, item.id, item.kind.value, item.body, item.created_at)
             self._row("attestations", *subject, *said, *observation, item.environment_summary)

@@ -14,7 +14,6 @@ from ..catalog.manifests import RunStatus, manifest_digest, stored_manifest
 from ..catalog.measurements import primary_measurement
 from ..catalog.ranking import interval_of, sort_value
 from ..db.connections.pool import Pool
-from ..db.derived import sql_types
 from ..db.reads import exporting
 
 
@@ -22,11 +21,10 @@ async def verify_catalog(pool: Pool) -> AsyncIterator[str | None]:
     """For each stored digest: what is wrong with it, or None."""
     async with exporting.snapshot(pool) as connection:
         for table in DERIVED:
-            holds_json = {name for name, sql_type in sql_types(table).items() if sql_type.startswith("json")}
             of_runs = table == "run_details"
             statement = exporting.RUNS_AS_FILED if of_runs else exporting.described(table)
             async for row in exporting.rows_of(connection, statement):
-                fault = _wrong_digest(row) or _wrongly_derived(row, table, holds_json)
+                fault = _wrong_digest(row) or _wrongly_derived(row, table)
                 yield fault or (_wrongly_filed(row) or _wrong_standing(row) if of_runs else None)
         async for digest, content in exporting.rows_of(connection, exporting.LOGS):
             yield None if digest_of_bytes(content.encode()) == digest else f"{digest}: the log has changed"
@@ -40,12 +38,13 @@ def _wrong_digest(row: Record) -> str | None:
     return None if digest == row["digest"] else f"{row['digest']}: its manifest now gives {digest}"
 
 
-def _wrongly_derived(row: Record, table: str, holds_json: set[str]) -> str | None:
-    expected = DERIVED[table].of(stored_manifest(row["manifest"]))._asdict()
-    # PostgreSQL may spell JSON in its own way, so equal values count as the stored text.
-    for column in holds_json:
-        if row[column] and expected[column] and orjson.loads(row[column]) == orjson.loads(expected[column]):
-            expected[column] = row[column]
+def _wrongly_derived(row: Record, table: str) -> str | None:
+    types = DERIVED[table].types
+    expected = dict(zip(types, DERIVED[table].of(stored_manifest(row["manifest"])), strict=True))
+    # PostgreSQL spells jsonb in its own way, so equal values count as the stored text.
+    for name in (name for name in types if types[name] == "jsonb" and row[name] and expected[name]):
+        if orjson.loads(row[name]) == orjson.loads(expected[name]):
+            expected[name] = row[name]
     return _disagreement(row, expected)
 
 

@@ -21,6 +21,7 @@ class Protocol(Node):
     """How runs were measured. Any difference in it, even the harness's version, makes another group."""
 
     context: strawberry.Private[Context]
+    id: strawberry.ID = attribute("Derived from the digest.")
     digest: str = attribute("The digest of its manifest.")
     name: str = attribute("Its name, which is not part of its identity.")
     title: str | None = attribute("Its name for people.")
@@ -38,17 +39,13 @@ class Protocol(Node):
         """The whole manifest."""
         return JSON(await rows.manifest(self.context, tables.PROTOCOLS, self.digest))
 
-    @field
-    def id(self) -> strawberry.ID:
-        """Derived from the digest."""
-        return strawberry.ID(Kind.PROTOCOL.id(self.digest))
-
 
 @stored_type(tables.ENVIRONMENTS)
 class Environment(Node):
     """The hardware and software that runs were measured on. Any difference in it makes another group."""
 
     context: strawberry.Private[Context]
+    id: strawberry.ID = attribute("Derived from the digest.")
     digest: str = attribute("The digest of its manifest.")
     name: str = attribute("Its name, which is not part of its identity.")
     title: str | None = attribute("Its name for people.")
@@ -63,11 +60,6 @@ class Environment(Node):
     async def manifest(self) -> JSON:
         """The whole manifest."""
         return JSON(await rows.manifest(self.context, tables.ENVIRONMENTS, self.digest))
-
-    @field
-    def id(self) -> strawberry.ID:
-        """Derived from the digest."""
-        return strawberry.ID(Kind.ENVIRONMENT.id(self.digest))
 
 
 @object_type

@@ -65,6 +65,15 @@ class Context:
             loader = self._loaders[name] = Loader(lambda keys: fetch(self, keys, *args, **kwargs))
         return loader
 
+    def reading(
+        self,
+        fetch: Callable[Concatenate[Session, list[K], P], Awaitable[Mapping[K, V]]],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> Loader[K, V]:
+        """The loader that calls a function of `db` as `fetch(session, keys, *args)`."""
+        return self.loader(_read, fetch, args)
+
     async def reset(self) -> None:
         """Forget what was read and end the snapshot. Every request ends with this."""
         for loader in self._loaders.values():
@@ -78,6 +87,12 @@ class Context:
         await self.reset()
         async with writing(self.catalog.database.primary, actor) as write:
             yield write
+
+
+def _read(
+    context: Context, keys: list[K], fetch: Callable[..., Awaitable[Mapping[K, V]]], args: tuple[object, ...]
+) -> Awaitable[Mapping[K, V]]:
+    return fetch(context.session, keys, *args)
 
 
 Info: TypeAlias = strawberry.Info[Context, None]

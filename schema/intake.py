@@ -16,7 +16,8 @@ from .common import links, rows
 from .common.cursors import LARGEST_PAGE
 from .common.describing import argument, attribute, field_with, input_type, long_list, object_type
 from .common.measurements import Measurement
-from .common.user_errors import UserError, UserErrors
+from .common.rows import find_all
+from .common.user_errors import UserError, with_user_errors
 from .context import Context, Info
 from .groups import group as groups
 from .groups import related
@@ -68,8 +69,10 @@ class PreviewedRun:
 class Preview:
     """Where unpublished results would land. Nothing is stored."""
 
-    results: list[PreviewedRun] = long_list(f"One for each run, up to {preview.MOST_PREVIEWED}.")
-    warnings: list[str] = attribute("What was assumed or skipped.")
+    results: list[PreviewedRun] = long_list(
+        f"One for each run, up to {preview.MOST_PREVIEWED}.", default_factory=list
+    )
+    warnings: list[str] = attribute("What was assumed or skipped.", default_factory=list)
     user_errors: list[UserError] = attribute("What would keep the documents from being published.")
 
 
@@ -120,32 +123,30 @@ class PublishPayload:
 @object_type
 class IntakeQueries:
     @field_with(cost=_INTAKE_COST, reads="ComparisonGroup.identity ComparisonGroup.digest")
+    @with_user_errors(Preview)
     async def preview(self, info: Info, documents: Documents) -> Preview:
         """Where unpublished results would rank, or which group is nearest. It needs no token and stores nothing."""
-        with UserErrors() as errors:
-            results, summary = await preview_of(info.context, documents_in(documents), ReadOptions())
-            if summary.problems:
-                raise ImportRefused(summary)
-            return Preview(results=results, warnings=warnings_of(summary), user_errors=[])
-        return Preview(results=[], warnings=[], user_errors=errors.found)
+        results, summary = await preview_of(info.context, documents_in(documents), ReadOptions())
+        if summary.problems:
+            raise ImportRefused(summary)
+        return Preview(results=results, warnings=warnings_of(summary), user_errors=[])
 
 
 @object_type
 class IntakeMutations:
     @field_with(cost=_INTAKE_COST)
+    @with_user_errors(PublishPayload)
     async def runs_publish(self, info: Info, documents: Documents) -> PublishPayload:
         """Publish all of these results or none, as a PUBLISHER. Publishing them again changes nothing."""
         context = info.context
-        with UserErrors() as errors:
-            publisher = require(context.viewer, Action.PUBLISH)
-            await context.reset()
-            summary = await publish(
-                context.catalog.database.primary, documents_in(documents), publisher=publisher
-            )
-            return PublishPayload(
-                added=summary.added["runs"],
-                unchanged=summary.unchanged["runs"],
-                runs=await runs.find_runs(context, summary.runs[:LARGEST_PAGE]),
-                warnings=warnings_of(summary),
-            )
-        return PublishPayload(user_errors=errors.found)
+        publisher = require(context.viewer, Action.PUBLISH)
+        await context.reset()
+        summary = await publish(
+            context.catalog.database.primary, documents_in(documents), publisher=publisher
+        )
+        return PublishPayload(
+            added=summary.added["runs"],
+            unchanged=summary.unchanged["runs"],
+            runs=await find_all(context, runs.Run, summary.runs[:LARGEST_PAGE]),
+            warnings=warnings_of(summary),
+        )

@@ -25,6 +25,7 @@ class Operation(Node):
     """What a kernel computes: its inputs, outputs and semantics, apart from any one shape."""
 
     context: strawberry.Private[Context]
+    id: strawberry.ID = attribute("Derived from the digest.")
     digest: str = attribute("The digest of its manifest.")
     slug: str = attribute("Its name in addresses, unique in this catalog.")
     name: str = attribute("Its name as the source spells it.")
@@ -33,11 +34,6 @@ class Operation(Node):
     description: str | None = attribute("What its source says of it.")
     tags: list[str] = attribute("The tags that sources have given it.")
     aliases: list[str] = attribute("Its other names.")
-
-    @field
-    def id(self) -> strawberry.ID:
-        """Derived from the digest."""
-        return strawberry.ID(Kind.OPERATION.id(self.digest))
 
     @field
     async def manifest(self) -> JSON:
@@ -68,6 +64,7 @@ class Workload(Node):
     context: strawberry.Private[Context]
     operation_digest: strawberry.Private[str | None]
     correctness_key: strawberry.Private[str | None]
+    id: strawberry.ID = attribute("Derived from the digest.")
     digest: str = attribute("The digest of its manifest.")
     summary: str = attribute("Such as `suite of 6 cases · mean latency`, or a case's axes.")
     operation: Operation | None = attribute("What is computed.")
@@ -78,11 +75,6 @@ class Workload(Node):
     )
     comparator: str | None = attribute("How outputs are judged correct.")
     description: str | None = attribute("What counts as correct, in its source's words.")
-
-    @field
-    def id(self) -> strawberry.ID:
-        """Derived from the digest."""
-        return strawberry.ID(Kind.WORKLOAD.id(self.digest))
 
     @field
     async def cases(self) -> JSON | None:

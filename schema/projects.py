@@ -25,14 +25,10 @@ from .runs import run
 class Project(Node):
     """A library, team or person whose implementations are measured."""
 
+    id: strawberry.ID = attribute("Derived from the slug.")
     slug: str = attribute("Its short name, unique in this catalog.")
     name: str = attribute("Its name for people. Two projects may share one.")
     url: str | None = attribute("Its home page or repository, as its publisher gave it.")
-
-    @field
-    def id(self) -> strawberry.ID:
-        """Derived from the slug."""
-        return strawberry.ID(Kind.PROJECT.id(self.slug))
 
     @field_with(statements=1)
     def runs(
@@ -52,6 +48,7 @@ class Implementation(Node):
 
     context: strawberry.Private[Context]
     source_file: strawberry.Private[Json | None]
+    id: strawberry.ID = attribute("Derived from the digest.")
     digest: str = attribute("The digest of its manifest.")
     name: str = attribute("Its name for people, or the start of its digest where nothing names it.")
     project: Project | None = attribute("Whose it is.")
@@ -59,11 +56,6 @@ class Implementation(Node):
     language: str | None = attribute("What it is written in, or `unknown` where the source doesn't say.")
     license: str | None = attribute("The licence of its code.")
     source_available: bool | None = attribute("Whether its manifest points to source code or a repository.")
-
-    @field
-    def id(self) -> strawberry.ID:
-        """Derived from the digest."""
-        return strawberry.ID(Kind.IMPLEMENTATION.id(self.digest))
 
     @field
     async def manifest(self) -> JSON | None:

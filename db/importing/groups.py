@@ -44,9 +44,12 @@ async def describe_groups(connection: Connection) -> None:
         """
     )
     while rows := await cursor.fetch(_BATCH):
-        await connection.executemany(
-            "UPDATE groups SET operation_id = $2, key = $3, title = $4 WHERE id = $1",
-            [(row["id"], row["operation_id"], _key(row), _title(row)) for row in rows],
+        await connection.execute(
+            """
+            UPDATE groups g SET operation_id = d.operation_id, key = d.key, title = d.title
+            FROM unnest($1::int[], $2::int[], $3::text[], $4::text[]) d (id, operation_id, key, title) WHERE g.id = d.id
+            """,
+            *zip(*((row["id"], row["operation_id"], _key(row), _title(row)) for row in rows), strict=True),
         )
 
 

@@ -52,5 +52,7 @@ async def merge(
 async def tidy(pool: Pool) -> None:
     """Rank reads only the index, and that takes a vacuumed table."""
     await pool.execute(
-        f"VACUUM (ANALYZE, SKIP_LOCKED) runs, run_details, run_manifests, events, exported_ids, {_PARENTS}"
+        f"VACUUM (SKIP_LOCKED) runs, run_details, run_manifests, events, exported_ids, {_PARENTS}"
     )
+    # The merge analyzed the other tables, after its last change to them.
+    await pool.execute("ANALYZE (SKIP_LOCKED) groups, events, exported_ids, run_details (run_id)")

@@ -66,8 +66,11 @@ async def copy(connection: Connection, rows: Mapping[str, Sequence[Row]]) -> Non
 
 
 async def analyze(connection: Connection) -> None:
-    """Nothing else gathers statistics on temporary tables."""
-    await connection.execute("ANALYZE " + ", ".join(f"staged_{name}" for name in TABLES))
+    """Nothing else gathers statistics on temporary tables. A small sample is enough for one merge."""
+    tables = ", ".join(f"staged_{name}" for name in TABLES)
+    await connection.execute(
+        f"SET default_statistics_target = 5; ANALYZE {tables}; RESET default_statistics_target"
+    )
 
 
 async def refuse_runs_without_conditions(connection: Connection, most: int) -> tuple[int, list[Record]]:

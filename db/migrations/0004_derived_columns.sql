@@ -2,8 +2,9 @@
 -- transaction that applies this file.
 
 -- Apart from `runs`, which ranking scans, and from `run_manifests`, whose rows are ten times as wide.
+-- It has no foreign key, which would slow an import: rows are made only by a join on `runs`, where none is removed.
 CREATE TABLE run_details (
-    run_id bigint PRIMARY KEY REFERENCES runs,
+    run_id bigint PRIMARY KEY,
     value double precision,
     sample_count integer,
     metric text,

@@ -60,7 +60,7 @@ def _ranges(ref: Ref) -> list[str | UUID | None]:
     return [ref.name, *digests, *uuids]
 
 
-async def find_matches(session: Session, kind: Kind, refs: Sequence[Ref]) -> dict[Ref, list[Match]]:
+async def find_matches(session: Session, refs: Sequence[Ref], kind: Kind) -> dict[Ref, list[Match]]:
     """Up to MOST_MATCHES for each reference. An object is never removed, so a match holds in any later state."""
     table, bind = _TABLES[kind], Parameters()
     exported = "SELECT target FROM exported_ids WHERE uuid BETWEEN ref.first_uuid AND ref.last_uuid"

@@ -139,7 +139,7 @@ def _page(
     )
 
 
-async def count_rows(session: Session, listing: Listing, parents: Sequence[str]) -> dict[str, int]:
+async def count_rows(session: Session, parents: Sequence[str], listing: Listing) -> dict[str, int]:
     bind = Parameters(listing.arguments)
     rows = await session.fetch(
         f"""

@@ -11,13 +11,19 @@ from ...catalog.evidence import EvidenceLevel
 from ...catalog.grouping import GroupIdentity
 from ...catalog.manifests import RunStatus
 from ...catalog.measurements import Measurement
+from ...catalog.refs import Kind
 from ..connections.session import Session
 from . import board
 from .projection import Column, Relation, Table, joined
 
 
-def _plain(names: str) -> dict[str, Column]:
-    return {"row_id": _column("THIS.id"), **{name: _column(f"THIS.{name}") for name in names.split()}}
+def _plain(kind: Kind | None, names: str) -> dict[str, Column]:
+    """These columns as they are stored. The public `id` is made from the first."""
+    columns = {name: _column(f"THIS.{name}") for name in names.split()}
+    return columns | {
+        "row_id": _column("THIS.id"),
+        "id": _column(f"THIS.{names.split()[0]}", kind.id if kind else None),
+    }
 
 
 def _column(sql: str, convert: Callable[[Any], Any] | None = None, join: str | None = None) -> Column:
@@ -33,14 +39,14 @@ def _by_id(table: Table, column: str) -> Relation:
 
 
 SOURCES = Table(
-    "sources", "t", ("row_id",), _plain("slug name url license attribution illustrative"), key="slug"
+    "sources", "t", ("row_id",), _plain(None, "slug name url license attribution illustrative"), key="slug"
 )
 
 PROJECTS = Table(
     "projects",
     "t",
     ("row_id",),
-    _plain("slug name url"),
+    _plain(Kind.PROJECT, "slug name url"),
     "SELECT * FROM projects WHERE slug = wanted.key",
     key="slug",
 )
@@ -50,7 +56,7 @@ IMPLEMENTATIONS = Table(
     "t",
     ("row_id",),
     {
-        **_plain("digest revision language license"),
+        **_plain(Kind.IMPLEMENTATION, "digest revision language license"),
         "name": _column("coalesce(THIS.name, left(THIS.digest, 23) || '…')"),
         "source_available": _column("THIS.has_source"),
         "source_file": _column("THIS.source_file", orjson.loads),
@@ -64,7 +70,7 @@ OPERATIONS = Table(
     "t",
     ("row_id",),
     {
-        **_plain("digest slug name title family description tags"),
+        **_plain(Kind.OPERATION, "digest slug name title family description tags"),
         "aliases": _column("array_remove(THIS.aliases, THIS.name)"),
     },
     _by_digest("operations"),
@@ -75,7 +81,7 @@ WORKLOADS = Table(
     "t",
     ("row_id",),
     {
-        **_plain("digest operation_digest correctness_key case_count comparator description"),
+        **_plain(Kind.WORKLOAD, "digest operation_digest correctness_key case_count comparator description"),
         "summary": _column("coalesce(THIS.summary, 'known only by its digest')"),
         "axes": _column("THIS.axes", orjson.loads),
         "dtypes": _column(
@@ -91,8 +97,9 @@ PROTOCOLS = Table(
     "t",
     ("row_id",),
     _plain(
+        Kind.PROTOCOL,
         """digest name title harness harness_version timer primary_statistic correctness_reference comparator
-        comparability_family comparability_notes"""
+        comparability_family comparability_notes""",
     ),
     _by_digest("protocols"),
 )
@@ -102,7 +109,7 @@ ENVIRONMENTS = Table(
     "t",
     ("row_id",),
     {
-        **_plain("digest name title vendor gpu architecture driver cuda_toolkit"),
+        **_plain(Kind.ENVIRONMENT, "digest name title vendor gpu architecture driver cuda_toolkit"),
         "libraries": _column("coalesce(THIS.libraries, '{}')", orjson.loads),
     },
     _by_digest("environments"),
@@ -120,7 +127,8 @@ GROUPS = Table(
     ("row_id", "unit"),
     {
         **_plain(
-            "digest key title metric statistic unit run_count ranked_count source_native last_observed_at"
+            Kind.GROUP,
+            "digest key title metric statistic unit run_count ranked_count source_native last_observed_at",
         ),
         "identity": Column(
             (
@@ -146,7 +154,7 @@ RUNS = Table(
     "r",
     ("digest", "observed_at"),
     {
-        **_plain("digest group_id sort_value withdrawn observed_at name published_at recorded_at"),
+        **_plain(Kind.RUN, "digest group_id sort_value withdrawn observed_at name published_at recorded_at"),
         "status": _column("THIS.status::text", {status.value: status for status in RunStatus}.get),
         "evidence_level": _column("THIS.evidence", tuple(EvidenceLevel).__getitem__),
         "condition_ids": _column("ROW(THIS.workload_id, THIS.protocol_id, THIS.environment_id)"),
@@ -213,7 +221,7 @@ LEADERS = replace(RUNS, name="leaders", relations={**RUNS.relations, "group": Re
 GROUPS.relations["leader"] = Relation(LEADERS, board.first_run("THIS.id"))
 
 
-async def fetch_manifests(session: Session, table: Table, digests: Sequence[str]) -> dict[str, Json]:
+async def fetch_manifests(session: Session, digests: Sequence[str], table: Table) -> dict[str, Json]:
     source = "runs JOIN run_manifests ON run_id = id" if table is RUNS else table.name
     rows = await session.fetch(
         f"SELECT digest, manifest FROM {source} WHERE digest = ANY($1::text[]) AND manifest IS NOT NULL",

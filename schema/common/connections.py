@@ -126,7 +126,7 @@ def paged(
         list_name=counted.name,
         window=window,
         load=partial(slices.load, parent),
-        count=lambda: context.loader(_counts, counted).load(parent),
+        count=lambda: context.reading(paging.count_rows, counted).load(parent),
     )
 
 
@@ -143,7 +143,3 @@ async def _slices(
 
 def slice_of(listing: Listing, page: paging.Page[Record], nodes: list[T]) -> Slice[T]:
     return Slice(nodes, lambda index: listing.position_of(page.items[index]), page.has_more)
-
-
-async def _counts(context: Context, parents: list[str], listing: Listing) -> dict[str, int]:
-    return await paging.count_rows(context.session, listing, parents)

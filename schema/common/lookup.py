@@ -6,7 +6,7 @@ from uuid import UUID
 from ...catalog.digests import abbreviated
 from ...catalog.errors import AmbiguousReference
 from ...catalog.filters import Scope
-from ...catalog.refs import Kind, Ref, parse_ref, split_id
+from ...catalog.refs import Kind, parse_ref, split_id
 from ...db.reads import filters, lookups
 from ...db.reads.filters import NOTHING, ScopeIds
 from ...db.reads.lookups import Match
@@ -22,12 +22,8 @@ RefArgument: TypeAlias = Annotated[
 ]
 
 
-async def _matches(context: Context, refs: list[Ref], kind: Kind) -> dict[Ref, list[Match]]:
-    return await lookups.find_matches(context.session, kind, refs)
-
-
 async def find_match(context: Context, kind: Kind, text: str, field: str | None = None) -> Match | None:
-    matches = await context.loader(_matches, kind).load(parse_ref(text, kind))
+    matches = await context.reading(lookups.find_matches, kind).load(parse_ref(text, kind))
     if matches and len(matches) > 1:
         listed = ", ".join(
             f"{match.key if kind is Kind.PROJECT else abbreviated(match.key)} ({match.label})"

@@ -2,12 +2,11 @@
 
 import strawberry
 
-from .describing import field
+from .describing import attribute
 
 
 @strawberry.interface(description="An object that `Query.node` finds by its id.")
 class Node:
-    @field
-    def id(self) -> strawberry.ID:
-        """Unique across all types. For a manifest or a group it derives from content, and is the same everywhere."""
-        raise NotImplementedError
+    id: strawberry.ID = attribute(
+        "Unique across all types. For a manifest or a group it derives from content, and is the same everywhere."
+    )

@@ -153,14 +153,10 @@ async def find_with_list(
     return parents.build(context, columns)
 
 
-async def _manifests(context: Context, digests: list[str], table: Table) -> dict[str, Json]:
-    return await tables.fetch_manifests(context.session, table, digests)
-
-
 async def manifests(context: Context, table: Table, digests: list[str]) -> list[Json | None]:
     """They have a statement of their own, so that one which many rows share is read and parsed once."""
-    return await context.loader(_manifests, table).load_many(digests)
+    return await context.reading(tables.fetch_manifests, table).load_many(digests)
 
 
 async def manifest(context: Context, table: Table, digest: str) -> Any:
-    return await context.loader(_manifests, table).load(digest)
+    return await context.reading(tables.fetch_manifests, table).load(digest)

@@ -1,14 +1,16 @@
 """Mistakes that a mutation answers with, in place of failing."""
 
+from collections.abc import Callable
 from enum import Enum
-from typing import Annotated
+from functools import wraps
+from typing import Annotated, cast
 
 import strawberry
 
 from ...catalog import errors
 from ...catalog.community import InvalidFields
 from ...ingest.summary import ImportRefused
-from .describing import argument, attribute, object_type
+from .describing import F, argument, attribute, object_type
 
 WRITE_COST = 1000
 
@@ -34,27 +36,27 @@ class UserError:
     message: str = attribute("The cause, for people.")
 
 
-class UserErrors:
-    """A block that ends quietly at a user's mistake, and leaves it in `found`. An outage is not one."""
+def with_user_errors(payload: Callable[..., object], *argument_path: str) -> Callable[[F], F]:
+    """The resolver answers a user's mistake with a `payload` that lists it. An outage is not a mistake."""
 
-    def __init__(self, *argument_path: str) -> None:
-        self.found: list[UserError] = []
-        self._path = argument_path
+    def decorate(resolver: F) -> F:
+        @wraps(resolver)
+        async def resolve(*args: object, **kwargs: object) -> object:
+            try:
+                return await resolver(*args, **kwargs)
+            except tuple(code.value for code in UserErrorCode) as raised:
+                return payload(user_errors=_listed(raised, argument_path))
 
-    def __enter__(self) -> "UserErrors":
-        return self
+        return cast(F, resolve)
 
-    def __exit__(self, kind: object, raised: BaseException | None, traceback: object) -> bool:
-        code = next((code for code in UserErrorCode if isinstance(raised, code.value)), None)
-        if code is None or not isinstance(raised, errors.KernelrankError):
-            return False
-        if isinstance(raised, ImportRefused):
-            self.found = [UserError(code=code, field=["documents"], message=line) for line in raised.lines]
-        else:
-            self.found = [
-                UserError(
-                    code=code, field=[*self._path, error.field] if error.field else None, message=str(error)
-                )
-                for error in (raised.errors if isinstance(raised, InvalidFields) else [raised])
-            ]
-        return True
+    return decorate
+
+
+def _listed(raised: errors.KernelrankError, path: tuple[str, ...]) -> list[UserError]:
+    code = next(code for code in UserErrorCode if isinstance(raised, code.value))
+    if isinstance(raised, ImportRefused):
+        return [UserError(code=code, field=["documents"], message=line) for line in raised.lines]
+    return [
+        UserError(code=code, field=[*path, error.field] if error.field else None, message=str(error))
+        for error in (raised.errors if isinstance(raised, InvalidFields) else [raised])
+    ]

@@ -71,7 +71,9 @@ class Board:
     @field
     async def ranked_count(self) -> int:
         """How many runs are on it."""
-        return await self.context.loader(_counts, self.options).load(self.group.row_id) or 0
+        return (
+            await self.context.reading(standings.count_standings, self.options).load(self.group.row_id) or 0
+        )
 
     @field
     def lower_is_better(self) -> bool | None:
@@ -85,7 +87,7 @@ class Board:
         return await self._digest_under(self.options)
 
     async def _digest_under(self, options: BoardOptions) -> str:
-        pairs = await self.context.loader(_whole_boards, self.options).load(self.group.row_id)
+        pairs = await self.context.reading(standings.fetch_whole_boards, self.options).load(self.group.row_id)
         return board_digest(Kind.GROUP.id(self.group.digest), options, pairs or ())
 
     @field_with(cost=50, reads="ComparisonGroup.title ComparisonGroup.digest")
@@ -127,7 +129,7 @@ async def board_of(group: groups.ComparisonGroup, options: BoardOptions) -> Boar
 
 
 async def rankable_metrics(group: groups.ComparisonGroup) -> list[str]:
-    return rankable(await group.context.loader(_metric_names_by_group).load(group.row_id) or ())
+    return rankable(await group.context.reading(standings.metric_names_by_group).load(group.row_id) or ())
 
 
 def _list_name(options: BoardOptions) -> str:
@@ -142,7 +144,7 @@ def standings_of(
         list_name=_list_name(options),
         window=window,
         load=partial(group.context.loader(_slices, options, window).load, group.row_id),
-        count=partial(group.context.loader(_counts, options).load, group.row_id),
+        count=partial(group.context.reading(standings.count_standings, options).load, group.row_id),
     )
 
 
@@ -204,22 +206,8 @@ def _slice(context: Context, board: standings.Standings, options: BoardOptions) 
     return Slice(nodes, position_at, board.page.has_more)
 
 
-async def _counts(context: Context, wanted: list[int], options: BoardOptions) -> dict[int, int]:
-    return await standings.count_standings(context.session, wanted, options)
-
-
-async def _whole_boards(
-    context: Context, wanted: list[int], options: BoardOptions
-) -> dict[int, list[tuple[int, str]]]:
-    return await standings.fetch_whole_boards(context.session, wanted, options)
-
-
 async def _metric_names(context: Context, _: list[Any]) -> dict[None, list[str]]:
     return {None: await standings.source_metric_names(context.session)}
-
-
-async def _metric_names_by_group(context: Context, wanted: list[int]) -> dict[int, list[str]]:
-    return await standings.metric_names_by_group(context.session, wanted)
 
 
 async def _last_change(context: Context, _: list[Any]) -> dict[None, datetime]:

@@ -41,7 +41,7 @@ class HeadToHead:
 
 
 async def _comparisons_in(context: Context, rows: list[Record]) -> list[comparisons.Comparison]:
-    found = await run.find_runs(context, [row[side] for row in rows for side in ("ours", "theirs")])
+    found = await find_all(context, run.Run, [row[side] for row in rows for side in ("ours", "theirs")])
     return [comparisons.compare(ours, theirs) for ours, theirs in zip(found[::2], found[1::2], strict=True)]
 
 

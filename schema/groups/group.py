@@ -53,6 +53,7 @@ class ComparisonGroup(Node):
     digest: strawberry.Private[str]
     identity: strawberry.Private[GroupIdentity]
     source_native: strawberry.Private[bool]
+    id: strawberry.ID = attribute("Derived from the six things that its runs share.")
     key: str | None = attribute(
         "The comparison key that KernelIndex prints. Null until the workload's manifest is known."
     )
@@ -69,11 +70,6 @@ class ComparisonGroup(Node):
     ranked_count: int = attribute("How many of its runs are ranked.")
     last_observed_at: datetime | None = attribute("When its newest run was measured.")
     leader: links.Run | None = attribute("#1: the first run of rank 1. Null where no run is ranked.")
-
-    @field
-    def id(self) -> strawberry.ID:
-        """Derived from the six things that its runs share."""
-        return strawberry.ID(Kind.GROUP.id(self.digest))
 
     @field
     def permalink(self) -> str:

@@ -17,6 +17,7 @@ from ...db.reads.paging import Key, page_of
 from ..common import cursors, links
 from ..common.connections import Connection, Slice
 from ..common.describing import attribute, field, field_with, object_type
+from ..common.rows import find_all
 from ..context import Context
 from ..runs import run as runs
 from .ladders import worst_values
@@ -58,7 +59,7 @@ class Record:
 
 async def records_in(context: Context, rows: list[asyncpg.Record]) -> list[Record]:
     named = [digest for row in rows for digest in (row["run"], row["previous"]) if digest]
-    found = {run.digest: run for run in await runs.find_runs(context, named)}
+    found = {run.digest: run for run in await find_all(context, runs.Run, named)}
     return [
         Record(run=found[row["run"]], previous=found.get(row["previous"]), held_until=row["held_until"])
         for row in rows

@@ -29,12 +29,6 @@ def ladders(context: Context, as_of: AsOf | None = None) -> Loader[GroupValue, L
     return context.loader(_ladders, as_of)
 
 
-async def _neighbours(
-    context: Context, values: list[GroupValue]
-) -> dict[GroupValue, tuple[str | None, str | None]]:
-    return await standings.fetch_neighbours(context.session, values)
-
-
 async def neighbours(context: Context, value: GroupValue) -> tuple[str | None, str | None]:
     """The digests of the ranked runs just better and just worse than a value."""
-    return await context.loader(_neighbours).load(value) or (None, None)
+    return await context.reading(standings.fetch_neighbours).load(value) or (None, None)

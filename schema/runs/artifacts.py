@@ -1,7 +1,6 @@
 """Files that back a run."""
 
 import strawberry
-from asyncpg import Record
 
 from ...catalog.digests import Json
 from ...db.reads import runs
@@ -24,7 +23,7 @@ class Artifact:
     @field_with(cost=100)
     async def text(self) -> str | None:
         """Its content, for a log that was imported with a trace."""
-        return await self.context.loader(_texts).load(self.digest)
+        return await self.context.reading(runs.fetch_artifact_texts).load(self.digest)
 
 
 async def artifacts_of(
@@ -33,7 +32,7 @@ async def artifacts_of(
     links: list[tuple[str, str, Json]] = [(role, link["digest"], link) for role, link in raw_evidence]
     if source:
         links.append(("source", source["contentDigest"], {"size_bytes": source.get("sizeBytes")}))
-    rows = await context.loader(_details).load_many([digest for _, digest, _ in links])
+    rows = await context.reading(runs.fetch_artifacts).load_many([digest for _, digest, _ in links])
     details = ("uri", "media_type", "size_bytes", "license")
     return [
         Artifact(
@@ -44,11 +43,3 @@ async def artifacts_of(
         )
         for (role, digest, link), row in zip(links, rows, strict=True)
     ]
-
-
-async def _details(context: Context, digests: list[str]) -> dict[str, Record]:
-    return await runs.fetch_artifacts(context.session, digests)
-
-
-async def _texts(context: Context, digests: list[str]) -> dict[str, str]:
-    return await runs.fetch_artifact_texts(context.session, digests)

@@ -6,11 +6,12 @@ import strawberry
 
 from ...catalog import comparison, measurements
 from ...catalog.comparison import Conditions, Described, Section, Verdict
-from ...catalog.digests import Json
 from ...db.reads import tables
+from ...db.reads.projection import Table
 from ..common import links
 from ..common.describing import attribute, field_with, object_type
 from ..common.rows import manifests
+from ..context import Context
 from . import differences
 from . import run as runs
 
@@ -75,14 +76,11 @@ class Comparison:
     async def differences(self) -> list[links.Difference]:
         """Every leaf at which their manifests differ, the blocking ones first. Digests and names are left out."""
         context, pair = self.run.context, (self.run, self.baseline)
-        results = _described(
-            pair[0].digest,
-            pair[1].digest,
-            found=await manifests(context, tables.RUNS, [run.digest for run in pair]),
-        )
+        results = await _described(context, tables.RUNS, [run.digest for run in pair])
         specs = [result.spec or {} for result in results]
-        kernels = [spec["implementationDigest"] for spec in specs]
-        code = _described(*kernels, found=await manifests(context, tables.IMPLEMENTATIONS, kernels))
+        code = await _described(
+            context, tables.IMPLEMENTATIONS, [spec["implementationDigest"] for spec in specs]
+        )
         blocking = []
         if not self._claims:
             wanted = [
@@ -110,11 +108,9 @@ class Comparison:
         return blocking
 
 
-def _described(*digests: str, found: list[Json | None]) -> tuple[Described, Described]:
-    ours, theirs = (
-        Described(digest, each and each["spec"]) for digest, each in zip(digests, found, strict=True)
-    )
-    return ours, theirs
+async def _described(context: Context, table: Table, digests: list[str]) -> tuple[Described, Described]:
+    ours, theirs = await manifests(context, table, digests)
+    return Described(digests[0], ours and ours["spec"]), Described(digests[1], theirs and theirs["spec"])
 
 
 def _by_ids(run: runs.Run) -> Conditions:

@@ -8,7 +8,6 @@ from typing import Annotated
 import strawberry
 from strawberry.scalars import JSON
 
-from ...catalog import boards
 from ...catalog.citations import Citation, CitationFormat
 from ...catalog.digests import Json
 from ...catalog.display import correctness_summary, source_summary
@@ -75,6 +74,7 @@ class Run(Node):
     predecessor: strawberry.Private[str | None]
     # Today's ladder of its group, at least as far down as this run. None for an unranked run.
     ladder: strawberry.Private[Ladder | None] = None
+    id: strawberry.ID = attribute("Derived from the digest.")
     digest: str = attribute("The digest of its manifest, which is its identity.")
     name: str = attribute("Its name, which need not be unique.")
     title: str | None = attribute("Its name for people.")
@@ -101,11 +101,6 @@ class Run(Node):
         if ladders := {run.group_id: run.ladder for run in runs if run.ladder}:
             for run in runs:
                 run.ladder = None if run.withdrawn else ladders.get(run.group_id)
-
-    @field
-    def id(self) -> strawberry.ID:
-        """Derived from the digest."""
-        return strawberry.ID(Kind.RUN.id(self.digest))
 
     @field_with(reads="claim")
     def primary(self) -> Measurement | None:
@@ -216,7 +211,11 @@ class Run(Node):
     async def rank_as_of(self, as_of: Annotated[AsOf, argument("The instant, and its clock.")]) -> int | None:
         """Its rank at some instant. Null where it wasn't ranked then."""
         moment, group, value = as_of.parsed(), self.group_id, self.sort_value
-        if group is None or value is None or not await self.context.loader(_ranked, moment).load(self.digest):
+        if (
+            group is None
+            or value is None
+            or not await self.context.reading(standings.ranked_as_of, moment).load(self.digest)
+        ):
             return None
         return (await ladders(self.context, moment).load((group, value)) or EMPTY).rank(value)
 
@@ -293,16 +292,8 @@ class Run(Node):
         return comparisons.compare(self, leader, baseline_rank=1) if leader else None
 
 
-async def _ranked(context: Context, digests: list[str], as_of: boards.AsOf) -> dict[str, bool]:
-    return await standings.ranked_as_of(context.session, digests, as_of)
-
-
 async def find_run(context: Context, digest: str | None) -> Run | None:
     return await rows.find(context, Run, digest)
-
-
-async def find_runs(context: Context, digests: list[str]) -> list[Run]:
-    return await rows.find_all(context, Run, digests)
 
 
 async def run_named(context: Context, ref: str, argument: str | None = None) -> Run | None:

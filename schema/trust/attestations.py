@@ -21,7 +21,8 @@ from ..common.describing import argument, attribute, field, field_with, input_ty
 from ..common.lookup import REF, uuid_in
 from ..common.measurements import Measurement
 from ..common.node import Node
-from ..common.user_errors import WRITE_COST, Reason, UserError, UserErrors
+from ..common.rows import find_all
+from ..common.user_errors import WRITE_COST, Reason, UserError, with_user_errors
 from ..context import Context, Info
 from ..runs import run as runs
 from .accounts import Account
@@ -32,6 +33,7 @@ class Attestation(Node):
     """Someone's word on a run. It never changes the run's rank or evidence level."""
 
     row: strawberry.Private[Record]
+    id: strawberry.ID = attribute("It stays the same through an export and an import.")
     run: links.Run = attribute("The run that it is about.")
     kind: AttestationKind = attribute("What it says, in short.")
     body: str = attribute("What it says, as plain text.")
@@ -51,11 +53,6 @@ class Attestation(Node):
         observed, claim = self.observed(), self.run.claim
         comparable = observed and claim and observed.unit == claim.unit
         return measurements.ratio(self.row["observed_value"], claim.value) if comparable and claim else None
-
-    @field
-    def id(self) -> strawberry.ID:
-        """It stays the same through an export and an import."""
-        return strawberry.ID(Kind.ATTESTATION.id(self.row["uuid"].hex))
 
 
 @object_type
@@ -78,13 +75,14 @@ def observed_in(row: Record, claim: measurements.Measurement | None) -> Measurem
 
 
 async def attestations_in(context: Context, rows: list[Record]) -> list[Attestation]:
-    subjects = await runs.find_runs(context, [row["run"] for row in rows])
+    subjects = await find_all(context, runs.Run, [row["run"] for row in rows])
     return [_attestation(row, run) for row, run in zip(rows, subjects, strict=True)]
 
 
 def _attestation(row: Record, run: runs.Run) -> Attestation:
     return Attestation(
         row=row,
+        id=strawberry.ID(Kind.ATTESTATION.id(row["uuid"].hex)),
         run=run,
         kind=AttestationKind(row["kind"]),
         body=row["body"],
@@ -105,12 +103,8 @@ async def find_attestation(context: Context, uuid: UUID | None) -> Attestation |
     return await context.loader(_public).load(uuid) if uuid else None
 
 
-async def _summaries(context: Context, digests: list[str]) -> dict[str, Record]:
-    return await attestations.fetch_summaries(context.session, digests)
-
-
 async def summary_of(run: runs.Run) -> AttestationSummary:
-    row = await run.context.loader(_summaries).load(run.digest)
+    row = await run.context.reading(attestations.fetch_summaries).load(run.digest)
     accounts, observed = (dict(row["accounts_by_kind"]), row["observed"]) if row else ({}, [])
     return AttestationSummary(
         total=sum(accounts.values()),
@@ -171,51 +165,48 @@ class AttestationQueries:
 @object_type
 class AttestationMutations:
     @field_with(cost=WRITE_COST, reads="Run.claim")
+    @with_user_errors(AttestationPayload, "input")
     async def attestation_create(
         self, info: Info, input: Annotated[AttestationCreateInput, argument("What you say, of which run.")]
     ) -> AttestationPayload:
         """Attest to a run, as a CONTRIBUTOR, up to 20 times in 24 hours. It changes no rank or evidence level."""
         context = info.context
-        with UserErrors("input") as errors:
-            author = require(context.viewer, Action.ATTEST)
-            run = await runs.required_run(context, input.run)
-            with Form() as form:
-                observed = form.observed(input.observed, run.claim)
-                said = attestations.NewAttestation(
-                    run=run.digest,
-                    kind=input.kind,
-                    body=form.text("body", input.body),
-                    evidence_url=form.evidence_url(input.evidence_url),
-                    environment_summary=form.optional_text("environmentSummary", input.environment_summary),
-                    observed_value=observed.value if observed else None,
-                    observed_unit=observed.unit if observed else None,
-                )
-                key = form.optional_text("idempotencyKey", input.idempotency_key)
-            async with context.write(author.name) as write:
-                filed = await attestations.file(write, author, said, key)
-            return AttestationPayload(attestation=(await attestations_in(context, [filed]))[0])
-        return AttestationPayload(user_errors=errors.found)
+        author = require(context.viewer, Action.ATTEST)
+        run = await runs.required_run(context, input.run)
+        with Form() as form:
+            observed = form.observed(input.observed, run.claim)
+            said = attestations.NewAttestation(
+                run=run.digest,
+                kind=input.kind,
+                body=form.text("body", input.body),
+                evidence_url=form.evidence_url(input.evidence_url),
+                environment_summary=form.optional_text("environmentSummary", input.environment_summary),
+                observed_value=observed.value if observed else None,
+                observed_unit=observed.unit if observed else None,
+            )
+            key = form.optional_text("idempotencyKey", input.idempotency_key)
+        async with context.write(author.name) as write:
+            filed = await attestations.file(write, author, said, key)
+        return AttestationPayload(attestation=(await attestations_in(context, [filed]))[0])
 
     @field_with(cost=WRITE_COST)
+    @with_user_errors(AttestationPayload)
     async def attestation_withdraw(self, info: Info, id: AttestationId) -> AttestationPayload:
         """Take back an attestation of your own, as a CONTRIBUTOR."""
         context = info.context
-        with UserErrors() as errors:
-            author = require(context.viewer, Action.ATTEST)
-            async with context.write(author.name) as write:
-                removed = await attestations.withdraw(write, uuid_in(id, Kind.ATTESTATION), author)
-            return AttestationPayload(attestation=(await attestations_in(context, [removed]))[0])
-        return AttestationPayload(user_errors=errors.found)
+        author = require(context.viewer, Action.ATTEST)
+        async with context.write(author.name) as write:
+            removed = await attestations.withdraw(write, uuid_in(id, Kind.ATTESTATION), author)
+        return AttestationPayload(attestation=(await attestations_in(context, [removed]))[0])
 
     @field_with(cost=WRITE_COST)
+    @with_user_errors(AttestationPayload)
     async def attestation_hide(self, info: Info, id: AttestationId, reason: Reason) -> AttestationPayload:
         """Hide anyone's attestation, as a MAINTAINER."""
         context = info.context
-        with UserErrors() as errors:
-            maintainer = require(context.viewer, Action.MODERATE)
-            with Form() as form:
-                reason = form.text("reason", reason)
-            async with context.write(maintainer.name) as write:
-                removed = await attestations.hide(write, uuid_in(id, Kind.ATTESTATION), reason)
-            return AttestationPayload(attestation=(await attestations_in(context, [removed]))[0])
-        return AttestationPayload(user_errors=errors.found)
+        maintainer = require(context.viewer, Action.MODERATE)
+        with Form() as form:
+            reason = form.text("reason", reason)
+        async with context.write(maintainer.name) as write:
+            removed = await attestations.hide(write, uuid_in(id, Kind.ATTESTATION), reason)
+        return AttestationPayload(attestation=(await attestations_in(context, [removed]))[0])

@@ -18,7 +18,7 @@ from ..common import links
 from ..common.describing import argument, attribute, field_with, input_type, object_type
 from ..common.lookup import REF, find_key
 from ..common.measurements import Measurement
-from ..common.user_errors import WRITE_COST, Reason, UserError, UserErrors
+from ..common.user_errors import WRITE_COST, Reason, UserError, with_user_errors
 from ..context import Context, Info
 from ..runs import run as runs
 from . import attestations
@@ -96,26 +96,25 @@ class RunPayload:
 @object_type
 class CorrectionMutations:
     @field_with(cost=WRITE_COST)
+    @with_user_errors(RunPayload)
     async def run_retract(self, info: Info, run: RunRef, reason: Reason) -> RunPayload:
         """Take a run out of the ranking, as a MAINTAINER. It keeps its permalink, and shows the reason."""
-        with UserErrors() as errors:
-            actor, digest, reason = await _correction(info.context, run, reason)
-            async with info.context.write(actor) as write:
-                await corrections.retract(write, digest, reason)
-            return RunPayload(run=await runs.run_named(info.context, digest))
-        return RunPayload(user_errors=errors.found)
+        actor, digest, reason = await _correction(info.context, run, reason)
+        async with info.context.write(actor) as write:
+            await corrections.retract(write, digest, reason)
+        return RunPayload(run=await runs.run_named(info.context, digest))
 
     @field_with(cost=WRITE_COST)
+    @with_user_errors(RunPayload)
     async def run_reinstate(self, info: Info, run: RunRef, reason: Reason) -> RunPayload:
         """Lift a run's retraction, or if it has none its supersession, as a MAINTAINER."""
-        with UserErrors() as errors:
-            actor, digest, reason = await _correction(info.context, run, reason)
-            async with info.context.write(actor) as write:
-                await corrections.reinstate(write, digest, reason)
-            return RunPayload(run=await runs.run_named(info.context, digest))
-        return RunPayload(user_errors=errors.found)
+        actor, digest, reason = await _correction(info.context, run, reason)
+        async with info.context.write(actor) as write:
+            await corrections.reinstate(write, digest, reason)
+        return RunPayload(run=await runs.run_named(info.context, digest))
 
     @field_with(cost=WRITE_COST)
+    @with_user_errors(RunPayload)
     async def run_supersede(
         self,
         info: Info,
@@ -124,43 +123,40 @@ class CorrectionMutations:
         reason: Reason,
     ) -> RunPayload:
         """Replace a run with another, as a MAINTAINER. It leaves the ranking and points to its successor."""
-        with UserErrors() as errors:
-            actor, digest, reason = await _correction(info.context, run, reason)
-            successor = await runs.required_run(info.context, by, "by")
-            async with info.context.write(actor) as write:
-                await corrections.supersede(write, digest, successor.digest, reason)
-            return RunPayload(run=await runs.run_named(info.context, digest))
-        return RunPayload(user_errors=errors.found)
+        actor, digest, reason = await _correction(info.context, run, reason)
+        successor = await runs.required_run(info.context, by, "by")
+        async with info.context.write(actor) as write:
+            await corrections.supersede(write, digest, successor.digest, reason)
+        return RunPayload(run=await runs.run_named(info.context, digest))
 
     @field_with(cost=WRITE_COST, reads="Run.claim Run.sort_value Run.environment.digest")
+    @with_user_errors(RunPayload, "input")
     async def rerun_record(
         self, info: Info, input: Annotated[RerunRecordInput, argument("What you measured, of which run.")]
     ) -> RunPayload:
         """Record a rerun, as a RUNNER. One runner's confirmation makes a run VERIFIED, and two REPLICATED."""
         context = info.context
-        with UserErrors("input") as errors:
-            runner = require(context.viewer, Action.RERUN)
-            run = await runs.required_run(context, input.run)
-            environment = await find_key(context, Kind.ENVIRONMENT, input.environment, "environment")
-            if environment is None:
-                raise NotFound(f"No environment matches {input.environment!r:.100}.", field="environment")
-            with Form() as form:
-                observed, url = (
-                    form.observed(input.observed, run.claim),
-                    form.evidence_url(input.evidence_url),
-                )
-            confirms = run.sort_value is not None and rerun_confirms(
-                passed=input.passed,
-                same_environment=environment == run.environment.digest,
-                claim=run.claim,
-                observed=observed.value if observed else None,
-                tolerance=context.catalog.rerun_tolerance,
+        runner = require(context.viewer, Action.RERUN)
+        run = await runs.required_run(context, input.run)
+        environment = await find_key(context, Kind.ENVIRONMENT, input.environment, "environment")
+        if environment is None:
+            raise NotFound(f"No environment matches {input.environment!r:.100}.", field="environment")
+        with Form() as form:
+            observed, url = (
+                form.observed(input.observed, run.claim),
+                form.evidence_url(input.evidence_url),
             )
-            rerun = reruns.Rerun(run.digest, input.passed, confirms, environment, observed, url)
-            async with context.write(runner.name) as write:
-                await reruns.record(write, runner, rerun)
-            return RunPayload(run=await runs.run_named(context, run.digest))
-        return RunPayload(user_errors=errors.found)
+        confirms = run.sort_value is not None and rerun_confirms(
+            passed=input.passed,
+            same_environment=environment == run.environment.digest,
+            claim=run.claim,
+            observed=observed.value if observed else None,
+            tolerance=context.catalog.rerun_tolerance,
+        )
+        rerun = reruns.Rerun(run.digest, input.passed, confirms, environment, observed, url)
+        async with context.write(runner.name) as write:
+            await reruns.record(write, runner, rerun)
+        return RunPayload(run=await runs.run_named(context, run.digest))
 
 
 async def _correction(context: Context, run: str, reason: str) -> tuple[str, str, str]:

@@ -19,7 +19,8 @@ from ..common.connections import After, Before, Connection, First, Last, connect
 from ..common.describing import argument, attribute, field, field_with, input_type, object_type
 from ..common.lookup import REF, uuid_in
 from ..common.node import Node
-from ..common.user_errors import WRITE_COST, Reason, UserError, UserErrors
+from ..common.rows import find_all
+from ..common.user_errors import WRITE_COST, Reason, UserError, with_user_errors
 from ..context import Context, Info
 from ..runs import run as runs
 
@@ -28,7 +29,7 @@ from ..runs import run as runs
 class Report(Node):
     """A problem that someone reported with a run. Only maintainers see it, and its sender once, on filing it."""
 
-    uuid: strawberry.Private[UUID]
+    id: strawberry.ID = attribute("Random, so that it can't be guessed.")
     run: links.Run = attribute("The run that it is about.")
     reason: ReportReason = attribute("What is wrong, in short.")
     detail: str = attribute("What is wrong, as plain text.")
@@ -37,11 +38,6 @@ class Report(Node):
     note: str | None = attribute("What the maintainer who closed it said.")
     contact: str | None = attribute("How to reach its sender. Null to anyone but a maintainer.")
     created_at: datetime = attribute("When it was filed.")
-
-    @field
-    def id(self) -> strawberry.ID:
-        """Random, so that it can't be guessed."""
-        return strawberry.ID(Kind.REPORT.id(self.uuid.hex))
 
 
 @object_type
@@ -56,10 +52,10 @@ class AuditEntry:
 
 
 async def reports_in(context: Context, rows: list[Record]) -> list[Report]:
-    subjects = await runs.find_runs(context, [row["run"] for row in rows])
+    subjects = await find_all(context, runs.Run, [row["run"] for row in rows])
     return [
         Report(
-            uuid=row["uuid"],
+            id=strawberry.ID(Kind.REPORT.id(row["uuid"].hex)),
             run=run,
             reason=ReportReason(row["reason"]),
             detail=row["detail"],
@@ -148,22 +144,22 @@ class ReportQueries:
 @object_type
 class ReportMutations:
     @field_with(cost=WRITE_COST)
+    @with_user_errors(ReportPayload, "input")
     async def report_create(
         self, info: Info, input: Annotated[ReportCreateInput, argument("What is wrong, with which run.")]
     ) -> ReportPayload:
         """Report a problem with a run. It needs no token. A run takes 20 reports in 24 hours."""
         context = info.context
-        with UserErrors("input") as errors:
-            run = await runs.required_run(context, input.run)
-            with Form() as form:
-                detail, url = form.text("detail", input.detail), form.evidence_url(input.evidence_url)
-                contact = form.optional_text("contact", input.contact, SHORT_TEXT)
-            async with context.write(ANONYMOUS) as write:
-                filed = await reports.file(write, run.digest, input.reason, detail, url, contact)
-            return ReportPayload(report=(await reports_in(context, [filed]))[0])
-        return ReportPayload(user_errors=errors.found)
+        run = await runs.required_run(context, input.run)
+        with Form() as form:
+            detail, url = form.text("detail", input.detail), form.evidence_url(input.evidence_url)
+            contact = form.optional_text("contact", input.contact, SHORT_TEXT)
+        async with context.write(ANONYMOUS) as write:
+            filed = await reports.file(write, run.digest, input.reason, detail, url, contact)
+        return ReportPayload(report=(await reports_in(context, [filed]))[0])
 
     @field_with(cost=WRITE_COST)
+    @with_user_errors(ReportPayload)
     async def report_close(
         self,
         info: Info,
@@ -173,11 +169,9 @@ class ReportMutations:
     ) -> ReportPayload:
         """Close a report, as a MAINTAINER. The run stays as it is."""
         context = info.context
-        with UserErrors() as errors:
-            maintainer = require(context.viewer, Action.MODERATE)
-            with Form() as form:
-                note = form.text("note", note)
-            async with context.write(maintainer.name) as write:
-                closed = await reports.close(write, uuid_in(id, Kind.REPORT), outcome.value, note)
-            return ReportPayload(report=(await reports_in(context, [closed]))[0])
-        return ReportPayload(user_errors=errors.found)
+        maintainer = require(context.viewer, Action.MODERATE)
+        with Form() as form:
+            note = form.text("note", note)
+        async with context.write(maintainer.name) as write:
+            closed = await reports.close(write, uuid_in(id, Kind.REPORT), outcome.value, note)
+        return ReportPayload(report=(await reports_in(context, [closed]))[0])
