@@ -66,8 +66,10 @@ def rankable(metrics: Iterable[str]) -> list[str]:
 def check_metric(name: str, published: Iterable[str]) -> None:
     known = rankable(published)
     if name not in known:
-        listed = ", ".join(known[:50]) or "none yet"
-        raise Invalid(f"Runs can't be ranked by {name!r:.80}. The known metrics are: {listed}.")
+        listed = (
+            f"The known metrics are: {', '.join(known[:50])}." if known else "No run has a source's metric."
+        )
+        raise Invalid(f"Runs can't be ranked by {name!r:.80}. {listed}")
 
 
 def board_digest(group_id: str, options: BoardOptions, standings: Iterable[tuple[int, str]]) -> str:

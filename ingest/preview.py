@@ -124,13 +124,24 @@ async def _rank(session: Session, found: Preview) -> None:
     changes: defaultdict[str, _Change] = defaultdict(_Change)
     for (group, result), runs in offered.items():
         _offer(found, runs, held.pop(result, []), changes[group])
-    for row in (row for rows in held.values() for row in rows):
-        if row["ranked"] and row["digest"] in found.withdrawn:
-            changes[row["group"]].leaving.append(row)
+    for rows in held.values():
+        changes[rows[0]["group"]].leaving += _withdrawn(found, rows, [])
+
     stored = await previews.fetch_groups(session, [group for group in changes if changes[group].standing])
     ladders = await standings.fetch_ladders(session, {row["id"]: math.inf for row in stored})
     for row in stored:
         _place(changes[row["digest"]], ladders[row["id"]], source_native=row["source_native"])
+
+
+def _is_retracted(found: Preview, stored: list[Record], runs: list[Candidate]) -> bool:
+    """A retraction of any observation is one of the whole result."""
+    digests = [*(row["digest"] for row in stored), *(run.manifest.digest for run in runs)]
+    return "retracted" in map(found.withdrawn.get, digests)
+
+
+def _withdrawn(found: Preview, stored: list[Record], runs: list[Candidate]) -> list[Record]:
+    retracted = _is_retracted(found, stored, runs)
+    return [row for row in stored if row["ranked"] and (retracted or row["digest"] in found.withdrawn)]
 
 
 def _offer(found: Preview, runs: list[Candidate], stored: list[Record], change: _Change) -> None:
@@ -139,11 +150,9 @@ def _offer(found: Preview, runs: list[Candidate], stored: list[Record], change: 
     A preview can't write, so this repeats `db.importing.supersession`. A property test holds the two together.
     """
     latest = max(runs, key=lambda run: run.observed_at)
-    retracted = any(found.withdrawn.get(run.manifest.digest) == "retracted" for run in runs)
+    retracted = _is_retracted(found, stored, runs)
     is_new = not stored or latest.observed_at > stored[-1]["observed_at"]
-    leaving = [
-        row for row in stored if row["ranked"] and (is_new or retracted or row["digest"] in found.withdrawn)
-    ]
+    leaving = [row for row in stored if row["ranked"]] if is_new else _withdrawn(found, stored, runs)
     change.leaving += leaving
     if is_new:
         change.source_native |= "sourceNative" in latest.manifest.spec

@@ -20,7 +20,9 @@ async def fetch_held(session: Session, digests: Sequence[str], result_keys: Sequ
                (SELECT bool_and(kind = 'retracted') FROM withdrawals WHERE run_id = r.id AND lifted_at IS NULL)
                AS passes_on_retraction
         FROM runs r
-        WHERE digest = ANY($1::text[]) OR result_key = ANY($2::uuid[])
+        WHERE digest = ANY($1::text[]) OR result_key = ANY(
+            $2::uuid[] || ARRAY(SELECT result_key FROM runs WHERE digest = ANY($1::text[]))
+        )
         ORDER BY observed_at
         """,
         digests,

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from kernelrank.catalog.manifests import manifest_digest
@@ -187,7 +187,8 @@ def retraction_of(run):
     return json.dumps({"table": "withdrawals", "row": row})
 
 
-@settings(max_examples=40)
+# Shrinking a failure would take minutes.
+@settings(max_examples=40, phases=[Phase.generate])
 @given(
     stored=st.lists(st.tuples(observations, st.sampled_from([False, False, True])), max_size=4),
     offered=st.lists(observations, min_size=1, max_size=4),

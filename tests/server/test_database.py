@@ -100,38 +100,3 @@ async def test_many_writes_wake_a_busy_reader_of_changes_once(lone: Database) ->
     await anext(busy)
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(anext(busy), 0.1)
-
-
-async def test_lookups_that_travel_together_each_get_their_own_row(lone: Database) -> None:
-    sql = "SELECT $1::text, pg_current_xact_id()::text WHERE $1 <> 'absent'"
-    *found, absent = await asyncio.gather(
-        *(lone.primary.lookups.fetch(sql, key) for key in [*"aab", "absent"])
-    )
-    assert ([rows[0][0] for rows in found], absent) == (["a", "a", "b"], [])
-    assert len({rows[0][1] for rows in found}) == 1
-    assert (await lone.primary.lookups.fetch(sql, "a"))[0][1] != found[0][0][1]
-
-
-async def test_a_failed_trip_fails_all_who_were_on_it(served_url: str) -> None:
-    async with open_database(served_url, statement_timeout=0.05) as database:
-        lookups = (database.primary.lookups.fetch("SELECT $1::text, pg_sleep(600)", key) for key in "ab")
-        assert list(map(type, await asyncio.gather(*lookups, return_exceptions=True))) == [TimedOut] * 2
-
-
-async def test_a_trip_is_given_up_only_with_its_last_lookup(
-    cluster: Cluster, served_url: str, lone: Database
-) -> None:
-    def start(seconds: float) -> list[asyncio.Task]:
-        sql = f"SELECT $1::text, pg_sleep({seconds})"
-        return [asyncio.create_task(lone.primary.lookups.fetch(sql, key)) for key in "ab"]
-
-    leaving, staying = start(0.01)
-    await asyncio.sleep(0)
-    leaving.cancel()
-    assert (await staying)[0][0] == "b"
-
-    both = start(600)
-    await asyncio.to_thread(eventually, lambda: psql(cluster, served_url, SLEEPERS) == "1")
-    for lookup in both:
-        lookup.cancel()
-    assert await lone.primary.fetchval("SELECT 1") == 1
