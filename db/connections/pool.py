@@ -23,6 +23,10 @@ CLOSE_SECONDS = 2
 # Firewalls forget a quiet connection without telling either end.
 MAX_IDLE_SECONDS = 240
 
+# Short statements get through a few warm connections faster than through many that take turns on the processors.
+# So only this many are lent at once, not counting those that have been out for longer than QUICK_SECONDS.
+MOST_QUICK, QUICK_SECONDS = 4, 0.02
+
 AWAY = "The database is unavailable. Try again shortly."
 BUSY = "The catalog is busy with another write. Try again shortly."
 
@@ -66,6 +70,8 @@ class Pool:
         self._places = asyncio.Semaphore(size)
         self._idle: list[tuple[Connection, float]] = []
         self._lent: set[Connection] = set()
+        self._quick_places = asyncio.Semaphore(MOST_QUICK)
+        self._quick: dict[object, asyncio.TimerHandle] = {}
         self._retiring: set[asyncio.Task[None]] = set()
 
     async def connect(self) -> Connection:
@@ -97,16 +103,28 @@ class Pool:
     async def take(self) -> Connection:
         await self._places.acquire()
         try:
-            connection = self._reusable() or await self.connect()
+            await self._quick_places.acquire()
+            if (connection := self._reusable()) is None:
+                self._quick_places.release()
+                connection = await self.connect()
+            else:
+                later = asyncio.get_running_loop().call_later
+                self._quick[connection] = later(QUICK_SECONDS, self._end_quick, connection)
         except BaseException:
             self._places.release()
             raise
         self._lent.add(connection)
         return connection
 
+    def _end_quick(self, connection: Connection) -> None:
+        if timer := self._quick.pop(connection, None):
+            timer.cancel()
+            self._quick_places.release()
+
     def give_back(self, connection: Connection, error: BaseException | None = None) -> None:
         """Raises the explanation of `error`, the reason why the borrower stopped, if that was an outage."""
         self._lent.remove(connection)
+        self._end_quick(connection)
         lost = connection.is_closed()
         interrupted = error is not None and not isinstance(error, Exception)
         if lost or interrupted or connection.is_in_transaction():

@@ -45,14 +45,8 @@ class Listing:
 
 @dataclass(frozen=True, slots=True)
 class Page(Generic[T]):
-    """`beyond` holds the row that was read past the page's end, if there is one."""
-
     items: list[T]
-    beyond: list[T]
-
-    @property
-    def has_more(self) -> bool:
-        return bool(self.beyond)
+    has_more: bool
 
 
 def window_clauses(
@@ -73,7 +67,7 @@ def window_clauses(
 
 def page_of(rows: list[T], window: Window) -> Page[T]:
     items = rows[: window.size]
-    return Page(items[::-1] if window.from_end else items, rows[window.size :])
+    return Page(items[::-1] if window.from_end else items, len(rows) > window.size)
 
 
 async def fetch_pages(
@@ -135,7 +129,7 @@ def _page(
     order = f"ORDER BY {_key_names(listing, ' DESC' * (listing.descending != window.from_end))}"
     return (
         f"{projection.columns}, {_key_names(listing)}",
-        f"JOIN LATERAL ({projection.rows(page, order)}) {projection.alias} ON true {projection.joins}",
+        f"JOIN LATERAL ({projection.rows(page, window.size, order)}) {projection.alias} ON true {projection.joins}",
     )
 
 

@@ -1,5 +1,6 @@
 """The columns and to-one joins that a statement reads for each row, chosen by what an operation selects."""
 
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -17,7 +18,7 @@ class Column(NamedTuple):
     """One value of an object. In `sql` and `join`, THIS stands for the alias of the object's row.
 
     `convert` makes the value from the expressions in `sql`, unless the first of them is null. `join` may use
-    `THIS.reads_<name>`, which is true of one row in each partition of `once_in`, a window over the rows.
+    `THIS.reads_<name>`, which is true of the first row of each partition. `once_in` is what follows PARTITION BY.
     """
 
     sql: tuple[str, ...]
@@ -73,20 +74,25 @@ class Projection:
         self.columns = ", ".join(self.expressions)
         self.joins: str = "\n".join(self._joins())
 
-    def rows(self, query: str, order: str = "", *, several: bool = True) -> str:
-        """The query for whole rows of the table, with what `joins` need beside those."""
-        flags = [
-            f"{f'row_number() OVER ({column.once_in}) = 1' if several else 'true'} AS reads_{name}"
-            for name, column in self.values.items()
-            if column.once_in
-        ]
-        return f"SELECT *, {', '.join(flags)} FROM ({query}) rows {order}" if flags else query
+    def rows(self, query: str, size: int, order: str = "") -> str:
+        """The query for whole rows of the table, with what `joins` need beside those. Only `size` rows are used."""
+        once = {name: column.once_in for name, column in self.values.items() if column.once_in}
+        if not once:
+            return query
+        if size == 1 and not order:
+            return f"SELECT *, {', '.join(f'true AS reads_{name}' for name in once)} FROM ({query}) rows"
+        flags = (
+            f"used AND row_number() OVER (PARTITION BY used, {once[name]}) = 1 AS reads_{name}"
+            for name in once
+        )
+        counted = f"SELECT *, row_number() OVER (ROWS CURRENT ROW) <= {size:d} AS used FROM ({query}) rows"
+        return f"SELECT *, {', '.join(flags)} FROM ({counted}) e {order}"
 
     def _joins(self) -> Iterator[str]:
         for join in dict.fromkeys(column.join for column in self.values.values() if column.join):
             yield join.replace("THIS", self.alias)
         for name, related in self.related.items():
-            query = related.rows(self.table.relations[name].query or "", several=False)
+            query = related.rows(self.table.relations[name].query or "", 1)
             yield joined(query, related.alias).replace("THIS", self.alias)
             yield related.joins
 
@@ -105,7 +111,7 @@ async def fetch_by_key(session: Session, projection: Projection, keys: Sequence[
     return await session.fetch(
         f"""
         SELECT {projection.columns}, {projection.alias}.found_by
-        FROM ({projection.rows(found, several=len(keys) > 1)}) {projection.alias}
+        FROM ({projection.rows(found, 1 if len(keys) == 1 else sys.maxsize)}) {projection.alias}
         {projection.joins}
         """,
         *bind.values,

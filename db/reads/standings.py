@@ -95,7 +95,7 @@ def _page(options: BoardOptions, window: Window, runs: Projection) -> tuple[str,
     if not board.is_todays:
         entries = f"""
             SELECT r.*, e.value, e.level FROM ({entries}) e, LATERAL (SELECT * FROM runs WHERE id = e.id OFFSET 0) r"""
-        entries = f"SELECT * FROM ({runs.rows(entries)}) e {order_and_limit}"
+        entries = runs.rows(entries, window.size, order_and_limit)
     # The values of a first page are its ladder, unless intervals may tie.
     needs_ladder = board.has_intervals if window == Window(window.size) else "true"
     # Only the last entry reads the ladder, and sends it.
@@ -115,7 +115,7 @@ def _page(options: BoardOptions, window: Window, runs: Projection) -> tuple[str,
 
 def _standings(rows: list[Record], window: Window) -> Standings:
     if rows[0][VALUE] is None:
-        return Standings(Page([], []), Ladder(()))
+        return Standings(Page([], False), Ladder(()))
     ladder = next((ladder_from(*row[_LADDER]) for row in rows if row[_LADDER.start]), None)
     return Standings(page_of(rows, window), ladder or Ladder([row[VALUE] for row in rows]))
 

@@ -191,7 +191,7 @@ RUNS = Table(
                 "THIS_ladder",
             ),
             # The worst run of each group reads a ladder that serves the others too.
-            "PARTITION BY group_id, ranked ORDER BY sort_value DESC",
+            "group_id, ranked ORDER BY sort_value DESC",
         ),
         "retracted": _column(
             f"(SELECT ROW(made_at, reason) {_OPEN_WITHDRAWALS} AND kind = 'retracted' ORDER BY made_at LIMIT 1)"

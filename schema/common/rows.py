@@ -58,10 +58,6 @@ class Reader(Generic[T]):
             after_reading(built)
         return built
 
-    def build_page(self, context: Context, page: paging.Page[Record]) -> list[T]:
-        """The row beyond the page may be the one that read what they share."""
-        return self.build_all(context, page.items + page.beyond)[: len(page.items)]
-
 
 def _assignments(
     projection: Projection, parent: str, indexes: Iterator[int], scope: dict[str, Any], indent: str
@@ -123,7 +119,9 @@ async def _slices(
     context: Context, parents: list[str], listing: Listing, window: Window, rows: Reader[T]
 ) -> dict[str, Slice[T]]:
     pages = await paging.fetch_pages(context.session, listing, window, parents, rows.projection)
-    return {parent: slice_of(listing, page, rows.build_page(context, page)) for parent, page in pages.items()}
+    return {
+        parent: slice_of(listing, page, rows.build_all(context, page.items)) for parent, page in pages.items()
+    }
 
 
 def joined_window(context: Context, list_name: str, keys: Sequence[Key]) -> Window | None:
@@ -148,7 +146,7 @@ async def find_with_list(
         return None
     columns, page = found
     context.loader(_slices, listing, window, items).known[key] = slice_of(
-        listing, page, items.build_page(context, page)
+        listing, page, items.build_all(context, page.items)
     )
     return parents.build(context, columns)
 

@@ -180,7 +180,7 @@ def _run_reader(context: Context, options: BoardOptions) -> rows.Reader[runs.Run
 def _slice(context: Context, board: standings.Standings, options: BoardOptions) -> Slice[Standing]:
     page, ladder = board.page.items, board.ladder
     found, values = (
-        _run_reader(context, options).build_page(context, board.page),
+        _run_reader(context, options).build_all(context, page),
         [row[VALUE] for row in page],
     )
     if options == TODAY:

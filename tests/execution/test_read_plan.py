@@ -153,3 +153,10 @@ async def test_a_page_has_its_ranks_when_the_worst_run_of_a_group_lies_just_beyo
     await api.load(*(entry(100 * n, day=10 - n) for n in range(1, 5)))
     page = await api.ask(f"{{ runs(first: {size}) {{ nodes {{ rank }} }} }}")
     assert [run["rank"] for run in page["nodes"]] == [1, 2, 3][:size]
+
+
+async def test_a_page_of_another_board_has_todays_ranks_of_its_runs(api):
+    await api.load(*(entry(100 * n, project=f"p{n % 3}") for n in range(1, 6)))
+    board = "board(options: {bestPerProject: true}) { standings(first: 2) { nodes { run { rank } } } }"
+    (group,) = (await api.ask(f"{{ comparisonGroups {{ nodes {{ {board} }} }} }}"))["nodes"]
+    assert [each["run"]["rank"] for each in group["board"]["standings"]["nodes"]] == [1, 2]
