@@ -1,18 +1,21 @@
 """A catalog export, from KernelIndex or from kernelrank: lines of `{table, row}`."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from typing import Any, TypeVar
 from uuid import UUID
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from ...catalog.digests import digest_of_bytes
+from ...catalog.errors import Invalid
 from ...catalog.grouping import GroupIdentity
 from ...catalog.instants import parse_instant
 from ...catalog.manifests import Manifest, ManifestError
 from ...catalog.manifests.faults import Fault, explain
+from ...catalog.manifests.fields import Digest
 from ...catalog.sources import Source
 from .. import items
 from ..documents import Document, Unreadable
@@ -39,6 +42,12 @@ _NOT_TAKEN = {
         "rows that describe serving runs",
     ),
 }
+
+_DIGEST = TypeAdapter[str](Digest)
+_RETRACTION_IN_TEXT = re.compile(r'"(?:retractedAt|retractionReason)"\s*:\s*[^n\s]|"kind"\s*:\s*"retracted"')
+_LOST_RETRACTION = (
+    "this line holds a retraction that can't be read. Mend it: skipping it would leave its run ranked."
+)
 
 
 class _Export:
@@ -175,9 +184,9 @@ def _uuid_of(row: rows.Row, target: str | items.Project) -> list[Item]:
 
 def _judgements(row: rows.RunRow, published_at: datetime, place: Place) -> Iterator[Item]:
     """KernelIndex dates only retractions, so the rest count from the run's publication."""
-    if row.retracted_at:
+    if row.retracted_at or row.retraction_reason:
         reason = row.retraction_reason or "Retracted by KernelIndex."
-        yield items.Withdrawal(row.run_digest, "retracted", row.retracted_at, reason, place)
+        yield items.Withdrawal(row.run_digest, "retracted", row.retracted_at or published_at, reason, place)
     if row.supersedes_id:
         reason = "Superseded in KernelIndex."
         yield items.Withdrawal(
@@ -225,19 +234,50 @@ def _attestation(row: rows.AttestationRow, place: Place) -> list[Item]:
     return [items.Attestation(row.uuid, row.run, row.account, row.kind, row.body, row.at, place, *details)]
 
 
+def _retraction_in_invalid(line: Any, place: Place) -> Iterator[Item]:
+    """An invalid row may be skipped, but the run that it retracts may be stored, and must not stay ranked."""
+    table, row = (line["table"], line["row"]) if _is_row(line) and isinstance(line["row"], dict) else ("", {})
+    if table == "benchmark_runs" and (row.get("retractedAt") or row.get("retractionReason")):
+        run, dates = row.get("runDigest"), ("retractedAt", "publishedAt", "observedAt")
+    elif table == "withdrawals" and row.get("kind") != "superseded":
+        # It may have been lifted, which a guess would undo.
+        raise Unreadable(place, _LOST_RETRACTION)
+    else:
+        return
+    for column in dates:
+        with suppress(Invalid, ValidationError):
+            digest, at = _DIGEST.validate_python(run), parse_instant(row.get(column))
+            yield items.Withdrawal(digest, "retracted", at, "Retracted by KernelIndex.", place)
+            return
+    raise Unreadable(place, _LOST_RETRACTION)
+
+
+def _refuse_broken_retractions(document: Document, broken_lines: set[int | None]) -> None:
+    for number, line in enumerate(document.lines(), 1):
+        if number in broken_lines and _RETRACTION_IN_TEXT.search(line):
+            raise Unreadable(Place(document.name, number), _LOST_RETRACTION)
+
+
 def _is_row(line: Any) -> bool:
     return isinstance(line, dict) and isinstance(line.get("table"), str) and "row" in line
 
 
 def _read(document: Document, reading: Reading) -> Iterator[Item]:
     export = _Export()
+    broken_lines: set[int | None] = set()
     for record in records(document):
         export.rows_read += 1
         if isinstance(record, Problem):
+            broken_lines.add(record.place.line)
             yield record
-        else:
-            place = record.place.inside("row")
-            yield from export.parser.checked(place, export.items_of, record.value, record.place)
+            continue
+        place = record.place.inside("row")
+        found = list(export.parser.checked(place, export.items_of, record.value, record.place))
+        yield from found
+        if any(isinstance(item, Problem) for item in found):
+            yield from _retraction_in_invalid(record.value, record.place)
+    if broken_lines:
+        _refuse_broken_retractions(document, broken_lines)
     if export.awaiting_end:
         place = Place(document.name, export.rows_read + 1)
         raise Unreadable(place, "the export is truncated: its last line is missing. Fetch it again.")

@@ -64,7 +64,7 @@ class SourceRow(Row):
 
 
 class ProjectRow(Row):
-    unused = "licenseExpression normalizedName"
+    unused = "kind licenseExpression normalizedName"
     slug: Name
     name: Label
     canonical_url: Text | None = None
@@ -97,7 +97,7 @@ class ConditionRow(Row):
 class ImplementationRow(Row):
     unused = (
         "framework installCommand installKind installable language licenseDeclared licenseExpression "
-        "operationId slug sourceAvailable supersedesId targetArchitectures"
+        "operationId packageVersion role slug sourceAvailable supersedesId targetArchitectures"
     )
     implementation_digest: Digest
     project_id: Label | None = None
@@ -106,12 +106,17 @@ class ImplementationRow(Row):
     manifest: Any
 
 
+def _reason_alone(value: object) -> object:
+    """KernelIndex writes `{reason, actor}`. The actor is an account of its own, which means nothing here."""
+    return value.get("reason") if isinstance(value, dict) else value
+
+
 class RunRow(Row):
     unused = (
         "correctnessKey cudaMajor driverMajor environmentKey environmentSummary hardwareArchitecture "
         "hardwareModel hardwareVendor hasRawEvidence implementationId installable licenseExpression "
-        "observedAt primaryMetric primaryStatistic primaryUnit primaryValue protocolKey reported "
-        "sampleCount sourceAvailable sourceNative status uncertaintyHigh uncertaintyLow workloadId"
+        "observedAt packageVersion primaryMetric primaryStatistic primaryUnit primaryValue protocolKey reported "
+        "sampleCount solScore sourceAvailable sourceNative status uncertaintyHigh uncertaintyLow workloadId"
     )
     run_digest: Digest
     manifest: Any
@@ -123,7 +128,7 @@ class RunRow(Row):
     independent_replication_count: Annotated[int, Field(ge=0, le=1000)] = 0
     supersedes_id: Label | None = None
     retracted_at: Instant | None = None
-    retraction_reason: Text | None = None
+    retraction_reason: Annotated[Text | None, BeforeValidator(_reason_alone)] = None
 
 
 class ArtifactRow(Row):

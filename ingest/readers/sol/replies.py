@@ -3,7 +3,14 @@
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import (
+    AfterValidator,
+    Field,
+    ValidationError,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from ...documents import Document
 from ...items import Item, Place
@@ -12,6 +19,13 @@ from ...mapping.definitions import Definition
 
 Code = Annotated[Label, Field(max_length=40)]
 Id = Annotated[Whole, Field(ge=0)]
+
+
+def _absent_if_unreadable(value: object, validate: ValidatorFunctionWrapHandler) -> object:
+    try:
+        return validate(value)
+    except ValidationError:
+        return None
 
 
 class Case(Written):
@@ -33,6 +47,7 @@ class Kernel(Definition):
     id: Any = None
     title: Any = None
     baseline: Any = None
+    submission_count: Any = None
 
 
 class Entry(Written):
@@ -46,6 +61,17 @@ class Entry(Written):
     fast_1_total: Whole | None = None
     submitted_at: Time | None = None
     user_id: Any = None
+    started_at: Any = None
+    run_log: Any = None
+    profiling_results: Any = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_review(cls, record: Any) -> Any:
+        """The `review_*` fields follow the site's moderation, whose verdict is `is_disqualified`."""
+        if not isinstance(record, dict):
+            return record
+        return {name: value for name, value in record.items() if not str(name).startswith("review_")}
 
 
 class Submission(Entry):
@@ -61,8 +87,9 @@ class Submission(Entry):
     worker_id: Label | None = None
     error_log: Log | None = None
     is_disqualified: bool | None = None
-    disqualification_reason: Log | None = None
-    disqualified_at: Time | None = None
+    # A fault in these must not get the record skipped, which would leave its stored run ranked.
+    disqualification_reason: Annotated[Log | None, WrapValidator(_absent_if_unreadable)] = None
+    disqualified_at: Annotated[Time | None, WrapValidator(_absent_if_unreadable)] = None
     disqualification_source: Any = None
     type: Any = None
     kernel_title: Any = None
