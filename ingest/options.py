@@ -27,3 +27,4 @@ class ReadOptions:
     value_column: str | None = None
     date_order: DateOrder | None = None
     decimal_mark: DecimalMark | None = None
+    keep_apart: bool = False

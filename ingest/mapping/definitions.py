@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from ...catalog.digests import Json
+from ...catalog.digests import Json, digest_of_bytes
 from ...catalog.errors import Invalid
 from ...catalog.manifests import Manifest, build_manifest
 from ...catalog.names import kebab, slug_of
@@ -19,6 +19,8 @@ from .spelling import by_token, clipped, dtype_named, stated, token
 
 _SUBSET_TAGS = {"L1", "L2", "Quant", "FlashInfer-Bench"}
 _MODEL_TAG = "model:"
+# The label that holds the digest of the reference code, which the operation's own digest doesn't cover.
+REFERENCE_LABEL = "reference_digest"
 
 Dimension = Annotated[Label, BeforeValidator(lambda size: str(size) if type(size) is int else size)]
 
@@ -60,7 +62,8 @@ class Definition(Written):
     hf_id: Any = None
 
 
-def operation_of(definition: Definition) -> Operation:
+def operation_of(definition: Definition, *, keep_apart: bool = False) -> Operation:
+    """`keep_apart` makes the name part of the digest, which is then not KernelIndex's."""
     tags = [tag for tag in definition.tags or () if tag not in _SUBSET_TAGS]
     family = definition.op_type or next((tag for tag in tags if not tag.startswith(_MODEL_TAG)), "")
     spec = {
@@ -68,7 +71,9 @@ def operation_of(definition: Definition) -> Operation:
         "axes": by_token({name: _axis(name, axis) for name, axis in definition.axes.items()}),
         "inputs": _arguments(definition.inputs),
         "outputs": _arguments(definition.outputs),
-        "semantics": {"mutation": "none", "determinism": "unspecified"},
+        "semantics": stated(
+            expression=definition.name if keep_apart else None, mutation="none", determinism="unspecified"
+        ),
         **({"reference": {"language": "python"}} if definition.reference else {}),
     }
     manifest = build_manifest(
@@ -77,8 +82,15 @@ def operation_of(definition: Definition) -> Operation:
         name=slug_of(definition.name),
         title=definition.name,
         description=clipped(definition.description or "", 2000) or None,
+        labels={REFERENCE_LABEL: _code_digest(definition.reference)} if definition.reference else None,
     )
     return Operation(manifest, tuple(filter(None, map(_tag, tags))), (definition.name.lower(),))
+
+
+def _code_digest(code: object) -> str:
+    """Line ends, blank lines and trailing spaces make no difference."""
+    lines = filter(None, map(str.rstrip, str(code).splitlines()))
+    return digest_of_bytes("\n".join(lines).encode(errors="surrogatepass"))
 
 
 def _tag(tag: str) -> str:

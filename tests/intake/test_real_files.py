@@ -121,14 +121,19 @@ async def test_traces_from_2025_give_72_ranked_and_14_failed_runs_on_an_h200(poo
 @pytest.mark.parametrize(
     ("traces", "name", "cases"), [("gemm", "gemm_n128_k2048", 25), ("rmsnorm", "rmsnorm_h4096", 14)]
 )
-def test_defined_traces_have_the_exports_operation_cases_and_protocol(
-    traces: str, name: str, cases: int
-) -> None:
+def test_defined_traces_have_the_exports_operation_and_cases(traces: str, name: str, cases: int) -> None:
     result = read(shared(f"traces/flashinfer-a800-{traces}.jsonl"), shared(f"traces/definitions/{name}.json"))
-    kinds = ("OperationSpec", "WorkloadCase", "BenchmarkProtocol")
+    kinds = ("OperationSpec", "WorkloadCase")
     digests = {manifest.digest for kind in kinds for manifest in result.manifests(kind)}
-    assert len(digests) == cases + 2
+    assert len(digests) == cases + 1
     assert digests <= exported_digests()
+    (protocol,) = result.manifests("BenchmarkProtocol")
+    assert protocol.spec["measurement"]["timer"] == "cuda_events"
+
+
+def test_a_trace_with_the_usual_timer_has_the_exports_protocol() -> None:
+    (protocol,) = read(shared("traces/flashinfer-2025-h200.jsonl")).manifests("BenchmarkProtocol")
+    assert protocol.digest in exported_digests()
 
 
 async def test_the_final_gb300_attempt_leads_all_17_groups(pool: Pool) -> None:

@@ -4,7 +4,7 @@ import math
 import pytest
 
 from kernelrank.ingest import items
-from support.intake import definition, read, trace
+from support.intake import definition, kernel, read, trace
 
 TOLERANCE = {"max_atol": 0.01, "max_rtol": 0.01, "required_matched_ratio": 0.99}
 
@@ -141,3 +141,58 @@ def with_formula(formula: str) -> dict:
 )
 def test_a_bad_trace_or_definition_is_refused_with_its_cause(contents: list, cause: str) -> None:
     assert cause in read(*contents).problems
+
+
+FALLBACK = "UserWarning: no CUPTI. Falling back to CUDA events for benchmarking."
+
+
+def timers(*contents: object) -> list[str]:
+    result = read(*contents)
+    protocols = {each.digest: each.spec for each in result.manifests("BenchmarkProtocol")}
+    runs = (run.manifest for run in result.of(items.Run))
+    return [protocols[run.spec["protocolDigest"]]["measurement"]["timer"] for run in runs]
+
+
+def test_two_timers_never_share_a_group() -> None:
+    assert read(trace(), trace(log=FALLBACK)).group_count == 2
+
+
+def test_one_fallback_log_speaks_for_its_file_and_environment() -> None:
+    elsewhere = trace(environment={"hardware": "NVIDIA B200"})
+    lines = "\n".join(map(json.dumps, [trace(), elsewhere, trace(log=FALLBACK), trace()]))
+    events, usual = "cuda_events", "harness_reported"
+    assert timers(lines, trace()) == [events, usual, events, events, usual]
+
+
+def test_the_fallback_log_of_an_invalid_trace_counts_too() -> None:
+    assert timers([trace(), trace(log=FALLBACK, status="GREAT")]) == ["cuda_events"]
+
+
+def activations(second_reference: str) -> list[dict]:
+    return [
+        definition(name="clamp", reference="def run(x):\n    return x.clamp(0)\n"),
+        definition(name="tanh", reference=second_reference),
+        [trace() | {"definition": name} for name in ("clamp", "tanh")],
+    ]
+
+
+def test_different_work_with_one_signature_is_refused_until_it_is_kept_apart() -> None:
+    contents = activations("def run(x):\n    return x.tanh()\n")
+    refused = read(*contents)
+    assert "tanh and clamp" in refused.problems
+    assert "--keep-apart" in refused.problems
+    assert len({run.manifest.spec["workloadDigest"] for run in refused.of(items.Run)}) == 2
+
+    apart = read(*contents, keep_apart=True)
+    assert apart.group_count == 2
+    assert read(*contents[1:], keep_apart=True).digests[1] == apart.digests[1]
+
+
+def test_the_same_code_under_another_name_is_one_operation() -> None:
+    assert read(*activations("def run(x):\r\n    return x.clamp(0)")).group_count == 1
+
+
+def test_leaderboard_kernels_with_one_signature_are_kept_apart_too() -> None:
+    kernels = [kernel(number, op_type="scale", reference=f"return x * {number}") for number in (7, 8)]
+    assert "--keep-apart" in read(*kernels).problems
+    assert len(read(*kernels, keep_apart=True).manifests("WorkloadSuite")) == 2

@@ -9,13 +9,12 @@ from ....catalog.errors import Invalid
 from ....catalog.references import ReferenceKind
 from ...documents import Document
 from ...items import Benchmark, Item, Skipped
-from ...mapping.definitions import operation_of
 from ...reading import KernelReferences, KnownSuite, Reader, Reading
+from ..definitions import distinct_operation
 from .manifests import BOUND, Board, suite_of
 from .replies import Kernel, data_of, each_reply
 
-# A bound belongs to the GPU and not to the stack, so it is stored for submissions that come later.
-_KNOWN_STACKS = ("v1.0", "v1.1")
+KNOWN_STACKS = ("v1.0", "v1.1")
 
 
 def known_suite(reading: Reading, benchmark: str, kernel_id: int | None) -> KnownSuite:
@@ -36,14 +35,15 @@ def _items(data: dict[str, Any], reading: Reading) -> list[Item]:
             )
         ]
     kernel, items = Kernel.read(data, "A SOL-ExecBench kernel")
-    operation = operation_of(kernel)
+    operation = distinct_operation(kernel, reading)
     suite = KnownSuite(suite_of(kernel, operation.manifest), operation.manifest)
     if reading.suites.get((sol.SOURCE, kernel.name), suite).workload.digest != suite.workload.digest:
         raise Invalid(f"this import describes {kernel.name} in two different ways. Keep one of them.")
     kernel_references = _references_of(kernel)
     items += [operation, suite.workload, Benchmark(sol.SOURCE, kernel.name, suite.workload.digest)]
     for gpu in kernel.gpu_types or ():
-        for stack in _KNOWN_STACKS:
+        # A bound belongs to the GPU and not to the stack, so it is stored for submissions that come later.
+        for stack in KNOWN_STACKS:
             board = Board.of(kernel.name, suite, gpu, stack)
             items += board.references(ReferenceKind.PHYSICAL_BOUND, BOUND, kernel_references.bound)
     reading.suites[sol.SOURCE, kernel.name], reading.yardsticks[kernel.name] = suite, kernel_references

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 from ....catalog import sol
 from ....catalog.digests import Json
+from ....catalog.errors import Invalid
 from ....catalog.manifests import API_VERSION, Manifest, build_manifest, manifest_digest
 from ....catalog.names import slug_of
 from ...documents import Document
@@ -16,29 +18,48 @@ from ...mapping.recent import Recent
 from ...mapping.sourceless import named_implementation, placeholder
 from ...mapping.spelling import UNKNOWN, clipped, stated
 from ...reading import Reader, Reading, Stage
-from .fields import Evaluation, Trace
+from ...records import Record, records
+from .fields import Environment, Trace
 from .manifests import FLASHINFER, case_of, environment_of, harness_named, outcome_of, protocol_of
 
-_TIMER_FALLBACK = re.compile(r"(?:fall(?:ing|s)?|fell) ?back to CUDA events?", re.IGNORECASE)
+_TIMER_FALLBACK = re.compile(r"(?:fall(?:ing|s)?|fell)[\s-]*back\s+to\s+CUDA[\s_-]*events?", re.IGNORECASE)
 
 
 class _Traces:
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, document: Document, reading: Reading) -> None:
         self._options = reading.options
         self._definitions = reading.definitions
         self._source = slug_of(reading.options.source) if reading.options.source else None
         self._harness = harness_named(self._source) if self._source else None
         self._recent = Recent()
+        self._timed_by_events = self._environments_that_fell_back(document)
+
+    def _environments_that_fell_back(self, document: Document) -> set[str]:
+        """A worker logs the fallback only once, so one log speaks for all traces of its file and environment.
+
+        The log may come last, so this is a pass of its own. The second pass reports faulty records.
+        """
+        digests = set()
+        for record in records(document):
+            match record:
+                case Record(value={"evaluation": {"log": str(log), "environment": reported}}) if (
+                    _TIMER_FALLBACK.search(log)
+                ):
+                    with suppress(Invalid):
+                        digests.add(self._environment(Environment.read(reported, "A trace")[0]).digest)
+        return digests
+
+    def _environment(self, reported: Environment) -> Manifest:
+        return self._recent.get(reported.model_dump_json(), lambda: environment_of(reported))
 
     def items_of(self, record: Any, place: Place) -> list[Item]:
         trace, items = Trace.read(record, "A trace")
         if (evaluation := trace.evaluation) is None:
             return [*items, Skipped("traces with no evaluation, which describe a case and hold no result")]
         harness = self._harness or (sol.SOURCE if "tolerance" in record["workload"] else FLASHINFER)
-        protocol = self._recent.get(harness, lambda: protocol_of(harness))
-        environment = self._recent.get(
-            evaluation.environment.model_dump_json(), lambda: environment_of(evaluation.environment)
-        )
+        environment = self._environment(evaluation.environment)
+        events = environment.digest in self._timed_by_events
+        protocol = self._recent.get((harness, events), lambda: protocol_of(harness, cuda_events=events))
         instant, assumed = observed_at(evaluation.timestamp, self._options)
         evidence, logs = log_evidence(evaluation.log)
         spec = {
@@ -64,7 +85,7 @@ class _Traces:
             name=slug_of(f"trace {implementation.name} {case.name}"),
             title=clipped(f"{implementation.name} · {trace.definition}"),
         )
-        items += [*assumed, *_warnings(trace, evaluation, defined=bool(operation)), *logs]
+        items += [*assumed, *_warnings(trace, defined=bool(operation), cuda_events=events), *logs]
         return [*items, protocol, environment, case, implementation, Run(run, place, twin=twin)]
 
     def _subject(
@@ -88,7 +109,7 @@ def _about(spec: Json, case: Manifest, implementation: Implementation) -> Json:
     return {**spec, "workloadDigest": case.digest, "implementationDigest": implementation.digest}
 
 
-def _warnings(trace: Trace, evaluation: Evaluation, *, defined: bool) -> Iterator[Notice]:
+def _warnings(trace: Trace, *, defined: bool, cuda_events: bool) -> Iterator[Notice]:
     if not defined:
         yield Notice(
             f"The traces of {trace.definition} came without their definition, so they stand under a "
@@ -99,10 +120,10 @@ def _warnings(trace: Trace, evaluation: Evaluation, *, defined: bool) -> Iterato
             f"Cases of {trace.definition} read safetensors files, whose content no digest covers: "
             "cases with equal axes share a group even where their inputs differ."
         )
-    if _TIMER_FALLBACK.search(evaluation.log or ""):
+    if cuda_events:
         yield Notice(
-            f"A log of {trace.definition} says that the timer fell back to CUDA events, which add launch "
-            "overhead. Compare these times only with others that were taken that way."
+            f"The timer of {trace.definition} fell back to CUDA events, which add launch overhead. The traces "
+            "of that file and environment are ranked only against others that were timed that way."
         )
 
 
@@ -111,7 +132,7 @@ def _recognises(document: Document, first: Any) -> bool:
 
 
 def _read(document: Document, reading: Reading) -> Iterator[Item]:
-    return each_record(document, _Traces(reading).items_of)
+    return each_record(document, _Traces(document, reading).items_of)
 
 
 READER = Reader("SOL-ExecBench or FlashInfer-Bench traces", _recognises, _read, Stage.RESULTS)

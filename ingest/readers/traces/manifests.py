@@ -25,18 +25,25 @@ def harness_named(name: str) -> str | None:
     return next((harness for harness in _HARNESSES if name in (harness, harness.partition("-")[0])), None)
 
 
-def protocol_of(harness: str) -> Manifest:
+def protocol_of(harness: str, *, cuda_events: bool) -> Manifest:
+    """CUDA events add launch overhead to a time, so falling back to them makes another protocol."""
     title, repository = _HARNESSES[harness]
     spec = {
         "harness": {"name": harness, "repository": repository},
-        "measurement": {"timer": "harness_reported", "primaryStatistic": "mean"},
+        "measurement": {
+            "timer": "cuda_events" if cuda_events else "harness_reported",
+            "primaryStatistic": "mean",
+        },
         "correctness": {
             "reference": "definition reference implementation",
             "comparator": f"{token(harness)}_eval",
         },
         "comparability": {"family": f"{token(harness)}_trace"},
     }
-    return build_manifest("BenchmarkProtocol", spec, name=f"{harness}-trace", title=f"{title} trace harness")
+    name, title = f"{harness}-trace", f"{title} trace harness"
+    if cuda_events:
+        name, title = f"{name}-cuda-events", f"{title}, timed by CUDA events"
+    return build_manifest("BenchmarkProtocol", spec, name=name, title=title)
 
 
 def environment_of(reported: Environment) -> Manifest:
