@@ -34,10 +34,13 @@ def sync_sol_execbench(
     spacing: Spacing = _SPACING,
     as_json: AsJson = False,
     skip_invalid: SkipInvalid = False,
+    keep_apart: Annotated[
+        bool, Option("--keep-apart", help="Keep kernels with one signature apart, by their names.")
+    ] = False,
 ) -> None:
-    """Import the leaderboard's kernels and submissions. Run it again for new and disqualified ones."""
+    """Import the site's kernels, submissions and leaderboards. Run it again for new and disqualified ones."""
     fetch = partial(sol_execbench.fetch, url=url, kernel_ids=kernel or ())
-    _sync(url, fetch, spacing, as_json=as_json, skip_invalid=skip_invalid)
+    _sync(url, fetch, spacing, ReadOptions(keep_apart=keep_apart), as_json=as_json, skip_invalid=skip_invalid)
 
 
 @commands.command("kernelindex")
@@ -47,11 +50,24 @@ def sync_kernelindex(
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Import KernelIndex's newest export. Its SHA-256 is checked first."""
-    _sync(url, partial(kernelindex.fetch, url=url), _SPACING, as_json=as_json, skip_invalid=skip_invalid)
+    _sync(
+        url,
+        partial(kernelindex.fetch, url=url),
+        _SPACING,
+        ReadOptions(),
+        as_json=as_json,
+        skip_invalid=skip_invalid,
+    )
 
 
 def _sync(
-    url: str, fetch: Callable[[Fetcher], None], spacing: float, *, as_json: bool, skip_invalid: bool
+    url: str,
+    fetch: Callable[[Fetcher], None],
+    spacing: float,
+    options: ReadOptions,
+    *,
+    as_json: bool,
+    skip_invalid: bool,
 ) -> None:
     if not is_url(url):
         raise Invalid("--url must begin with https:// or http://. For saved files, use `kernelrank import`.")
@@ -62,9 +78,7 @@ def _sync(
             fetch(fetcher := Fetcher(web, Path(folder), status.update))
         summary = run_on(
             settings,
-            lambda catalog: import_documents(
-                catalog, fetcher.documents, ReadOptions(), skip_invalid=skip_invalid
-            ),
+            lambda catalog: import_documents(catalog, fetcher.documents, options, skip_invalid=skip_invalid),
         )
     summary.warnings += fetcher.warnings
     if as_json:

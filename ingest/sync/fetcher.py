@@ -28,8 +28,10 @@ class Fetcher:
         self.web.save(url, path, limit)
         return Document.at(path, shown(url))
 
-    def reply(self, url: str) -> tuple[Document, Any]:
+    def reply(self, url: str, *, may_be_empty: bool = False) -> tuple[Document, Any]:
         document = self.file(url, SizeLimits().whole)
+        if may_be_empty and document.head.strip() in ("", "null", "[]"):
+            return document, None
         try:
             (record,) = json_records(document.text(), Place(document.name, 1))
         except (Unreadable, ValueError):

@@ -1,37 +1,48 @@
-"""The SOL-ExecBench leaderboard: each kernel's description, and every page of its submissions.
+"""The SOL-ExecBench leaderboard: each kernel's description, its submissions and its leaderboards.
 
-All pages are read each time, because a submission of any age can be disqualified.
+The site serves only a kernel's newest submissions, so older ones are seen only where a leaderboard lists them.
+All pages are read each time, because any submission can be disqualified later.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 from http import HTTPStatus
+from itertools import product
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from pydantic import BaseModel, ValidationError
 
 from ..documents import Document
 from ..download import DownloadFailed
+from ..readers.sol.kernels import KNOWN_STACKS
 from ..readers.sol.replies import data_of
 from .fetcher import Fetcher
 
 API = "https://research.nvidia.com/benchmarks/sol-execbench/api"
 
 _PAGE_SIZE = 100
-_TOO_MANY_ASKED = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
+_BAD_PARAMETER = (HTTPStatus.BAD_REQUEST, HTTPStatus.UNPROCESSABLE_ENTITY)
+_NO_SUCH_BOARD = (HTTPStatus.NOT_FOUND, HTTPStatus.NO_CONTENT, *_BAD_PARAMETER)
+_MOST_NAMED = 10
 
 Reply = TypeVar("Reply", bound=BaseModel)
 
 
-class _Identified(BaseModel):
+class _Listed(BaseModel):
     id: int
+    submission_count: int | None = None
 
 
 class _KernelList(BaseModel):
-    kernels: list[_Identified]
+    kernels: list[_Listed]
 
 
 class _Kernel(BaseModel):
     workloads: list[Any]
+    gpu_types: list[str] | None = None
+    submission_count: int | None = None
 
 
 class _Page(BaseModel):
@@ -39,14 +50,59 @@ class _Page(BaseModel):
     total: int | None = None
 
 
+class _Board(BaseModel):
+    rankings: list[Any] | None = None
+
+
+@dataclass(slots=True)
+class _Coverage:
+    """How many submissions the site counts for one kernel, and the ids of those that it has shown."""
+
+    kernel_id: int
+    counted: int
+    gpus: set[str]
+    stacks: set[str] = field(default_factory=set)
+    seen: set[str] = field(default_factory=set)
+
+    @property
+    def unseen(self) -> int:
+        return max(0, self.counted - len(self.seen))
+
+
 def fetch(fetcher: Fetcher, url: str, kernel_ids: Sequence[int]) -> None:
     """With no `kernel_ids`, every kernel that the site lists."""
     site = _Site(fetcher, url.rstrip("/"))
-    wanted = list(dict.fromkeys(kernel_ids or site.kernel_ids()))
+    wanted = list(dict.fromkeys(kernel_ids or site.listed))
+    kernels = []
     for count, kernel_id in enumerate(wanted, 1):
         fetcher.report(f"Fetching kernel {kernel_id} ({count} of {len(wanted)})")
-        site.fetch_kernel(kernel_id)
-        site.fetch_submissions(kernel_id)
+        kernels.append(kernel := site.fetch_kernel(kernel_id))
+        site.fetch_submissions(kernel)
+    # No reply lists the stack versions, so one that any kernel shows is asked of all.
+    stacks = set(KNOWN_STACKS).union(*(kernel.stacks for kernel in kernels))
+    for count, kernel in enumerate(kernels, 1):
+        fetcher.report(f"Fetching the leaderboards of kernel {kernel.kernel_id} ({count} of {len(wanted)})")
+        for gpu, stack in sorted(product(kernel.gpus, stacks)):
+            site.fetch_leaderboard(kernel, gpu, stack)
+    if incomplete := [kernel for kernel in kernels if kernel.unseen]:
+        fetcher.warnings.append(_unseen_warning(incomplete))
+
+
+def _unseen_warning(kernels: list[_Coverage]) -> str:
+    most = sorted(kernels, key=lambda kernel: -kernel.unseen)[:_MOST_NAMED]
+    counts = [f"{kernel.unseen:,} of {kernel.counted:,} for kernel {kernel.kernel_id}" for kernel in most]
+    if others := len(kernels) - len(most):
+        counts.append(f"the rest for {others:,} more")
+    return (
+        f"This sync couldn't see {sum(kernel.unseen for kernel in kernels):,} of the site's submissions: "
+        f"{', '.join(counts)}. The site serves only a kernel's newest ones and each user's best score, "
+        "so a faster one may be missing."
+    )
+
+
+def _values(records: list[Any], name: str) -> set[str]:
+    """The readers report faulty records, so here they are passed over."""
+    return {str(each[name]) for each in records if isinstance(each, dict) and each.get(name) is not None}
 
 
 class _Site:
@@ -55,40 +111,62 @@ class _Site:
         self._base = base
         self._limit = f"&limit={_PAGE_SIZE}"
 
-    def kernel_ids(self) -> list[int]:
-        return [kernel.id for kernel in self._get("/kernels", _KernelList)[1].kernels]
+    @cached_property
+    def listed(self) -> dict[int, int | None]:
+        """Each kernel's id, with its true number of submissions."""
+        return {
+            kernel.id: kernel.submission_count for kernel in self._get("/kernels", _KernelList)[1].kernels
+        }
 
-    def fetch_kernel(self, kernel_id: int) -> None:
-        self._fetcher.documents.append(self._get(f"/kernels/{kernel_id}", _Kernel)[0])
+    def fetch_kernel(self, kernel_id: int) -> _Coverage:
+        document, kernel = self._get(f"/kernels/{kernel_id}", _Kernel)
+        self._fetcher.documents.append(document)
+        counted = kernel.submission_count or self.listed.get(kernel_id) or 0
+        return _Coverage(kernel_id, counted, set(kernel.gpu_types or ()))
 
-    def fetch_submissions(self, kernel_id: int) -> None:
+    def fetch_submissions(self, kernel: _Coverage) -> None:
         """The site may send fewer than were asked for, so the offset moves by what came."""
         offset, previous = 0, None
         while True:
-            document, page = self._page(kernel_id, offset)
+            document, page = self._page(kernel.kernel_id, offset)
+            kernel.counted = max(kernel.counted, page.total or 0)
             if not page.submissions or page.submissions == previous:
                 break
             self._fetcher.documents.append(document)
+            kernel.seen |= _values(page.submissions, "id")
+            kernel.gpus |= _values(page.submissions, "gpu_type")
+            kernel.stacks |= _values(page.submissions, "evaluation_stack_version")
             offset, previous = offset + len(page.submissions), page.submissions
             if page.total is not None and offset >= page.total:
                 break
-        if offset < (page.total or 0):
-            self._fetcher.warnings.append(
-                f"The site counts {page.total} submissions of kernel {kernel_id}, but gave only {offset}."
+
+    def fetch_leaderboard(self, kernel: _Coverage, gpu: str, stack: str) -> None:
+        """Not every kernel was run on every GPU under every stack, so a board may be missing or empty."""
+        path = f"/leaderboard/kernel/{kernel.kernel_id}/{quote(gpu, safe='')}"
+        try:
+            document, board = self._get(
+                f"{path}?evaluation_stack_version={quote(stack, safe='')}", _Board, may_be_empty=True
             )
+        except DownloadFailed as error:
+            if error.status in _NO_SUCH_BOARD:
+                return
+            raise
+        if board.rankings:
+            self._fetcher.documents.append(document)
+            kernel.seen |= _values(board.rankings, "submission_id")
 
     def _page(self, kernel_id: int, offset: int) -> tuple[Document, _Page]:
         try:
             return self._get(f"/submissions?kernel_id={kernel_id}{self._limit}&offset={offset}", _Page)
         except DownloadFailed as error:
-            if not self._limit or error.status not in _TOO_MANY_ASKED:
+            if not self._limit or error.status not in _BAD_PARAMETER:
                 raise
         # The largest page that the site allows is not published.
         self._limit = ""
         return self._page(kernel_id, offset)
 
-    def _get(self, path: str, shape: type[Reply]) -> tuple[Document, Reply]:
-        document, reply = self._fetcher.reply(self._base + path)
+    def _get(self, path: str, shape: type[Reply], *, may_be_empty: bool = False) -> tuple[Document, Reply]:
+        document, reply = self._fetcher.reply(self._base + path, may_be_empty=may_be_empty)
         try:
             return document, shape.model_validate(data_of(reply))
         except ValidationError:

@@ -12,7 +12,7 @@ from kernelrank.ingest.export import export_catalog
 from kernelrank.ingest.publish import publish
 from kernelrank.ingest.sync import kernelindex, sol_execbench
 from kernelrank.ingest.sync.fetcher import Fetcher
-from support.intake import TABLE, documents, kernel, ranked_runs, read, submission, submissions
+from support.intake import TABLE, documents, kernel, leaderboard, ranked_runs, read, submission, submissions
 from support.mock_site import Answer, Site, mock_site
 from support.shared_data import SHARED_DATA, needs_shared_data
 
@@ -49,7 +49,44 @@ async def test_syncing_again_picks_up_new_and_disqualified_submissions(
     standing = submissions(*(entry for entry in entries if not entry.get("is_disqualified")))
     assert await ranked_runs(pool) == set(read(kernel(7), kernel(8), standing).digests)
     pages = [f"/submissions?kernel_id=7&limit=100&offset={offset}" for offset in (0, 2, 4)]
-    assert site.requests == ["/kernels/7", *pages]
+    boards = [f"/leaderboard/kernel/7/B200?evaluation_stack_version={stack}" for stack in ("v1.0", "v1.1")]
+    assert site.requests == ["/kernels/7", "/kernels", *pages, *boards]
+
+
+@pytest.mark.parametrize("only", [(), ("--kernel", 7)])
+async def test_the_fastest_leads_though_it_is_older_than_the_fifty_that_are_served(
+    site: Site, pool: Pool, command, only: tuple
+) -> None:
+    newest = [submission(number, latency_ms=number / 1000) for number in range(251, 201, -1)]
+    fastest = submission(3, latency_ms=0.003)
+    site.serve_leaderboard([kernel(7)], newest, largest_page=20)
+    site.pages["/kernels"] = Answer({"data": {"kernels": [{"id": 7, "submission_count": 251}]}})
+    site.pages["/leaderboard/kernel/7/B200"] = lambda query: (
+        Answer(leaderboard(fastest, newest[-1]))
+        if query["evaluation_stack_version"] == "v1.1"
+        else Answer(status=404)
+    )
+    result = command("sync", "sol-execbench", "--url", site.url, "--spacing", 0, *only)
+    assert "couldn't see 200 of the site's submissions: 200 of 251 for kernel 7." in result.stderr
+    ranked = await pool.fetch("SELECT sort_value, group_id FROM runs WHERE ranked ORDER BY sort_value")
+    assert (len(ranked), len({row["group_id"] for row in ranked}), ranked[0]["sort_value"]) == (51, 1, 3000)
+
+
+@pytest.mark.parametrize(
+    "nothing", [Answer(status=404), Answer(b""), Answer({"data": None}), Answer({"data": {"rankings": []}})]
+)
+def test_every_gpu_and_stack_is_asked_for_and_an_absent_board_loses_nothing(
+    site: Site, tmp_path: Path, nothing: Answer
+) -> None:
+    site.serve_leaderboard([kernel()], [submission(1, gpu_type="H100 PCIe", evaluation_stack_version="v2")])
+    site.pages["/leaderboard/kernel/7/B200"] = site.pages["/leaderboard/kernel/7/H100%20PCIe"] = nothing
+    fetcher = fetched(sol_execbench.fetch, tmp_path, site.url, [])
+    assert (len(read(*fetcher.documents).runs), fetcher.warnings) == (1, [])
+    assert site.requests[3:] == [
+        f"/leaderboard/kernel/7/{gpu}?evaluation_stack_version={stack}"
+        for gpu in ("B200", "H100%20PCIe")
+        for stack in ("v1.0", "v1.1", "v2")
+    ]
 
 
 async def test_a_sync_that_fails_on_the_way_stores_nothing(site: Site, pool: Pool, command) -> None:
@@ -87,7 +124,7 @@ def test_the_saved_replies_sync_though_their_total_is_never_reached(site: Site, 
     fetcher = fetched(sol_execbench.fetch, tmp_path, site.url, [])
     first, _ = read(*fetcher.documents).digests
     assert first.startswith("sha256:d73447f0fb6dace0")
-    assert fetcher.warnings == ["The site counts 50 submissions of kernel 4, but gave only 2."]
+    assert "249 of 251 for kernel 4" in fetcher.warnings[0]
 
 
 async def test_kernelindex_is_followed_to_its_export(site: Site, pool: Pool, command) -> None:
