@@ -14,6 +14,7 @@ from .documents import MEGABYTE, Document, SizeLimits
 from .download import downloader, is_url, shown
 
 STANDARD_INPUT = "standard input"
+OPTIONS_FILE = "kernelrank.toml"
 
 
 @contextmanager
@@ -57,7 +58,7 @@ def _files_in(folder: Path, visited: set[Path]) -> Iterator[Path]:
     """Links are followed, each folder once. A broken link is kept, so that reading it says so."""
     visited.add(folder.resolve())
     for path in sorted(folder.iterdir()):
-        if path.name.startswith("."):
+        if path.name.startswith(".") or path.name == OPTIONS_FILE:
             continue
         if path.is_dir():
             if path.resolve() not in visited:

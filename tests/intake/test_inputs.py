@@ -75,3 +75,10 @@ def test_every_input_that_is_missing_is_named_at_once(site: Site, tmp_path: Path
     assert missing.endswith("typo.csv: No such file or directory.")
     assert empty.endswith("holds no files.")
     assert "404" in gone
+
+
+def test_a_folders_options_file_is_not_a_document(tmp_path: Path) -> None:
+    (tmp_path / "results.csv").write_text(TABLE)
+    (tmp_path / "kernelrank.toml").write_text('value = "latency_us"\n')
+    with opened([str(tmp_path)]) as found:
+        assert [Path(document.name).name for document in found] == ["results.csv"]
