@@ -82,6 +82,7 @@ _OPERATION: dict[str, Derive] = {
     "family text": _spec("family"),
     "dtypes text[]": lambda operation: shapes.operation_dtypes(operation.spec),
     "constants jsonb": lambda operation: _json(shapes.constant_axes(operation.spec)),
+    "settings json": lambda operation: _json(shapes.settings(operation.spec)),
 }
 
 _WORKLOAD: dict[str, Derive] = {

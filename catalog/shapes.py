@@ -1,6 +1,13 @@
-"""The dtypes and axes of operations and workloads, by which people filter."""
+"""The dtypes, axes and settings of operations and workloads, by which people filter."""
+
+import re
+from contextlib import suppress
+
+import orjson
 
 from .digests import Json
+
+UNKNOWN = "unknown"
 
 
 def operation_dtypes(operation: Json) -> list[str]:
@@ -10,6 +17,17 @@ def operation_dtypes(operation: Json) -> list[str]:
 
 def constant_axes(operation: Json) -> dict[str, int]:
     return {name: axis["value"] for name, axis in operation["axes"].items() if "value" in axis}
+
+
+def settings(operation: Json) -> Json | None:
+    """What is not an integer axis. A placeholder, whose input is unknown, has it as JSON after its name."""
+    if operation["inputs"][0]["name"] != UNKNOWN:
+        return None
+    expression = operation["semantics"].get("expression", "")
+    for start in re.finditer(r" (?=\{)", expression):
+        with suppress(orjson.JSONDecodeError):
+            return dict(orjson.loads(expression[start.end() :]))
+    return None
 
 
 def is_suite(kind: str) -> bool:

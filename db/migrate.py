@@ -13,11 +13,12 @@ from ..catalog.columns import DERIVED
 from ..catalog.errors import KernelrankError, Unavailable
 from . import derived
 from .connections.pool import Connection
+from .importing.groups import label_all_groups
 
 _LOCK = int.from_bytes(b"kernelrk")
 # The tables whose columns a migration leaves to be derived from their manifests. That is done after the last
 # migration, because the code that derives them knows only today's tables.
-_TO_DERIVE = {"0004_derived_columns.sql": tuple(DERIVED)}
+_TO_DERIVE = {"0004_derived_columns.sql": tuple(DERIVED), "0005_labels.sql": ("operations",)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +105,8 @@ async def _apply_missing(connection: Connection, report: Callable[[str], None]) 
         table for migration in missing for table in _TO_DERIVE.get(migration.name, ())
     ):
         await derived.fill(connection, table, report)
+    if any(migration.name == "0005_labels.sql" for migration in missing):
+        await label_all_groups(connection)
     return [migration.name for migration in missing]
 
 

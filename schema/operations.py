@@ -70,6 +70,9 @@ class Workload(Node):
     operation: Operation | None = attribute("What is computed.")
     case_count: int | None = attribute("How many cases a suite has. A single case has 1.")
     axes: JSON | None = attribute("A single case's size along each axis. Null for a suite.")
+    settings: JSON | None = attribute(
+        "What is not an integer axis: a layout, a flag, a shape given as text. Null where there is none."
+    )
     dtypes: list[str] | None = attribute(
         "The dtypes of its tensors. A suite has those of its operation's inputs."
     )

@@ -1,10 +1,13 @@
-"""Giving groups their key and title, as soon as the manifests that these come from are known."""
+"""Giving groups their key, title and label, as soon as the manifests that these come from are known."""
+
+from collections.abc import AsyncIterator
 
 import orjson
 from asyncpg import Record
 
 from ...catalog.digests import abbreviated
 from ...catalog.grouping import comparison_key
+from ...catalog.labels import Namesake, labels_of
 from ...catalog.names import group_title
 from ..connections.pool import Connection
 from .outcome import Outcome
@@ -30,7 +33,7 @@ def _title(row: Record) -> str:
 async def describe_groups(connection: Connection) -> None:
     cursor = await connection.cursor(
         f"""
-        SELECT g.id, o.id AS operation_id, coalesce(o.name, g.subject) AS subject, e.gpu,
+        SELECT g.id, g.title, o.id AS operation_id, coalesce(o.name, g.subject) AS subject, e.gpu,
                CASE WHEN w.manifest ->> 'kind' = 'WorkloadCase'
                     THEN (w.cases -> 0) - ARRAY(SELECT jsonb_object_keys(o.constants)) END AS axes,
                p.digest AS protocol, e.digest AS environment, {_KEY_PARTS}
@@ -43,14 +46,84 @@ async def describe_groups(connection: Connection) -> None:
           AND (g.title = '' OR o.id IS NOT NULL OR (g.key IS NULL AND w.manifest IS NOT NULL))
         """
     )
-    while rows := await cursor.fetch(_BATCH):
+    rows = await cursor.fetch(_BATCH)
+    if not rows:
+        return
+    await connection.execute("CREATE TEMP TABLE touched_titles (title text)")
+    while rows:
+        # A group that leaves a title changes the labels there too. Most groups keep their title as their label.
         await connection.execute(
             """
-            UPDATE groups g SET operation_id = d.operation_id, key = d.key, title = d.title
+            WITH touched AS (
+                INSERT INTO touched_titles SELECT DISTINCT lower(title) FROM unnest($4::text[] || $5::text[]) title
+            )
+            UPDATE groups g SET operation_id = d.operation_id, key = d.key, title = d.title,
+                                label = CASE WHEN g.label = g.title THEN d.title ELSE g.label END
             FROM unnest($1::int[], $2::int[], $3::text[], $4::text[]) d (id, operation_id, key, title) WHERE g.id = d.id
             """,
             *zip(*((row["id"], row["operation_id"], _key(row), _title(row)) for row in rows), strict=True),
+            [row["title"] for row in rows if row["title"]],
         )
+        rows = await cursor.fetch(_BATCH)
+    await connection.execute("ANALYZE touched_titles")
+    await _label_groups(connection, "lower(title) IN (SELECT title FROM touched_titles)")
+    await connection.execute("DROP TABLE touched_titles")
+
+
+async def label_all_groups(connection: Connection) -> None:
+    await _label_groups(connection, "true")
+
+
+async def _label_groups(connection: Connection, condition: str) -> None:
+    """The condition chooses whole titles. Memory holds one title's groups at a time."""
+    changed: list[tuple[int, str]] = []
+    async for rows in _namesakes(connection, condition):
+        labels = labels_of([Namesake(*row[3:]) for row in rows])
+        changed += ((row["id"], new) for row, new in zip(rows, labels, strict=True) if new != row["label"])
+        if len(changed) >= _BATCH:
+            await _store_labels(connection, changed)
+            changed = []
+    if changed:
+        await _store_labels(connection, changed)
+
+
+async def _namesakes(connection: Connection, condition: str) -> AsyncIterator[list[Record]]:
+    """The groups of each title in turn."""
+    await connection.execute(
+        f"""
+        DECLARE namesakes NO SCROLL CURSOR FOR
+        SELECT id, label, lower(title) AS folded, digest, title, metric, statistic, unit,
+               (SELECT manifest -> 'spec' FROM operations WHERE shared AND id = g.operation_id),
+               (SELECT manifest -> 'spec' FROM workloads WHERE shared AND id = g.workload_id),
+               (SELECT manifest -> 'spec' FROM protocols WHERE shared AND id = g.protocol_id),
+               (SELECT manifest -> 'spec' FROM environments WHERE shared AND id = g.environment_id)
+        FROM (SELECT *, count(*) OVER (PARTITION BY lower(title)) > 1 AS shared FROM groups WHERE {condition}) g
+        ORDER BY lower(title)
+        """
+    )
+    of_title: list[Record] = []
+    while rows := await connection.fetch(f"FETCH {_BATCH} FROM namesakes"):
+        for row in rows:
+            if of_title and row["folded"] != of_title[0]["folded"]:
+                yield of_title
+                of_title = []
+            of_title.append(row)
+    await connection.execute("CLOSE namesakes")
+    if of_title:
+        yield of_title
+
+
+async def _store_labels(connection: Connection, labels: list[tuple[int, str]]) -> None:
+    await connection.execute(
+        """
+        WITH former AS (
+            INSERT INTO former_labels
+            SELECT id, label FROM groups WHERE id = ANY($1::int[]) AND label NOT IN ('', title)
+        )
+        UPDATE groups g SET label = d.label FROM unnest($1::int[], $2::text[]) d (id, label) WHERE g.id = d.id
+        """,
+        *zip(*labels, strict=True),
+    )
 
 
 async def check_claimed_keys(connection: Connection, outcome: Outcome) -> None:

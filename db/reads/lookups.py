@@ -31,7 +31,16 @@ class _Table(NamedTuple):
 _NAMED = ("t.name = ref.name",)
 _TABLES = {
     Kind.RUN: _Table("runs", "t.name || ', observed ' || (t.observed_at AT TIME ZONE 'UTC')::date", _NAMED),
-    Kind.GROUP: _Table("groups", "t.title", ("lower(t.title) = lower(ref.name)",), ("digest", "key")),
+    Kind.GROUP: _Table(
+        "groups",
+        "t.label",
+        (
+            "lower(t.label) = lower(ref.name)",
+            "lower(t.title) = lower(ref.name)",
+            "t.id = ANY(ARRAY(SELECT group_id FROM former_labels WHERE lower(label) = lower(ref.name)))",
+        ),
+        ("digest", "key"),
+    ),
     Kind.PROTOCOL: _Table("protocols", "t.name", _NAMED),
     Kind.ENVIRONMENT: _Table("environments", "t.name", _NAMED),
     Kind.OPERATION: _Table(

@@ -84,6 +84,9 @@ WORKLOADS = Table(
         **_plain(Kind.WORKLOAD, "digest operation_digest correctness_key case_count comparator description"),
         "summary": _column("coalesce(THIS.summary, 'known only by its digest')"),
         "axes": _column("THIS.axes", orjson.loads),
+        "settings": _column(
+            "(SELECT settings FROM operations WHERE digest = THIS.operation_digest)", orjson.loads
+        ),
         "dtypes": _column(
             "coalesce(nullif(THIS.dtypes, '{}'), (SELECT dtypes FROM operations WHERE digest = THIS.operation_digest))"
         ),
@@ -128,7 +131,7 @@ GROUPS = Table(
     {
         **_plain(
             Kind.GROUP,
-            "digest key title metric statistic unit run_count ranked_count source_native last_observed_at",
+            "digest key title label metric statistic unit run_count ranked_count source_native last_observed_at",
         ),
         "identity": Column(
             (

@@ -58,7 +58,10 @@ class ComparisonGroup(Node):
         "The comparison key that KernelIndex prints. Null until the workload's manifest is known."
     )
     title: str = attribute(
-        "Its operation, a single case's axes, and its GPU. Groups of different protocols may share one."
+        "Its operation, a single case's axes, and its GPU. Several groups may share one: show `label`."
+    )
+    label: str = attribute(
+        "Its title, with whatever tells it from other groups of that title. No two groups share one."
     )
     workload: links.Workload = attribute("The work that all its runs did.")
     protocol: Protocol = attribute("How all its runs were measured.")
