@@ -15,9 +15,45 @@ BYTES_IN = {
     **{f"{prefix}ib": 1024**power for power, prefix in enumerate("kmgt", 1)},
 }
 _MICROJOULES_IN = {"uj": 1, "mj": 10**3, "j": 10**6, "joules": 10**6, "kj": 10**9, "wh": 3600 * 10**6}
-_FLOPS_IN = {f"{prefix}flops": 1000**power for power, prefix in enumerate(["", *"kmgtp"])}
 _COSTS = (NANOSECONDS_IN, BYTES_IN, _MICROJOULES_IN)
-_RATE = re.compile(r"[kmgtp]?(flops|ops|i?bps)|qps|fps|\w+_(s|sec|second)")
+
+_PREFIXES = {prefix: 1000**power for power, prefix in enumerate(["", *"kmgtp"])}
+_A_SECOND = ("_s", "_sec", "_second", "_per_s", "_per_sec", "_per_second")
+_FLOPS_IN = {
+    **{f"{prefix}flops": size for prefix, size in _PREFIXES.items()},
+    **{f"{prefix}flops_s": size for prefix, size in _PREFIXES.items()},
+    **{f"{prefix}flop{per}": size for prefix, size in _PREFIXES.items() for per in _A_SECOND},
+    # Plain `ops` are calls as often as arithmetic.
+    **{f"{prefix}ops{per}": size for prefix, size in _PREFIXES.items() if prefix for per in ("", *_A_SECOND)},
+}
+_BITS_IN = {
+    **{f"{prefix}bit": size for prefix, size in _PREFIXES.items()},
+    **{f"{prefix}bits": size for prefix, size in _PREFIXES.items()},
+    **{unit: 8 * size for unit, size in BYTES_IN.items()},
+}
+# Rates of one kind, by the unit in which a table's are stored. `gbps` may be bits or bytes, so it is in neither.
+RATES = {
+    "tflops": _FLOPS_IN,
+    "gb_s": {f"{unit}{per}": size for unit, size in _BITS_IN.items() for per in _A_SECOND},
+}
+_THINGS = """
+    token tok sample image img frame request req query queries item element elem step iter iteration it op row
+    point pixel sequence seq batch batches call event example inference kernels launches cell key edge
+    particle ray hash hashes update message msg word char record transaction prompt video
+"""
+# What a rate may count.
+COUNTED = frozenset(
+    {prefix + thing + plural for prefix in ("", *"kmg") for thing in _THINGS.split() for plural in ("", "s")}
+    | _BITS_IN.keys()
+)
+_HIGHER_IS_BETTER = frozenset(
+    {
+        *(unit for scale in RATES.values() for unit in scale),
+        *(thing + per for thing in COUNTED for per in _A_SECOND),
+        *(f"{prefix}{unit}" for prefix in _PREFIXES for unit in ("bps", "ibps")),
+        *("ops", "qps", "fps"),
+    }
+)
 _OVER_TIME = re.compile(
     r"(\w+?)_(?:per_(?:[num]?s|[num]?sec|(?:second|min|minute|hour|cycle|clock)s?|h)|s|sec|second)"
 )
@@ -34,11 +70,11 @@ def unit_named(text: str) -> str:
 
 @lru_cache(maxsize=256)
 def lower_is_better(unit: str) -> bool | None:
-    """Lower for time, bytes and energy; higher for rates; None where nobody can tell."""
+    """Lower for time, bytes and energy; higher for rates; None for a unit that the tables above don't hold."""
     if (over_time := _OVER_TIME.fullmatch(unit)) and _is_cost(amount := unit_named(over_time[1])):
         # Bytes over time are a bandwidth. Energy over time is a power, which is neither good nor bad.
         return False if amount in BYTES_IN else None
-    if _RATE.fullmatch(unit):
+    if unit in _HIGHER_IS_BETTER:
         return False
     return True if _is_cost(unit_named(unit).partition("_per_")[0]) else None
 
@@ -66,7 +102,9 @@ def parse_quantity(text: str, unit: str | None) -> tuple[float, str]:
         raise Invalid(f'{text!r:.60} is not a value with its unit. Write it like "15.2 {unit or "µs"}".')
     amount = Decimal(match[1])
     if unit is not None and given != unit:
-        scale = next((scale for scale in (*_COSTS, _FLOPS_IN) if given in scale and unit in scale), None)
+        scale = next(
+            (scale for scale in (*_COSTS, *RATES.values()) if given in scale and unit in scale), None
+        )
         if scale is None:
             raise Invalid(f"{text!r} can't be converted to {unit}, the unit of this measurement.")
         amount = amount * scale[given] / scale[unit]

@@ -1,25 +1,23 @@
-"""`kernelrank import`, and printing what an import did or would do."""
+"""`kernelrank import`, and printing what an import did."""
 
 from collections import Counter
 from collections.abc import Sequence
-from datetime import datetime, tzinfo
+from dataclasses import replace
+from pathlib import Path
 from typing import Annotated
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from typer import Argument, Option
 
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
-from ..db.connections.session import Session
 from ..ingest.documents import Document
 from ..ingest.inputs import opened
-from ..ingest.options import DateOrder, DecimalMark, ReadOptions
-from ..ingest.preview import MOST_PREVIEWED
+from ..ingest.options import CONFIG_FILE, Config, DateOrder, DecimalMark, ReadOptions, options_from
 from ..ingest.publish import publish
 from ..ingest.summary import Summary
-from ..schema.context import Catalog, Context
-from ..schema.intake import PreviewedRun, preview_of
+from ..schema.context import Catalog
 from .catalog import with_catalog
+from .dry_run import dry_run_json, placements_of, show_dry_run
 from .progress import progress_bar
 from .terminal import remark, show, show_json
 
@@ -32,7 +30,11 @@ def import_files(
         list[str], Argument(metavar="FILE|DIR|URL|-...", help="Plain, gzip or zstd, in any order.")
     ],
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Show where the results would rank, and store nothing.")
+        bool,
+        Option(
+            "--dry-run",
+            help="Show each column's role and the standings that would result, and store nothing.",
+        ),
     ] = False,
     as_json: AsJson = False,
     skip_invalid: SkipInvalid = False,
@@ -42,53 +44,93 @@ def import_files(
     timezone: Annotated[
         str | None, Option(help="The zone of times that have none: Europe/Oslo or +02:00.")
     ] = None,
-    axis: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="A table's column that is an axis.")
+    column: Annotated[
+        list[str] | None,
+        Option(metavar="ROLE=COLUMN", help="The table's column that has a role, such as gpu."),
     ] = None,
+    value: Annotated[str | None, Option(metavar="COLUMN", help="The table's column to rank by.")] = None,
+    axis: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A column that is part of the work, and separates groups."),
+    ] = None,
+    label: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="A column to keep with each run, which separates nothing."),
+    ] = None,
+    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="A column to leave out.")] = None,
+    wide: Annotated[
+        bool, Option("--wide", help="Each column with no other role is an implementation.")
+    ] = False,
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="What a table doesn't say.")
     ] = None,
-    ignore: Annotated[
-        list[str] | None, Option(metavar="COLUMN", help="A table's column that doesn't matter.")
-    ] = None,
-    value: Annotated[str | None, Option(metavar="COLUMN", help="The table's column to rank by.")] = None,
     date_order: Annotated[
         DateOrder | None, Option(case_sensitive=False, help="How to read 03/04/2026 in a table.")
     ] = None,
     decimal: Annotated[
         DecimalMark | None, Option(case_sensitive=False, help="The decimal mark of a table's numbers.")
     ] = None,
+    encoding: Annotated[
+        str | None, Option(help="The files' encoding, where it is not detected rightly.")
+    ] = None,
+    keep_apart: Annotated[
+        bool, Option("--keep-apart", help="Tell apart definitions that have one signature by their names.")
+    ] = False,
+    config: Annotated[
+        Path | None,
+        Option(metavar="FILE", help=f"Options in TOML. A folder's {CONFIG_FILE} is read unasked."),
+    ] = None,
 ) -> None:
     """Import results: all of them, or none. The format of each file is told from its content."""
-    options = ReadOptions(
-        source=source,
-        project=project,
-        revision=revision,
-        timezone=None if timezone is None else _zone(timezone),
-        axes=tuple(axis or ()),
-        settings=dict(map(_assignment, assignments or ())),
-        ignored_columns=tuple(ignore or ()),
-        value_column=value,
-        date_order=date_order,
-        decimal_mark=decimal,
+    flags = options_from(
+        {
+            "source": source,
+            "project": project,
+            "revision": revision,
+            "timezone": timezone,
+            "columns": [_assignment("--column", text, "gpu=device") for text in column or ()],
+            "value": value,
+            "axes": axis,
+            "labels": label,
+            "ignore": ignore,
+            "wide": wide,
+            "set": [_assignment("--set", text, "gpu=H100") for text in assignments or ()],
+            "date_order": date_order,
+            "decimal": decimal,
+            "encoding": encoding,
+            "keep_apart": keep_apart,
+        }
     )
 
     async def work(catalog: Catalog) -> tuple[Summary, list[Json]]:
         summary = await import_documents(
-            catalog, documents, options, skip_invalid=skip_invalid, dry_run=dry_run
+            catalog, documents, flags, skip_invalid=skip_invalid, dry_run=dry_run
         )
-        return summary, await _placements(catalog, documents, options) if dry_run else []
+        return summary, await placements_of(catalog, documents, flags) if dry_run else []
 
-    with opened(names) as documents:
+    with opened(names) as found:
+        documents = _configured(found, names, config, flags)
         summary, placements = with_catalog(work)
     if as_json:
-        show_json({**summary.as_json(), **({"placements": placements} if dry_run else {})})
+        show_json({**summary.as_json(), **(dry_run_json(summary, placements) if dry_run else {})})
         return
-    for placement in placements:
-        show_placement(placement)
-    if len(placements) == MOST_PREVIEWED:
-        show(f"Only the first {MOST_PREVIEWED} runs are placed.")
+    if dry_run:
+        show_dry_run(summary, placements)
     show_summary(summary, dry_run=dry_run)
+
+
+def _configured(
+    documents: list[Document], names: list[str], given: Path | None, flags: ReadOptions
+) -> list[Document]:
+    """Each document with its own options: the flags, over the given file or else that of its folder."""
+    files = {"": given} if given else {f"{Path(name)}": Path(name, CONFIG_FILE) for name in names}
+    configs = {folder: Config.at(file) for folder, file in files.items() if given or file.is_file()}
+
+    def options_of(name: str) -> ReadOptions:
+        found = (each for folder, each in configs.items() if given or Path(name).is_relative_to(folder))
+        return flags.over(next(found, Config()).options_for(name))
+
+    return [replace(document, options=options_of(document.name)) for document in documents]
 
 
 async def import_documents(
@@ -106,33 +148,10 @@ async def import_documents(
         )
 
 
-async def _placements(catalog: Catalog, documents: Sequence[Document], options: ReadOptions) -> list[Json]:
-    context = Context(
-        catalog,
-        Session(catalog.database.primary),
-        None,
-        frozenset({("groups", "title"), ("groups", "identity"), ("groups", "digest"), ("groups", "id")}),
-    )
-    try:
-        results, _ = await preview_of(context, documents, options)
-        return [placement_of(run) for run in results]
-    finally:
-        await context.reset()
-
-
-def _zone(name: str) -> tzinfo | None:
-    try:
-        return datetime.strptime(name, "%z").tzinfo if name.startswith(("+", "-")) else ZoneInfo(name)
-    except (ValueError, OSError, ZoneInfoNotFoundError):
-        raise Invalid(
-            f"--timezone {name!r} is not a zone. Write it like Europe/Oslo, UTC or +02:00."
-        ) from None
-
-
-def _assignment(text: str) -> tuple[str, str]:
+def _assignment(flag: str, text: str, example: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not (name and equals and value):
-        raise Invalid(f"--set {text!r} should be NAME=VALUE, such as gpu=H100.")
+        raise Invalid(f"{flag} {text!r} should be NAME=VALUE, such as {example}.")
     return name, value
 
 
@@ -157,41 +176,3 @@ def show_summary(summary: Summary, *, dry_run: bool = False) -> None:
         show(f"Skipped {reason}: {count:,}.")
     if summary.problem_count:
         show(f"Skipped as invalid: {summary.problem_count:,}.")
-
-
-def placement_of(run: PreviewedRun) -> Json:
-    nearest = run.nearest_group
-    return {
-        "digest": run.digest,
-        "title": run.title,
-        "value": run.primary.display() if run.primary else None,
-        "group": {"id": run.group.id, "title": run.group.title} if run.group else None,
-        "rank": run.rank,
-        "ratioToLeader": run.ratio_to_leader,
-        "nearestGroup": {"id": nearest.id, "title": nearest.title} if nearest else None,
-        "differences": [
-            {"section": item.section.name, "path": item.path, "run": item.run, "baseline": item.baseline}
-            for item in run.differences
-        ],
-    }
-
-
-def show_placement(placement: Json) -> None:
-    if placement["rank"]:
-        ratio = placement["ratioToLeader"]
-        where = f"rank {placement['rank']} in {placement['group']['title']}" + (
-            f", {ratio:.2f}× today's #1" if ratio else ""
-        )
-    elif placement["group"] or not placement["value"]:
-        where = "unranked"
-    else:
-        nearest = placement["nearestGroup"]
-        where = "in a group that the catalog doesn't have yet" + (
-            f"; the nearest is {nearest['title']}, which differs in:" if nearest else ""
-        )
-    show(f"{placement['title']}: {placement['value'] or 'no measurement'}, {where}")
-    for item in placement["differences"][:5]:
-        ours, theirs = ("absent" if value is None else value for value in (item["run"], item["baseline"]))
-        show(f"    {item['section'].lower()} {item['path']}: {ours} here, {theirs} there")
-    if (more := len(placement["differences"]) - 5) > 0:
-        show(f"    and {more} more")

@@ -18,6 +18,7 @@ import zstandard
 
 from ..catalog.errors import Invalid
 from .items import Place, Problem
+from .options import ReadOptions
 
 MEGABYTE = 2**20
 _CHUNK = 2**16
@@ -56,6 +57,8 @@ class Document:
     limits: SizeLimits = SizeLimits()
     found_in_folder: bool = False
     encoding: str | None = None
+    # Those for this document alone, which win over the import's.
+    options: ReadOptions | None = None
 
     @staticmethod
     def at(path: Path, name: str | None = None) -> "Document":
@@ -143,7 +146,7 @@ class Document:
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 line += error.object[: error.start].count(b"\n")
-            message = f"this is not {self.codec.upper()} text. Save the file as UTF-8."
+            message = f"this is not {self.codec.upper()} text. Save it as UTF-8, or name its encoding with --encoding."
             raise Unreadable(Place(self.name, line), message) from None
 
     def _decompressed(self) -> Generator[bytes, None, None]:

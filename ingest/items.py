@@ -59,6 +59,14 @@ class Notice:
 
 
 @dataclass(frozen=True, slots=True)
+class ColumnRoles:
+    """The title of each column of a table, and what it was read as."""
+
+    document: str
+    roles: tuple[tuple[str, str], ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Project:
     """Without a manifest, it stands for whichever project has this slug, and is made if none does."""
 
@@ -215,4 +223,5 @@ Content: TypeAlias = (
     | ExportedId
     | OperatorOnly
 )
-Item: TypeAlias = Content | Problem | Skipped | Notice
+Remark: TypeAlias = Problem | Skipped | Notice | ColumnRoles
+Item: TypeAlias = Content | Remark

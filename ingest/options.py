@@ -1,8 +1,24 @@
-"""What the person who imports can say that the files don't."""
+"""What the person who imports can say that the files don't: as flags, in `kernelrank.toml` or over the API."""
 
-from dataclasses import dataclass, field
-from datetime import tzinfo
+import re
+import shlex
+import tomllib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from datetime import datetime, tzinfo
 from enum import Enum
+from pathlib import Path, PurePath
+from typing import Annotated, Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+import orjson
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from ..catalog.errors import Invalid
+from ..catalog.manifests.faults import dotted
+
+CONFIG_FILE = "kernelrank.toml"
+MOST_OPTIONS = 1000
 
 
 class DateOrder(Enum):
@@ -17,6 +33,8 @@ class DecimalMark(Enum):
 
 @dataclass(frozen=True, slots=True)
 class ReadOptions:
+    """`columns` pairs a role with the column that has it."""
+
     source: str | None = None
     project: str | None = None
     revision: str | None = None
@@ -28,3 +46,180 @@ class ReadOptions:
     date_order: DateOrder | None = None
     decimal_mark: DecimalMark | None = None
     keep_apart: bool = False
+    columns: tuple[tuple[str, str], ...] = ()
+    labels: tuple[str, ...] = ()
+    wide: bool = False
+    encoding: str | None = None
+
+    @property
+    def named_columns(self) -> list[str]:
+        named = (*self.axes, *self.labels, *self.ignored_columns, *(column for _, column in self.columns))
+        return [*named, *filter(None, [self.value_column])]
+
+    def over(self, base: "ReadOptions") -> "ReadOptions":
+        """These options, with `base` for all that they leave unsaid."""
+        said, roles = set(self.named_columns), {role for role, _ in self.columns}
+        return replace(
+            ReadOptions(**{f.name: getattr(self, f.name) or getattr(base, f.name) for f in fields(self)}),
+            settings=base.settings | self.settings,
+            columns=(
+                *(pair for pair in base.columns if pair[0] not in roles and pair[1] not in said),
+                *self.columns,
+            ),
+            axes=(*(name for name in base.axes if name not in said), *self.axes),
+            labels=(*(name for name in base.labels if name not in said), *self.labels),
+            ignored_columns=(
+                *(name for name in base.ignored_columns if name not in said),
+                *self.ignored_columns,
+            ),
+        )
+
+
+def _text(value: object) -> object:
+    """TOML reads 4096, 12.4 and 2026-08-14 as numbers and dates."""
+    return value if isinstance(value, dict | list | None) else str(value)
+
+
+def _pairs(value: object) -> object:
+    """From a table, where one role may list several columns."""
+    if not isinstance(value, dict):
+        return value
+    return [
+        (name, each)
+        for name, given in value.items()
+        for each in (given if isinstance(given, list) else [given])
+    ]
+
+
+_Text = Annotated[str, BeforeValidator(_text), Field(min_length=1, max_length=2000)]
+_Texts = Annotated[
+    tuple[_Text, ...],
+    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
+    Field(max_length=MOST_OPTIONS),
+]
+_Pairs = Annotated[tuple[tuple[_Text, _Text], ...], BeforeValidator(_pairs), Field(max_length=MOST_OPTIONS)]
+
+
+class _Given(BaseModel):
+    """The names are those of the API. A list also goes by the name of its flag."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    source: _Text | None = None
+    project: _Text | None = None
+    revision: _Text | None = None
+    timezone: _Text | None = None
+    encoding: _Text | None = None
+    value_column: _Text | None = Field(None, validation_alias="value")
+    settings: _Pairs = Field((), validation_alias="set")
+    columns: _Pairs = Field((), validation_alias=AliasChoices("columns", "column"))
+    axes: _Texts = Field((), validation_alias=AliasChoices("axes", "axis"))
+    labels: _Texts = Field((), validation_alias=AliasChoices("labels", "label"))
+    ignored_columns: _Texts = Field((), validation_alias="ignore")
+    date_order: DateOrder | None = Field(None, validation_alias=AliasChoices("date_order", "date-order"))
+    decimal_mark: DecimalMark | None = Field(None, validation_alias="decimal")
+    keep_apart: bool = Field(False, validation_alias=AliasChoices("keep_apart", "keep-apart"))
+    wide: bool = False
+
+
+def options_from(given: Mapping[str, Any], where: str = "") -> ReadOptions:
+    """An option given as None is not given."""
+    try:
+        checked = dict(
+            _Given.model_validate({name: value for name, value in given.items() if value is not None})
+        )
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        cause = "there is no such option" if error["type"] == "extra_forbidden" else error["msg"].lower()
+        raise Invalid(f"{where}{dotted(error['loc'])}: {cause}.") from None
+    checked["timezone"] = checked["timezone"] and _zone(checked["timezone"])
+    checked["settings"] = dict(checked["settings"])
+    return ReadOptions(**checked)
+
+
+def _zone(name: str) -> tzinfo | None:
+    try:
+        return datetime.strptime(name, "%z").tzinfo if name.startswith(("+", "-")) else ZoneInfo(name)
+    except (ValueError, OSError, ZoneInfoNotFoundError):
+        raise Invalid(
+            f"--timezone {name!r} is not a zone. Write it like Europe/Oslo, UTC or +02:00."
+        ) from None
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    """Options for every file, and further ones for the files that match a pattern."""
+
+    options: ReadOptions = field(default_factory=ReadOptions)
+    by_pattern: tuple[tuple[str, ReadOptions], ...] = ()
+
+    @staticmethod
+    def at(path: Path) -> "Config":
+        try:
+            given = tomllib.loads(path.read_text("utf-8-sig"))
+        except ValueError as error:
+            raise Invalid(f"{path} is not valid TOML: {error}.") from None
+        sections = given.pop("files", {})
+        if not isinstance(sections, dict) or not all(
+            key and isinstance(each, dict) for key, each in sections.items()
+        ):
+            raise Invalid(f'{path}: write the options of some files under a heading such as [files."*.csv"].')
+        return Config(
+            options_from(given, f"{path}: "),
+            tuple(
+                (pattern, options_from(each, f"{path}: {pattern}: ")) for pattern, each in sections.items()
+            ),
+        )
+
+    def options_for(self, name: str) -> ReadOptions:
+        options = self.options
+        for pattern, more in self.by_pattern:
+            options = more.over(options) if PurePath(name).match(pattern) else options
+        return options
+
+
+def flags(options: Iterable[tuple[str, str | None]]) -> str:
+    """Options as a shell takes them. Messages name options only in this form, which `for_the_api` translates."""
+    return " ".join(
+        f"--{name}" if value is None else f"--{name} {shlex.quote(value)}" for name, value in options
+    )
+
+
+_LISTS = {"axis": "axes", "label": "labels", "ignore": "ignore", "set": "set", "column": "columns"}
+_SWITCHES = {"wide": "wide", "keep-apart": "keepApart"}
+_SINGLE = {name: name for name in ("value", "source", "project", "revision", "timezone", "decimal")}
+_SINGLE["date-order"] = "dateOrder"
+_ARGUMENT = r"""(?:'[^'\n]*'|"'")+|[^\s,']*[^\s,.:;']"""
+# Prose may follow the name of a flag that takes one value. Only what can't be a word of prose is its argument.
+_FLAG = re.compile(
+    rf"--({'|'.join(_SWITCHES)})\b"
+    rf"|--({'|'.join([*_LISTS, *_SINGLE])})\b(?: (?!(?:names|says|sets|and|or|to|is|tells?)\b)({_ARGUMENT}))?"
+)
+_FLAGS = re.compile(rf"(?:{_FLAG.pattern})(?: (?:{_FLAG.pattern}))*")
+
+
+def for_the_api(message: str) -> str:
+    """The message with each run of flags written as the `options` of a `DocumentInput`."""
+    return _FLAGS.sub(lambda run: _as_input(_FLAG.findall(run[0])), message)
+
+
+def _as_input(found: list[tuple[str, str, str]]) -> str:
+    lists: dict[str, list[str]] = {}
+    parts = []
+    for switch, name, argument in found:
+        if switch:
+            parts.append(f"{_SWITCHES[switch]}: true")
+            continue
+        if not argument:
+            return f"`options.{(_LISTS | _SINGLE)[name]}`"
+        value = shlex.split(argument)[0] if argument.startswith("'") else argument
+        written = orjson.dumps(value).decode()
+        if name in ("set", "column"):
+            key, _, assigned = (orjson.dumps(part).decode() for part in value.partition("="))
+            written = f"{{name: {key}, value: {assigned}}}"
+        if name in _LISTS:
+            lists.setdefault(_LISTS[name], []).append(written)
+        else:
+            parts.append(f"{_SINGLE[name]}: {written}")
+    parts += (f"{name}: [{', '.join(items)}]" for name, items in lists.items())
+    return f"options: {{{', '.join(parts)}}}"

@@ -10,7 +10,7 @@ from ..catalog.instants import parse_instant
 from ..catalog.roles import Account
 from ..catalog.sources import Source
 from ..db.connections.pool import Connection, Pool
-from ..db.importing import merge, runs, staging
+from ..db.importing import merge, runs, staging, standings
 from ..db.importing.outcome import Outcome
 from ..db.writes import OPERATOR
 from . import items
@@ -57,6 +57,7 @@ async def publish(
             if publisher:
                 summary.runs = await runs.offered_digests(connection)
             if dry_run:
+                summary.standings = await standings.fetch_touched(connection)
                 raise _DryRun
     except _DryRun:
         return summary

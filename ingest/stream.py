@@ -1,13 +1,14 @@
 """Reading many documents as one stream of items."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import orjson
 from asyncpg import Record
 
 from ..catalog.manifests import parse_manifest
 from .documents import Document, Unreadable
-from .items import Content, Notice, Problem, Skipped
+from .items import Content, Remark
 from .options import ReadOptions
 from .readers import reader_for
 from .reading import KnownSuite, Reader, Reading, Stage
@@ -23,7 +24,9 @@ class Stream:
         self.broken = False
         self._reading = Reading(options)
         self._documents: list[tuple[Document, Reader]] = []
-        for document in documents:
+        for given in documents:
+            own = given.options.over(options) if given.options else options
+            document = replace(given, options=own, encoding=given.encoding or own.encoding)
             try:
                 self._documents.append((document, reader_for(document)))
             except Unreadable as error:
@@ -43,9 +46,11 @@ class Stream:
     def items(self, stage: Stage) -> Iterator[Content]:
         for document, reader in self._documents:
             if reader.stage is stage:
+                # A shallow copy: what readers learn is still shared.
+                reading = replace(self._reading, options=document.options or self._reading.options)
                 try:
-                    for item in reader.read(document, self._reading):
-                        if isinstance(item, Problem | Skipped | Notice):
+                    for item in reader.read(document, reading):
+                        if isinstance(item, Remark):
                             self.summary.note(item)
                         else:
                             yield item

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
-from .items import Notice, Problem, Skipped
+from ..db.importing.standings import GroupStandings
+from .items import ColumnRoles, Problem, Remark, Skipped
 
 MOST_LISTED = 100
 
@@ -24,12 +25,17 @@ class Summary:
     problem_count: int = 0
     # The digests of the runs, for a publisher only: an operator's import may hold millions.
     runs: list[str] = field(default_factory=list)
+    # Those of the groups that a dry run touches.
+    standings: list[GroupStandings] = field(default_factory=list)
+    tables: list[ColumnRoles] = field(default_factory=list)
 
-    def note(self, remark: Problem | Skipped | Notice) -> None:
+    def note(self, remark: Remark) -> None:
         if isinstance(remark, Problem):
             self.problem_count += 1
             if len(self.problems) < MOST_LISTED:
                 self.problems.append(remark)
+        elif isinstance(remark, ColumnRoles):
+            self.tables += [remark] * (len(self.tables) < MOST_LISTED)
         elif isinstance(remark, Skipped):
             room = remark.reason in self.skipped or len(self.skipped) < MOST_LISTED
             self.skipped[remark.reason if room else "records, for other reasons"] += remark.count

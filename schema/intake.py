@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import astuple, replace
 from typing import Annotated
 
 from ..catalog.errors import Invalid
 from ..catalog.roles import Action, require
+from ..ingest import options as read_options
 from ..ingest import preview
 from ..ingest.documents import Document, SizeLimits
-from ..ingest.options import ReadOptions
 from ..ingest.publish import publish
 from ..ingest.summary import ImportRefused, Summary
 from .common import links, rows
@@ -29,22 +30,78 @@ MOST_YAML = 2**19
 
 
 @input_type
+class Assignment:
+    """A name and its value."""
+
+    name: str = attribute("Such as `gpu`.")
+    value: str = attribute("Such as `H100`.")
+
+
+@input_type
+class ReadOptions:
+    """How to read a document. These are the options of `kernelrank import`."""
+
+    project: str | None = attribute("Whose results these are.", default=None)
+    revision: str | None = attribute("The version of the code that was measured.", default=None)
+    source: str | None = attribute(
+        "The harness of traces. Only the operator names a table's source.", default=None
+    )
+    timezone: str | None = attribute(
+        "The zone of times that have none: `Europe/Oslo` or `+02:00`.", default=None
+    )
+    set: list[Assignment] | None = attribute("What a table doesn't say, such as its GPU.", default=None)
+    columns: list[Assignment] | None = attribute("Roles, each with the column that has it.", default=None)
+    value: str | None = attribute("The column to rank by.", default=None)
+    axes: list[str] | None = attribute(
+        "Columns that are part of the work, and separate groups.", default=None
+    )
+    labels: list[str] | None = attribute(
+        "Columns to keep with each run, which separate nothing.", default=None
+    )
+    ignore: list[str] | None = attribute("Columns to leave out.", default=None)
+    wide: bool | None = attribute("Each column with no other role is an implementation.", default=None)
+    date_order: str | None = attribute("How to read 03/04/2026: `dmy` or `mdy`.", default=None)
+    decimal: str | None = attribute(
+        "The decimal mark of a table's numbers: `point` or `comma`.", default=None
+    )
+    keep_apart: bool | None = attribute(
+        "Tell apart definitions with one signature by their names.", default=None
+    )
+
+    def parsed(self) -> read_options.ReadOptions:
+        pairs = {name: [astuple(each) for each in getattr(self, name) or ()] for name in ("set", "columns")}
+        return read_options.options_from(vars(self) | pairs, "options.")
+
+
+@input_type
 class DocumentInput:
     """The text of one file, in any format that `kernelrank import` reads. No address in it is ever fetched."""
 
     name: str = attribute("What to call it in messages.")
     content: str = attribute("Its text.")
+    options: ReadOptions | None = attribute("How to read it.", default=None)
 
 
 def documents_in(given: Sequence[DocumentInput]) -> list[Document]:
     if not 1 <= len(given) <= MOST_DOCUMENTS:
         raise Invalid(f"Send 1 to {MOST_DOCUMENTS} documents, not {len(given)}.", field="documents")
     limits = SizeLimits(yaml=MOST_YAML // len(given))
-    return [Document.holding(document.name[:200], document.content, limits) for document in given]
+    return [
+        replace(Document.holding(each.name[:200], each.content, limits), options=_options_of(each))
+        for each in given
+    ]
+
+
+def _options_of(document: DocumentInput) -> read_options.ReadOptions | None:
+    try:
+        return document.options.parsed() if document.options else None
+    except Invalid as error:
+        raise Invalid(read_options.for_the_api(str(error)), field="documents") from None
 
 
 def warnings_of(summary: Summary) -> list[str]:
-    return [*summary.warnings, *(f"Skipped {count:,} {reason}." for reason, count in summary.skipped.items())]
+    warnings = map(read_options.for_the_api, summary.warnings)
+    return [*warnings, *(f"Skipped {count:,} {reason}." for reason, count in summary.skipped.items())]
 
 
 @object_type
@@ -77,7 +134,7 @@ class Preview:
 
 
 async def preview_of(
-    context: Context, documents: Sequence[Document], options: ReadOptions
+    context: Context, documents: Sequence[Document], options: read_options.ReadOptions
 ) -> tuple[list[PreviewedRun], Summary]:
     found = await preview.preview(context.session, documents, options)
     identities = list({run.group for run in found.candidates.values() if run.group})
@@ -126,7 +183,7 @@ class IntakeQueries:
     @with_user_errors(Preview)
     async def preview(self, info: Info, documents: Documents) -> Preview:
         """Where unpublished results would rank, or which group is nearest. It needs no token and stores nothing."""
-        results, summary = await preview_of(info.context, documents_in(documents), ReadOptions())
+        results, summary = await preview_of(info.context, documents_in(documents), read_options.ReadOptions())
         if summary.problems:
             raise ImportRefused(summary)
         return Preview(results=results, warnings=warnings_of(summary), user_errors=[])

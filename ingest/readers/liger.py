@@ -98,7 +98,7 @@ class _Liger:
         if end < len(text) or not isinstance(configuration, dict | None):
             raise Invalid("expected one JSON object of settings.", field=_CONFIGURATION)
         settings, name = configuration or {}, row.cells["x_name"]
-        x = self._conventions.setting(row.cells["x_value"])
+        x = self._conventions.setting(row.cells["x_value"], "x_value")
         if settings.get(name) not in (None, x):
             name = f"{name} swept"
         return {**settings, name: x}
@@ -167,7 +167,9 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
     for column, title in table.titles.items():
         if title and column not in _COLUMNS:
             yield Notice(f"Liger's table has an unknown column, {title!r}, which was left out.")
-    conventions = Conventions(table, reading.options, _STATISTICS.keys() & table.titles.keys(), "timestamp")
+    conventions = Conventions(
+        table, reading.options, _STATISTICS.keys() & table.titles.keys(), "timestamp", ["x_value"]
+    )
     yield from (*table.remarks(), *conventions.remarks())
     liger = _Liger(reading, conventions)
     for row in table.rows():

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import count, islice
 from typing import NamedTuple
 
 from ..documents import Document, Unreadable
@@ -16,6 +16,8 @@ from ..mapping.spelling import CONTROL_CHARACTER
 SEPARATORS = ",;\t"
 MOST_COLUMNS = 200
 _LINES_SEARCHED = 50
+_STARTS_AS_A_NUMBER = re.compile(r"[-+.]?\d")
+_SIGNS = re.compile(r"[+#*']")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 
 
@@ -62,13 +64,35 @@ def find_header(document: Document, is_known: Callable[[str], bool]) -> Header:
     return best
 
 
+def likely_header(document: Document) -> Header | None:
+    """For columns with no known names: the first full line of words with a line of as many cells under it."""
+    if document.head.lstrip().startswith(("{", "[{", "[\n")):
+        return None
+    lines = document.head.split("\n", _LINES_SEARCHED)[:_LINES_SEARCHED]
+    for number, line in enumerate(lines):
+        for separator in sorted(SEPARATORS, key=line.count, reverse=True):
+            with suppress(csv.Error):
+                rest = (each for each in lines[number:] if each.strip(f"{separator} "))
+                rows = list(islice(csv.reader(rest, delimiter=separator, skipinitialspace=True), 2))
+                titles, below = rows if len(rows) == 2 and line.strip(f"{separator} ") else ([], [])
+                named = sum(any(map(str.isalpha, title)) for title in titles)
+                is_full = len(titles) == len(below) and named >= max(2, sum(map(bool, below)) - 1)
+                if is_full and any(_STARTS_AS_A_NUMBER.match(cell) for cell in below):
+                    return Header(number, separator, 0)
+    return None
+
+
 @dataclass(frozen=True)
 class Table:
-    """`titles` maps each column's key to its header cell. A column without one is known by its number."""
+    """`titles` maps each column's key to its header cell. A column without one is known by its number.
+
+    Where titles repeat, the later column's key ends in `_2`, and `copies` maps it to the first one's.
+    """
 
     document: Document
     header: Header
     titles: dict[str, str]
+    copies: dict[str, str]
 
     @staticmethod
     def of(document: Document, header: Header) -> "Table":
@@ -76,15 +100,21 @@ class Table:
         if len(cells) > MOST_COLUMNS:
             raise Unreadable(place, f"a table may have at most {MOST_COLUMNS} columns.")
         titles: dict[str, str] = {}
+        copies: dict[str, str] = {}
+        taken = set(map(column_key, cells))
         for number, title in enumerate(cells, 1):
             if CONTROL_CHARACTER.search(title) or len(title) > 100:
                 raise Unreadable(
                     place, f"the name of column {number} must be plain text of at most 100 characters."
                 )
-            if (key := column_key(title) or f"column_{number}") in titles:
-                raise Unreadable(place, f"two columns are called {title!r}. Rename one of them.")
+            key = first = column_key(title) or f"column_{number}"
+            if first in titles:
+                key = next(f"{first}_{n}" for n in count(2) if f"{first}_{n}" not in {*titles, *taken})
+                # `CUDA C` and `CUDA C++` have one key, and are not one title.
+                if _SIGNS.findall(title) == _SIGNS.findall(titles[first]):
+                    copies[key] = first
             titles[key] = title
-        return Table(document, header, titles)
+        return Table(document, header, titles, copies)
 
     @property
     def place(self) -> Place:
@@ -92,10 +122,12 @@ class Table:
 
     def remarks(self) -> Iterator[Item]:
         if self.document.assumes_windows_1252:
-            yield Notice(f"{self.document.name} is not UTF-8, and was read as Windows-1252. Check its names.")
+            yield Notice(
+                f"{self.document.name} is not UTF-8, and was read as Windows-1252. Check its names, or give --encoding."
+            )
         above = islice(self.document.lines(), self.header.lines_above)
-        if count := sum(bool(line.strip(f"{SEPARATORS} \n")) for line in above):
-            yield Skipped("lines above a table's header", count)
+        if skipped := sum(bool(line.strip(f"{SEPARATORS} \n")) for line in above):
+            yield Skipped("lines above a table's header", skipped)
 
     def rows(self) -> Iterator[Row | Problem | Skipped]:
         titles, found = list(self.titles.values()), False

@@ -57,6 +57,12 @@ class Numbers:
             return None
         return DecimalMark.COMMA if "," in self._doubtful else DecimalMark.POINT
 
+    @property
+    def has_decimal_commas(self) -> bool:
+        if mark := self._given or self.assumption:
+            return mark is DecimalMark.COMMA
+        return self._proven == {DecimalMark.COMMA} or (not self._proven and self._separator == ";")
+
     def read(self, number: str) -> Decimal | None:
         """None where it is not a number."""
         readings = _readings(number)

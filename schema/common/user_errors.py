@@ -9,6 +9,7 @@ import strawberry
 
 from ...catalog import errors
 from ...catalog.community import InvalidFields
+from ...ingest.options import for_the_api
 from ...ingest.summary import ImportRefused
 from .describing import F, argument, attribute, object_type
 
@@ -55,7 +56,7 @@ def with_user_errors(payload: Callable[..., object], *argument_path: str) -> Cal
 def _listed(raised: errors.KernelrankError, path: tuple[str, ...]) -> list[UserError]:
     code = next(code for code in UserErrorCode if isinstance(raised, code.value))
     if isinstance(raised, ImportRefused):
-        return [UserError(code=code, field=["documents"], message=line) for line in raised.lines]
+        return [UserError(code=code, field=["documents"], message=for_the_api(line)) for line in raised.lines]
     return [
         UserError(code=code, field=[*path, error.field] if error.field else None, message=str(error))
         for error in (raised.errors if isinstance(raised, InvalidFields) else [raised])

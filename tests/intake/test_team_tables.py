@@ -54,7 +54,7 @@ def one_row(header: str, cells: str, date: str = "2026-03-04") -> str:
 
 
 def test_the_table_in_the_docs_makes_two_groups() -> None:
-    (example,) = re.findall(r"```csv\n(.*?)```", page("formats.md"), re.DOTALL)
+    (example,) = re.findall(r"```csv\n(.*?)```", page("tables.md"), re.DOTALL)
     result = read(example)
     assert (result.values, result.group_count) == ([18400, 16900, 61200, 63000], 2)
     assert result.runs[0].spec["timing"]["primaryStatistic"] == "median"
@@ -205,7 +205,7 @@ def test_a_failed_row_is_a_run_and_a_row_with_no_value_is_counted() -> None:
         (one_row("latency_ms", "1,5"), "has 6 cells"),
         (one_row("m,latency_ms", "1"), "has 5 cells"),
         (one_row("latency_ms", "#DIV/0!"), "not a number"),
-        (one_row("latency_ms", "-1"), "negative"),
+        (one_row("latency_ms", "-2"), "negative"),
         (one_row("latency_ms", "1e300"), "too large"),
         (one_row("latency_ms", "1.2k"), "not a known unit"),
         (one_row("latency_ms,unit", "1,us"), "header says ms"),

@@ -1,17 +1,22 @@
-"""The measurements in one row of a team's table."""
+"""The measurements in one row of a table."""
 
+import re
 from typing import NamedTuple
 
-from ....catalog.digests import Json
-from ....catalog.errors import Invalid
-from ....catalog.manifests.results import Latencies
-from ....catalog.measurements import INTERVAL_STATISTICS
-from ...mapping.spelling import UNKNOWN, stated
-from ...tables.conventions import NO_VALUE
-from ...tables.layout import column_key
-from ...tables.numbers import Numbers, split_quantity
-from .columns import Columns
+from ...catalog.digests import Json
+from ...catalog.errors import Invalid
+from ...catalog.manifests import RunStatus
+from ...catalog.manifests.results import Latencies
+from ...catalog.measurements import INTERVAL_STATISTICS
+from ..mapping.spelling import UNKNOWN, stated
+from .conventions import NO_VALUE
+from .layout import column_key
 from .measures import Measure, converted, known_unit, statistic_named
+from .numbers import Numbers, split_quantity
+from .roles import Columns
+from .verdicts import FAILURES
+
+_MINUS_ONE = re.compile(r"[-−]1([.,]0*)?")
 
 
 class _Value(NamedTuple):
@@ -20,22 +25,29 @@ class _Value(NamedTuple):
     written_unit: str
 
 
-def statistic_of(columns: Columns, said: dict[str, str]) -> str:
+def statistic_of(measure: Measure, said: dict[str, str]) -> str:
+    """A `metric` cell such as `p99_latency` names one too."""
     written = statistic_named(said["statistic"]) if said.get("statistic") else None
-    if written and columns.value.statistic not in (None, written):
-        raise Invalid(
-            f"the statistic is {written}, but the column is {columns.value.column}. Keep one of them."
-        )
-    return written or columns.value.statistic or UNKNOWN
+    in_metric = Measure.named(said["metric"]).statistic if said.get("metric") else None
+    if len(named := sorted(set(filter(None, (written, in_metric, measure.statistic))))) > 1:
+        raise Invalid(f"the statistic is given as both {' and '.join(named)}. Keep one of them.")
+    return named[0] if named else UNKNOWN
 
 
-def measured(cells: dict[str, str], said: dict[str, str], columns: Columns, numbers: Numbers) -> Json:
+def failure_in(cell: str) -> RunStatus | None:
+    """Harnesses write -1, or a word such as OOM, where a failed run's value would stand."""
+    return RunStatus.INCOMPLETE_EVIDENCE if _MINUS_ONE.fullmatch(cell) else FAILURES.get(column_key(cell))
+
+
+def measured(
+    measure: Measure, cells: dict[str, str], said: dict[str, str], columns: Columns, numbers: Numbers
+) -> Json:
     """A run's `timing` and `measurements`, or nothing where the row has no value."""
-    value = _value(columns.value, cells, numbers, said.get("unit", ""))
+    naming = Measure.named(said["metric"]) if said.get("metric") else measure
+    value = _value(measure, cells, numbers, said.get("unit") or (naming is not measure and naming.unit) or "")
     if value is None:
         return {}
-    naming = Measure.named(column_key(said["metric"])) if said.get("metric") else columns.value
-    metric, statistic = naming.metric(value.unit), statistic_of(columns, said)
+    metric, statistic = naming.metric(value.unit), statistic_of(measure, said)
     interval = _interval(value, cells, columns, numbers)
     timing, listed = None, []
     if (
@@ -50,10 +62,10 @@ def measured(cells: dict[str, str], said: dict[str, str], columns: Columns, numb
     else:
         amounts = [(statistic, value.amount), *zip(INTERVAL_STATISTICS, interval, strict=False)]
         listed = [_entry(metric, value.unit, name, amount) for name, amount in amounts]
-    for measure in sorted(columns.other_measures, key=lambda measure: measure.column):
-        if other := _value(measure, cells, numbers):
+    for beside in sorted(columns.other_measures, key=lambda each: each.column):
+        if other := _value(beside, cells, numbers):
             listed.append(
-                _entry(measure.metric(other.unit), other.unit, measure.statistic or UNKNOWN, other.amount)
+                _entry(beside.metric(other.unit), other.unit, beside.statistic or UNKNOWN, other.amount)
             )
     return stated(timing=timing, measurements=listed)
 
@@ -79,7 +91,7 @@ def _interval(value: _Value, cells: dict[str, str], columns: Columns, numbers: N
 
 def _value(measure: Measure, cells: dict[str, str], numbers: Numbers, row_unit: str = "") -> _Value | None:
     """A unit beside the number comes first, then the row's, then the header's."""
-    if (cell := cells[measure.column]).lower() in NO_VALUE:
+    if (cell := cells[measure.column]).lower() in NO_VALUE or failure_in(cell):
         return None
     number, beside = split_quantity(cell)
     try:
@@ -93,7 +105,9 @@ def _value(measure: Measure, cells: dict[str, str], numbers: Numbers, row_unit: 
                 "`unit` column, or give it with --set unit=ms."
             )
         if (unit := known_unit(written)) is None:
-            raise Invalid(f"{written!r:.60} is not a known unit, such as ms, µs, MiB, TFLOPS or GB/s.")
+            raise Invalid(
+                f"{written!r:.60} is not a known unit, such as ms, µs, MiB, TFLOPS, GB/s or items/s."
+            )
         if row_unit and not beside and measure.unit not in (None, unit):
             raise Invalid(
                 f"the header says {measure.unit}, but the unit is given as {row_unit}. Keep one of them."

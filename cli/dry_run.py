@@ -1,0 +1,107 @@
+"""What `import --dry-run` shows: the role of each column, where each run would land, and the standings."""
+
+from collections.abc import Sequence
+
+from ..catalog.digests import Json
+from ..catalog.display import display
+from ..db.connections.session import Session
+from ..db.importing.standings import MOST_GROUPS
+from ..ingest.documents import Document
+from ..ingest.options import ReadOptions
+from ..ingest.preview import MOST_PREVIEWED
+from ..ingest.summary import Summary
+from ..schema.context import Catalog, Context
+from ..schema.intake import PreviewedRun, preview_of
+from .terminal import show
+
+_READ_OF_GROUPS = frozenset(("groups", name) for name in ("id", "digest", "title", "label", "identity"))
+
+
+async def placements_of(catalog: Catalog, documents: Sequence[Document], options: ReadOptions) -> list[Json]:
+    context = Context(catalog, Session(catalog.database.primary), None, _READ_OF_GROUPS)
+    try:
+        results, _ = await preview_of(context, documents, options)
+        return [_placement(run) for run in results]
+    finally:
+        await context.reset()
+
+
+def dry_run_json(summary: Summary, placements: list[Json]) -> Json:
+    return {
+        "placements": placements,
+        "tables": [
+            {
+                "document": table.document,
+                "columns": [{"title": title, "role": role} for title, role in table.roles],
+            }
+            for table in summary.tables
+        ],
+        "standings": [
+            {"label": label, "unit": unit, "isNew": is_new, "runs": [entry._asdict() for entry in entries]}
+            for label, unit, is_new, entries in summary.standings
+        ],
+    }
+
+
+def show_dry_run(summary: Summary, placements: list[Json]) -> None:
+    for table in summary.tables:
+        show(f"Columns of {table.document}:")
+        width = max((len(title) for title, _ in table.roles), default=0)
+        for title, role in table.roles:
+            show(f"    {title.ljust(width)}  {role}")
+    for placement in placements:
+        if placement["group"] or placement["nearestGroup"]:
+            _show_placement(placement)
+    if len(placements) == MOST_PREVIEWED:
+        show(f"Only the first {MOST_PREVIEWED} runs are placed.")
+    for label, unit, is_new, entries in summary.standings:
+        show(f"{label}{' (a new group)' * is_new}:")
+        width = max((len(entry.implementation) for entry in entries), default=0)
+        for rank, name, value, offered in entries:
+            shown = "no value" if value is None else display(value, unit)
+            place = f"#{rank}" if rank else "unranked"
+            show(f"    {place:>8}  {name.ljust(width)}  {shown}{'  (stored)' * (not offered)}")
+    if len(summary.standings) == MOST_GROUPS:
+        show(f"Only the first {MOST_GROUPS} groups are shown.")
+
+
+def _placement(run: PreviewedRun) -> Json:
+    nearest = run.nearest_group
+    return {
+        "digest": run.digest,
+        "title": run.title,
+        "value": run.primary.display() if run.primary else None,
+        "group": {"id": run.group.id, "title": run.group.title, "label": run.group.label}
+        if run.group
+        else None,
+        "rank": run.rank,
+        "ratioToLeader": run.ratio_to_leader,
+        "nearestGroup": {"id": nearest.id, "title": nearest.title, "label": nearest.label}
+        if nearest
+        else None,
+        "differences": [
+            {"section": item.section.name, "path": item.path, "run": item.run, "baseline": item.baseline}
+            for item in run.differences
+        ],
+    }
+
+
+def _show_placement(placement: Json) -> None:
+    if placement["rank"]:
+        ratio = placement["ratioToLeader"]
+        where = f"rank {placement['rank']} in {placement['group']['label']}" + (
+            f", {ratio:.2f}× today's #1" if ratio else ""
+        )
+    elif placement["group"] or not placement["value"]:
+        where = "unranked"
+    else:
+        nearest = placement["nearestGroup"]
+        where = "in a group that the catalog doesn't have yet" + (
+            f"; the nearest is {nearest['label']}, which differs in:" if nearest else ""
+        )
+    show(f"{placement['title']}: {placement['value'] or 'no measurement'}, {where}")
+    for item in placement["differences"][:5]:
+        ours, theirs = ("absent" if value is None else value for value in (item["run"], item["baseline"]))
+        show(f"    {item['section'].lower()} {item['path']}: {ours} here, {theirs} there")
+    if (more := len(placement["differences"]) - 5) > 0:
+        show(f"    and {more} more")

@@ -1,0 +1,190 @@
+"""The one mapping from rows of named cells to manifests."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+
+from ...catalog.digests import Json
+from ...catalog.errors import Invalid
+from ...catalog.manifests import Manifest, RunStatus, build_manifest
+from ...catalog.measurements import primary_measurement
+from ...catalog.names import slug_of
+from ..items import Item, Notice, Place, Run, Skipped
+from ..mapping.checking import checked
+from ..mapping.hardware import typed_hardware
+from ..mapping.observations import observed_at
+from ..mapping.recent import Recent
+from ..mapping.settings import work_of
+from ..mapping.sourceless import named_implementation
+from ..mapping.spelling import UNKNOWN, clipped, dtype_named, stated, token
+from ..options import ReadOptions, flags
+from .conventions import NO_VALUE, Conventions
+from .layout import Row, Table
+from .measures import Measure
+from .roles import NEEDED, VERDICTS, Assignment, Columns
+from .values import failure_in, measured, statistic_of
+from .verdicts import verdict_of
+
+_LONGEST_NAME = 100
+# Elsewhere, `none` and `n/a` stand for an empty cell.
+_ALWAYS_MEANT = ("implementation",)
+
+
+class _Rows:
+    def __init__(self, columns: Columns, conventions: Conventions, options: ReadOptions) -> None:
+        self._columns = columns
+        self._conventions = conventions
+        self._options = options
+        self._source = slug_of(options.source) if options.source else None
+        self._recent = Recent()
+        self._unchecked: dict[str, None] = {}
+        self._marked_failed: dict[str, Place] = {}
+        self._metrics: dict[tuple[str, ...], str] = {}
+        self._slugs = Counter(
+            slug_of(name) for name in {_plain(name): name for name in columns.project_names}.values()
+        )
+
+    def items_of(self, row: Row, name: str | None, measure: Measure) -> list[Item]:
+        """The run whose value stands under `measure`. In a wide table, `name` is its implementation's."""
+        columns, recent = self._columns, self._recent
+        cells = row.cells | {key: value for key, value in columns.defaults.items() if not row.cells.get(key)}
+        by_role = {role: [cells[column] for column in named] for role, named in columns.roles.items()}
+        said = {
+            role: " ".join(filter(None, texts)) for role, texts in by_role.items() if role not in VERDICTS
+        }
+        said = _checked_names(said | stated(implementation=name))
+        status, is_checked = verdict_of(*(by_role.get(role, ()) for role in VERDICTS))
+        if status is RunStatus.PASSED and (failure := failure_in(cells[measure.column])):
+            status = failure
+            self._marked_failed.setdefault(cells[measure.column], row.place)
+        try:
+            values = measured(measure, cells, said, columns, self._conventions.numbers)
+        except Invalid:
+            if status is RunStatus.PASSED:
+                raise
+            values = {}  # What a failed run left in place of a value is no reason to refuse the table.
+        if not values and status is RunStatus.PASSED:
+            return [Skipped("rows with no value")]
+        self._check_metric(said, values)
+        labels = {token(key): clipped(cells[key]) for key in columns.labels if cells[key]}
+        if status is RunStatus.PASSED and not is_checked:
+            labels["correctness"] = "not checked"
+            self._unchecked[said["implementation"]] = None
+        # Whatever is hashed is in one letter case, so that GEMM and gemm meet. Titles keep their spelling.
+        settings = {key: self._conventions.setting(cells[key], key) for key in columns.settings if cells[key]}
+        dtype = dtype_named(said.get("dtype") or UNKNOWN)
+        operation, case = work_of(said["operation"].casefold(), settings, dtype, recent, said["operation"])
+        method = (said.get("harness", "").casefold() or UNKNOWN, statistic_of(measure, said))
+        protocol = recent.get(("protocol", *method), lambda: _protocol(*method))
+        machine = (said["gpu"], _version(said.get("driver", "")), _version(said.get("cuda", "")))
+        environment = recent.get(("environment", *machine), lambda: _environment(*machine))
+        name, origin = said["implementation"], (said.get("project"), _version(said.get("revision", "")))
+        implementation = recent.get(
+            (operation.manifest.digest, environment.digest, name, *origin),
+            lambda: named_implementation(
+                self._symbol(name, origin[0]), operation.manifest, environment.spec["hardware"], *origin, name
+            ),
+        )
+
+        instant, assumed = observed_at(self._conventions.dates.read(said["date"]), self._options)
+        spec = {
+            "implementationDigest": implementation.digest,
+            "workloadDigest": case.digest,
+            "protocolDigest": protocol.digest,
+            "environmentDigest": environment.digest,
+            "status": status.value,
+            **values,
+            "observedAt": instant,
+        }
+        run = build_manifest(
+            "BenchmarkRun",
+            spec,
+            name=slug_of(f"row {name} {case.name}"),
+            title=clipped(f"{name} · {said['operation']} · {environment.title}"),
+            description=clipped(said.get("notes", ""), 2000) or None,
+            labels=labels or None,
+        )
+        return [
+            *assumed,
+            operation,
+            case,
+            protocol,
+            environment,
+            implementation,
+            Run(run, row.place, self._source),
+        ]
+
+    def remarks(self, document: str) -> Iterator[Notice]:
+        if names := list(self._unchecked):
+            listed = ", ".join(names[:10]) + f" and {len(names) - 10} more" * (len(names) > 10)
+            yield Notice(f"{document}: rows of {listed} were not checked for correctness. They stay ranked.")
+        for cell, place in self._marked_failed.items():
+            yield Notice(f"{place}: the value {cell} is read as a failure, here and in any later row.")
+
+    def _symbol(self, name: str, project: str | None) -> str:
+        """`CUDA C` and `CUDA C++` have one slug, which alone would give their implementations one digest."""
+        shares_slug = project and self._slugs[slug_of(project)] > 1 and not _plain(project).isalnum()
+        return (f"{name} ({project})" if shares_slug else name).casefold()
+
+    def _check_metric(self, said: dict[str, str], values: Json) -> None:
+        """`time` and `kernel_time` are both latency. Where one table has both, they are different things."""
+        if said.get("metric") and (primary := primary_measurement(values)):
+            written = "_".join(Measure.named(said["metric"]).words)
+            first = self._metrics.setdefault((primary.metric, primary.statistic, primary.unit), written)
+            if first != written:
+                column = self._columns.roles["metric"][0]
+                raise Invalid(
+                    f"the metrics {first} and {written} would be ranked together. Give them one name, or keep "
+                    f"them apart with {flags([('axis', column)])}."
+                )
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s_-]", "", name.casefold())
+
+
+def _checked_names(said: dict[str, str]) -> dict[str, str]:
+    said = {
+        role: text for role, text in said.items() if text.lower() not in NO_VALUE or role in _ALWAYS_MEANT
+    }
+    if empty := [role for role in NEEDED if not said.get(role)]:
+        raise Invalid(
+            f"this row has no {', '.join(empty)}. Fill it in, or give it with --set {empty[0]}=VALUE. "
+            "If the row holds totals or units, remove it."
+        )
+    for role, text in said.items():
+        if len(text) > _LONGEST_NAME and role != "notes":
+            raise Invalid(f"the {role} may have at most {_LONGEST_NAME} characters.")
+    return said
+
+
+def _version(cell: str) -> str:
+    """A spreadsheet takes 12.4 for a number, and may write it with a comma."""
+    return cell.replace(",", ".") if re.fullmatch(r"\d+,\d+", cell) else cell
+
+
+def _protocol(harness: str, statistic: str) -> Manifest:
+    spec = {"harness": {"name": harness}, "measurement": {"timer": UNKNOWN, "primaryStatistic": statistic}}
+    return build_manifest("BenchmarkProtocol", spec, name=slug_of(f"{harness} {statistic}"))
+
+
+def _environment(gpu: str, driver: str, cuda: str) -> Manifest:
+    device = typed_hardware(gpu)
+    spec = {"hardware": device, "software": stated(driver=driver, cudaToolkit=cuda)}
+    name = slug_of(f"{device['product']} {driver} {cuda}")
+    return build_manifest("ExecutionEnvironment", spec, name=name, title=device["product"])
+
+
+def items_in(table: Table, options: ReadOptions) -> Iterator[Item]:
+    assignment = Assignment(table, options)
+    columns = assignment.columns
+    conventions = Conventions(table, options, columns.measured, columns.roles["date"][0], columns.settings)
+    yield from (*table.remarks(), *assignment.remarks(), *conventions.remarks())
+    rows = _Rows(columns, conventions, options)
+    for row in table.rows():
+        if isinstance(row, Row):
+            for name, measure in columns.values:
+                yield from checked(row.place, rows.items_of, row, name, measure)
+        else:
+            yield row
+    yield from rows.remarks(table.document.name)

@@ -1,0 +1,191 @@
+"""Columns that hold measurements: the names that are known to, and their values in the catalog's units."""
+
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+
+from ...catalog.errors import Invalid
+from ...catalog.units import BYTES_IN, COUNTED, NANOSECONDS_IN, RATES, finite, lower_is_better, unit_named
+from ..mapping.spelling import nanoseconds, token, whole
+from .layout import column_key
+
+_STATISTICS = {
+    **{name: name for name in ("mean", "median", "minimum", "maximum", "geomean", "stddev", "mad")},
+    **{f"p{rank:02}": f"p{rank:02}" for rank in (5, 10, 20, 25, 75, 80, 90, 95, 99)},
+    **{"avg": "mean", "average": "mean", "p50": "median", "min": "minimum", "max": "maximum"},
+    **{"p5": "p05", "std": "stddev", "stdev": "stddev"},
+}
+_SPREADS = {"stddev", "mad"}
+_UNIT_WORDS = {"nanoseconds": "ns", "microseconds": "us", "milliseconds": "ms", "second": "s", "secs": "s"}
+# Only in exactly this letter case is a rate known to be of bits, or `ps` known to follow bytes.
+_CASED_RATE = re.compile(r"(?<![^\W_])([kKMGT])(b/s(?:ec)?|bps|Bps)(?![^\W_])")
+
+_TIMES = {"latency", "time", "duration", "runtime", "elapsed"}
+_MEMORY = {"memory", "mem"}
+_PLAIN = {"value", "result"}
+_QUANTITIES = {*_TIMES, *_MEMORY, *_PLAIN, "throughput", "bandwidth", "energy"}
+_LEFT_OUT_OF_METRICS = {*_PLAIN, "kernel", "gpu", "execution", "in"}
+
+# The words that a known name may have before its quantity. docs/tables.md lists them.
+_PASSES = {"fwd", "forward", "bwd", "backward", "prefill", "decode"}
+_OF_THE_HOST = {"cpu", "host"}
+_BESIDE_THE_KERNEL = {
+    "compile",
+    "compilation",
+    "build",
+    "autotune",
+    "tuning",
+    "jit",
+    "ref",
+    "reference",
+    "baseline",
+}
+_OF_TIMES = {*_PASSES, *_OF_THE_HOST, *_BESIDE_THE_KERNEL, *_TIMES, *_PLAIN}
+_OF_TIMES |= {"kernel", "gpu", "cuda", "device", "wall", "total", "execution", "exec", "run", "e2e"}
+_USED = {"peak", "allocated", "reserved", "used"}
+_OF_RATES = {*_PASSES, *_PLAIN, "throughput", "bandwidth", "effective", "achieved", "energy"}
+# A time with one of these in its name is a setting of the benchmark.
+_SETTINGS = {
+    "warmup",
+    "timeout",
+    "limit",
+    "budget",
+    "interval",
+    "sleep",
+    "setup",
+    "deadline",
+    "rep",
+    "cooldown",
+}
+# These alone name an amount of work, or an axis, as often as a rate.
+_NOT_KNOWN_ALONE = {"flops", "ops", "bps", "uj", "mj", "kj", "wh"}
+# In a column's name, `step_s` and `batch_s` are the seconds that one takes.
+_COUNTED_IN_NAMES = {thing for thing in COUNTED if thing.endswith(("s", "bit"))} | {"tok", "it", *BYTES_IN}
+
+
+def _unit_key(text: str) -> str:
+    spelled = _CASED_RATE.sub(lambda rate: f"{rate[1]}{'b' if rate[2] == 'Bps' else 'bit'}/s", text)
+    return column_key(spelled)
+
+
+def known_unit(text: str) -> str | None:
+    """None for a unit in which nobody can tell better from worse."""
+    unit = unit_named(_unit_key(text).replace("_per_", "/"))
+    unit = _UNIT_WORDS.get(unit, unit)
+    return unit if lower_is_better(unit) is not None and unit == token(unit) else None
+
+
+def statistic_named(text: str) -> str:
+    return _STATISTICS.get(text.lower()) or token(text)
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    """What a column's name would say if it held measurements.
+
+    `peak_memory_mb` has the words (peak, memory) and the unit mb. `median_us` has only a statistic and a unit.
+    """
+
+    column: str
+    words: tuple[str, ...]
+    statistic: str | None
+    unit: str | None
+
+    @staticmethod
+    def named(title: str, column: str | None = None) -> "Measure":
+        words, before_last = _unit_key(title).split("_"), _unit_key(title).split("_")[-2:-1]
+        # `latency_s` is in seconds, and `tokens_s` is a rate. `widgets_per_s` is not in seconds, whatever it is.
+        tails = (3,) if before_last == ["per"] else (2, 1) if set(before_last) & _COUNTED_IN_NAMES else (1,)
+        unit = None
+        for tail in tails:
+            if unit := known_unit("_".join(words[-tail:])):
+                words = words[:-tail]
+                break
+        statistic = next((word for word in words if word in _STATISTICS), None)
+        rest = tuple(word for word in words if word != statistic)
+        return Measure(column or column_key(title), rest, _STATISTICS.get(statistic or ""), unit)
+
+    @property
+    def is_time(self) -> bool:
+        return self.unit in NANOSECONDS_IN
+
+    @property
+    def is_known(self) -> bool:
+        """Whether this is one of the documented names of a measurement. Any other column separates groups."""
+        words = set(self.words)
+        if not words:
+            plain_unit = (
+                len(self.column) > 1 and self.unit not in BYTES_IN and self.column not in _NOT_KNOWN_ALONE
+            )
+            return bool(self.statistic) or plain_unit
+        if self.words[-1] not in _QUANTITIES:
+            return False
+        if self.unit is None:
+            return len(words) == 1
+        if self.unit in BYTES_IN:
+            # A device's size is written `gpu_memory_mb` or `memory_gb`, and is no result.
+            used = bool(words & _USED or self.statistic)
+            of_a_device = self.unit.startswith(("g", "t")) and not used
+            return words <= {*_MEMORY, *_PLAIN, *_PASSES, *_USED, *["gpu", "cuda"] * used} and not of_a_device
+        return words <= (_OF_TIMES if self.is_time else _OF_RATES)
+
+    @property
+    def is_rankable(self) -> bool:
+        """Whether it is ranked by without being asked for: it is no spread, and no cost of compiling."""
+        return self.is_known and self.statistic not in _SPREADS and not _BESIDE_THE_KERNEL & set(self.words)
+
+    @property
+    def may_be_a_result(self) -> bool:
+        """For a name that isn't known, such as `ours_ms`."""
+        if self.is_known or not self.words or {*_SETTINGS, *_BESIDE_THE_KERNEL} & set(self.words):
+            return False
+        if self.unit in BYTES_IN:
+            return self.words[-1] in _MEMORY and not (self.unit or "").startswith(("g", "t"))
+        return self.unit is not None and self.unit not in _NOT_KNOWN_ALONE
+
+    @property
+    def is_of_the_host(self) -> bool:
+        return bool(_OF_THE_HOST & set(self.words))
+
+    @property
+    def may_be_a_rate(self) -> bool:
+        """`prefill_s` is a time, and `widgets_s` is not."""
+        return self.unit == "s" and bool(self.words) and not _TIMES & set(self.words)
+
+    def metric(self, unit: str) -> str:
+        """`fwd_time_ms` and `bwd_time_ms` are different metrics; `time_ms` and `latency_us` are one."""
+        words = [word for word in self.words if word not in _LEFT_OUT_OF_METRICS]
+        if unit == "ns":
+            words = [*(word for word in words if word not in _TIMES), "latency"]
+        fallback = "memory" if unit == "bytes" else "energy" if lower_is_better(unit) else "throughput"
+        return token("_".join(words) or fallback)
+
+
+def implementation_in(title: str, column: str) -> tuple[str, Measure]:
+    """For a wide table: `Ours median time (ms)` holds the median times, in ms, of the implementation Ours."""
+    starts = [word.start() for word in re.finditer(r"[^\W_]+", title)]
+    whole_title = Measure.named(title, column)
+    for start in starts[1:]:
+        tail = Measure.named(title[start:], column)
+        names_a_measure = tail.unit == whole_title.unit and set(tail.words) <= {
+            *_QUANTITIES,
+            *_PASSES,
+            "peak",
+        }
+        if names_a_measure and (tail.unit or tail.statistic or tail.words[-1] in _QUANTITIES):
+            return title[:start].rstrip(" _-:([/"), tail
+    return title, Measure(column, (), None, None)
+
+
+def converted(amount: Decimal, unit: str) -> tuple[float, str]:
+    """Times go through milliseconds, so that 16.5 µs and 0.0165 ms round alike."""
+    if unit in NANOSECONDS_IN:
+        return nanoseconds(float(amount * NANOSECONDS_IN[unit] / NANOSECONDS_IN["ms"])), "ns"
+    if unit in BYTES_IN:
+        return whole(float(amount * BYTES_IN[unit])), "bytes"
+    for common, scale in RATES.items():
+        if unit in scale and unit != common:
+            amount, unit = amount * scale[unit] / scale[common], common
+    if (value := finite(float(amount))) is None or value < 0:
+        raise Invalid("the measured value is negative or too large.")
+    return value, unit

@@ -1,0 +1,395 @@
+"""The role of each column. It comes from an option or an exact name. In doubt, a column separates groups."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import PurePath
+from typing import NoReturn
+
+from ..documents import Unreadable
+from ..items import ColumnRoles, Notice
+from ..mapping.spelling import stated
+from ..options import ReadOptions, flags
+from .layout import Table, cleaned, column_key
+from .measures import Measure, implementation_in
+from .survey import survey
+
+NEEDED = ("operation", "implementation", "gpu", "date")
+# A role goes to the first of its names that the table has.
+_NAMES = {
+    "operation": ("op", "operator", "kernel", "kernel_name", "benchmark"),
+    "implementation": ("impl", "solution", "provider", "variant"),
+    "gpu": ("gpu_name", "gpu_type", "hardware", "device"),
+    "date": ("timestamp", "observed_at", "datetime"),
+    "project": (),
+    "revision": ("commit", "git_commit", "git_sha"),
+    "status": (),
+    "correct": ("is_correct", "passed", "correctness"),
+    "metric": (),
+    "unit": ("units",),
+    "statistic": ("stat",),
+    "harness": (),
+    "dtype": ("data_type", "precision"),
+    "driver": ("driver_version",),
+    "cuda": ("cuda_version",),
+    "notes": ("note", "comment", "comments"),
+}
+VERDICTS = ("status", "correct", "error")
+_KEPT_AS_LABELS = ("license", "repository")
+ROLES = (*_NAMES, "error", "value", "low", "high", "measurement", *_KEPT_AS_LABELS)
+_ROLE_NAMES = {name for role, others in _NAMES.items() for name in (role, *others)}
+_BOUNDS = {(*words, bound): bound for bound in ("low", "high") for words in ((), ("ci",))}
+# A speedup is worked out from the values. As a setting, it would leave each row alone in its group.
+_SPEEDUP = re.compile(r"speedup(_x|_(vs|over)_\w+)?|\w+_speedup")
+# Only for the advice in a message.
+_LIKE_A_LABEL = re.compile(
+    r"(^|_)(err|error|diff|host|hostname|node|job|run_id|id|author|user|url|branch)($|_)"
+)
+
+Advice = list[tuple[str, str | None]]
+
+
+def is_known(column: str) -> bool:
+    return column in _ROLE_NAMES or Measure.named(column).is_known
+
+
+@dataclass(slots=True)
+class Columns:
+    """`defaults` fill a column's empty cells, and stand for a column that the table lacks.
+
+    `values` holds the column to rank by, under None. In a wide table it holds one for each implementation.
+    """
+
+    defaults: dict[str, str] = field(default_factory=dict)
+    roles: dict[str, list[str]] = field(default_factory=dict)
+    values: list[tuple[str | None, Measure]] = field(default_factory=list)
+    bounds: dict[str, Measure] = field(default_factory=dict)
+    other_measures: list[Measure] = field(default_factory=list)
+    settings: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    project_names: set[str] = field(default_factory=set)
+
+    @property
+    def measured(self) -> list[str]:
+        measures = (*(measure for _, measure in self.values), *self.bounds.values(), *self.other_measures)
+        return [measure.column for measure in measures]
+
+
+class Assignment:
+    """Gives every column of a table its role, or refuses the table with the options that would read it."""
+
+    def __init__(self, table: Table, options: ReadOptions) -> None:
+        self.columns = Columns()
+        self._table, self._options = table, options
+        self._notices: list[str] = []
+        self._shown: dict[str, str] = {}
+        self._free = {column: Measure.named(title, column) for column, title in table.titles.items()}
+        self._by_options()
+        self._by_names()
+        surveyed = {*self._free, *table.copies, *self._named("operation"), *self._named("project")}
+        self._contents = survey(table, surveyed & table.titles.keys())
+        self._leave_out_repeats()
+        self._give_defaults()
+        choices = self._choose_implementations() if options.wide else self._choose_value()
+        self._require_roles(choices)
+        self._assign_the_rest()
+
+    def remarks(self) -> Iterator[Notice | ColumnRoles]:
+        name, titles = self._table.document.name, self._table.titles
+        yield from (Notice(f"{name}: {notice}") for notice in self._notices)
+        shown = tuple((titles[key] or key, role) for key in titles if (role := self._shown.get(key)))
+        yield ColumnRoles(name, shown)
+
+    def _title(self, column: str) -> str:
+        """As an option can name it."""
+        title = self._table.titles[column]
+        return title if self._column_named(title) == column else column
+
+    def _column_named(self, name: str) -> str:
+        exact = (key for key, title in self._table.titles.items() if title == cleaned(name))
+        return next(exact, column_key(name))
+
+    def _named(self, role: str) -> list[str]:
+        return self.columns.roles.get(role, [])
+
+    def _take(self, column: str, role: str) -> Measure:
+        self._shown[column] = role
+        return self._free.pop(column)
+
+    def _refuse(self, message: str) -> NoReturn:
+        raise Unreadable(self._table.place, message)
+
+    def _by_options(self) -> None:
+        options, columns = self._options, self.columns
+        asked = [(role.lower(), name, f"--column {role}") for role, name in options.columns]
+        asked += [("value", name, "--value") for name in filter(None, [options.value_column])]
+        asked += [("axis", name, "--axis") for name in options.axes]
+        asked += [("label", name, "--label") for name in options.labels]
+        asked += [("ignored", name, "--ignore") for name in options.ignored_columns]
+        if unknown := [role for role, _ in options.columns if role.lower() not in ROLES]:
+            self._refuse(f"{unknown[0]!r} is not a role. The roles are {', '.join(ROLES)}.")
+        for role, name, option in asked:
+            column = self._column_named(name)
+            if column not in self._table.titles:
+                if role == "value":
+                    self._refuse(f"--value names {name!r}, which is no column of values here.")
+                if column not in map(column_key, options.settings):
+                    self._notices.append(f"there is no column {name!r}, which {option.split()[0]} names.")
+            elif column not in self._free:
+                if self._shown[column] != role and {self._shown[column], role} != {"axis", "ignored"}:
+                    self._refuse(
+                        f"the options give {name!r} two roles, {self._shown[column]} and {role}. Keep one."
+                    )
+            else:
+                measure = self._take(column, role)
+                if role == "implementation" and options.wide:
+                    columns.values.append(implementation_in(self._table.titles[column], column))
+                elif role == "value":
+                    columns.values = [(None, measure)]
+                elif role in ("low", "high"):
+                    columns.bounds[role] = measure
+                elif role == "measurement":
+                    columns.other_measures.append(measure)
+                elif role == "axis":
+                    columns.settings.append(column)
+                elif role in ("label", *_KEPT_AS_LABELS):
+                    columns.labels.append(column)
+                elif role != "ignored":
+                    columns.roles.setdefault(role, []).append(column)
+
+    def _by_names(self) -> None:
+        for role, aliases in _NAMES.items():
+            is_open = role in VERDICTS or role not in self.columns.roles
+            if role == "implementation" and self._options.wide:
+                continue
+            if is_open and (column := next((name for name in (role, *aliases) if name in self._free), None)):
+                self._take(column, role)
+                self.columns.roles.setdefault(role, []).append(column)
+
+    def _leave_out_repeats(self) -> None:
+        """Columns with no name and nothing in them, row numbers, and copies of another column."""
+        for column in list(self._free):
+            contents, original = self._contents[column], self._table.copies.get(column)
+            if not self._table.titles[column]:
+                if not contents.names:
+                    del self._free[column]
+                elif column == "column_1" and contents.counts_rows:
+                    self._take(column, "row numbers, ignored")
+            elif original and (not contents.differs_from_original or self._shown.get(original) == "ignored"):
+                self._take(column, "a repeat, ignored")
+            elif original:
+                self._refuse(
+                    f"two columns are called {self._table.titles[column]!r}, and their cells differ. Give the later "
+                    f"one a role with {flags([('axis', column)])}, or leave it out with {flags([('ignore', column)])}."
+                )
+
+    def _give_defaults(self) -> None:
+        options, columns = self._options, self.columns
+        for name, value in {
+            **stated(project=options.project, revision=options.revision),
+            **options.settings,
+        }.items():
+            key = column_key(name)
+            if key in _NAMES:
+                key = columns.roles.setdefault(key, [key if key not in self._table.titles else f"={key}"])[0]
+            elif key not in self._table.titles:
+                is_label = key in map(column_key, options.labels)
+                (columns.labels if is_label else columns.settings).append(key)
+            elif key in self._free:
+                self._take(key, "axis")
+                columns.settings.append(key)
+            columns.defaults[key] = cleaned(value)
+        for column in self._named("project"):
+            columns.project_names |= self._contents[column].names if column in self._contents else set()
+
+    def _choose_value(self) -> list[Advice]:
+        """Takes the column to rank by. Where that would be a guess, returns the options for each reading."""
+        for measure in list(self._free.values()):
+            if (
+                (bound := _BOUNDS.get(measure.words))
+                and not measure.statistic
+                and bound not in self.columns.bounds
+            ):
+                self.columns.bounds[bound] = self._take(measure.column, bound)
+        if self.columns.values:
+            return []
+        measures = [each for each in self._free.values() if self._holds_values(each)]
+        known = [each for each in measures if each.is_rankable]
+        doubtful = [each for each in measures if each.may_be_a_result]
+        fractional = [each for each in self._free.values() if self._contents[each.column].has_fractions]
+        if chosen := _plainest(known):
+            is_plain = chosen.column == "value" or (chosen.is_time and chosen.metric("ns") == "latency")
+            contested = any(each.is_time for each in doubtful) or (chosen.is_of_the_host and len(known) > 1)
+            chosen = chosen if is_plain or not contested else None
+        elif not known and len(doubtful) == 1 and not doubtful[0].may_be_a_rate:
+            others = [
+                each for each in fractional if each != doubtful[0] and not _SPEEDUP.fullmatch(each.column)
+            ]
+            if chosen := None if others else doubtful[0]:
+                self._notices.append(
+                    f"rows are ranked by {self._title(chosen.column)}, the only column with a unit."
+                )
+        if chosen:
+            self.columns.values = [(None, self._take(chosen.column, "value"))]
+            return []
+        readings = (
+            known + doubtful or [each for each in measures if each.unit or each in fractional] or measures
+        )
+        unit: Advice = [] if self._named("unit") else [("set", "unit=ms")]
+        choices: list[Advice] = [
+            [("value", self._title(each.column)), *([] if self._has_unit(each) else unit)]
+            for each in readings[:8]
+        ]
+        if len(readings) > 1 and not self._named("implementation"):
+            sizes: Advice = [("axis", self._title(each.column)) for each in measures if each not in readings]
+            choices.insert(0, [("wide", None), *sizes, *([] if all(map(self._has_unit, readings)) else unit)])
+        if not choices:
+            self._refuse("the table has no column of values. Add one, with a name like latency_ms.")
+        return choices
+
+    def _holds_values(self, measure: Measure) -> bool:
+        """A known name counts even over text, so that a bad cell is reported where it stands."""
+        contents = self._contents[measure.column]
+        return (
+            (measure.is_known and bool(measure.unit))
+            or contents.has_numbers
+            or (measure.is_known and not contents.has_text)
+        )
+
+    def _has_unit(self, measure: Measure) -> bool:
+        return bool(measure.unit) or self._contents[measure.column].has_units
+
+    def _choose_implementations(self) -> list[Advice]:
+        """Text and numbers without a unit can't be an implementation's values, so such columns separate groups."""
+        named = {
+            column: implementation_in(self._table.titles[column], column)
+            for column, measure in self._free.items()
+            if (self._contents[column].has_numbers or not self._contents[column].has_text)
+            and not _SPEEDUP.fullmatch(column)
+            and not (measure.is_known and not measure.words)
+        }
+        with_unit = {column: each for column, each in named.items() if self._has_unit(each[1])}
+        chosen = with_unit or named
+        if not with_unit:
+            whole = [
+                key
+                for key in named
+                if self._contents[key].has_numbers and not self._contents[key].has_fractions
+            ]
+            told = bool(self._options.axes or self.columns.values)
+            if whole and (len(whole) < len(named) or not told):
+                first = whole if len(whole) < len(named) else whole[:1]
+                self._refuse(
+                    f"{', '.join(map(self._title, first))} could be sizes, or an implementation's values. Add "
+                    f"{flags(('axis', self._title(key)) for key in first)} for sizes, or "
+                    f"{flags(('column', f'implementation={self._title(key)}') for key in first)} for values."
+                )
+        for column, (name, measure) in chosen.items():
+            self._take(column, f"the values of {name}")
+            self.columns.values.append((name, measure))
+        if not self.columns.values or self.columns.values[0][0] is None:
+            self._refuse(
+                "with --wide, each implementation needs a column of numbers, and no column is the value."
+            )
+        return []
+
+    def _require_roles(self, choices: list[Advice]) -> None:
+        missing = [
+            role
+            for role in NEEDED
+            if not self._named(role) and (role, self._options.wide) != ("implementation", True)
+        ]
+        if not missing and not choices:
+            return
+        causes = [f"the table has no column for {', '.join(missing)}"] if missing else []
+        if len(choices) > 1:
+            titles = ", ".join(choice[0][1] or "" for choice in choices if choice[0][0] == "value")
+            causes.append(f"several columns could be ranked: {titles}")
+        elif choices:
+            causes.append("the table has no column of values with a known name")
+        readings = [reading for choice in choices or [[]] for reading in self._readings(choice, missing)]
+        lines = "".join(f"\n    {flags(reading)}" for reading in readings[:12])
+        how = "These options read it" if len(readings) == 1 else "Each of these lines reads it in another way"
+        self._refuse(f"{', and '.join(causes)}. {how}{'. Fill in each NAME' * ('NAME' in lines)}:{lines}")
+
+    def _readings(self, choice: Advice, missing: list[str]) -> Iterator[Advice]:
+        """The options that go with one choice of value: a line for each column that could name the implementation."""
+        is_wide, stem = ("wide", None) in choice, PurePath(self._table.document.name).stem
+        examples = {"operation": stem or "NAME", "date": str(datetime.now(UTC).date())}
+        given: Advice = [
+            ("set", f"{role}={examples.get(role, 'NAME')}") for role in missing if role != "implementation"
+        ]
+        labels: Advice = [
+            ("label", self._title(column))
+            for column, measure in self._free.items()
+            if not is_wide
+            and ("value", self._title(column)) not in choice
+            and not (measure.is_known or _SPEEDUP.fullmatch(column))
+            and (
+                _LIKE_A_LABEL.search(column)
+                or measure.may_be_a_result
+                or self._contents[column].has_fractions
+            )
+        ]
+        if "implementation" not in missing or is_wide:
+            yield [*choice, *labels, *given]
+            return
+        for column in (*self._named("operation"), *self._free):
+            contents = self._contents.get(column)
+            is_ambiguous = column in self._free or column in ("kernel", "kernel_name", "benchmark")
+            if (
+                contents
+                and is_ambiguous
+                and contents.has_text
+                and len(contents.names) > 1
+                and not contents.failure
+            ):
+                operation: Advice = (
+                    [] if column in self._free else [("set", f"operation={examples['operation']}")]
+                )
+                others = [label for label in labels if label[1] != self._title(column)]
+                yield [
+                    ("column", f"implementation={self._title(column)}"),
+                    *choice,
+                    *others,
+                    *operation,
+                    *given,
+                ]
+        yield [*choice, *labels, ("set", "implementation=NAME"), *given]
+
+    def _assign_the_rest(self) -> None:
+        columns, unexplained = self.columns, []
+        for column, measure in list(self._free.items()):
+            if _SPEEDUP.fullmatch(column):
+                columns.labels.append(self._take(column, "label").column)
+            elif measure.is_known and measure.unit and not self._options.wide:
+                columns.other_measures.append(self._take(column, "measurement"))
+            elif failure := self._contents[column].failure:
+                title = self._title(column)
+                self._refuse(
+                    f"the column {title} holds {failure[0]!r:.60}, which may mark a failure. If it does, add "
+                    f"{flags([('column', f'{failure[1]}={title}')])}. If it is part of the work, add "
+                    f"{flags([('axis', title)])}."
+                )
+            else:
+                columns.settings.append(self._take(column, "unknown, so it separates groups").column)
+                unexplained.append(self._title(column))
+        columns.settings.sort()
+        if unexplained:
+            self._notices.append(
+                f"any rows that differ in {', '.join(unexplained)} go to separate groups, and are not compared. "
+                "--axis COLUMN confirms that a column describes the work, --label COLUMN keeps it without "
+                "separating, and --ignore COLUMN leaves it out."
+            )
+        for _, measure in columns.values:
+            if measure.may_be_a_rate:
+                self._notices.append(f"{self._title(measure.column)} is read as seconds, so lower is better.")
+
+
+def _plainest(known: list[Measure]) -> Measure | None:
+    """The only one, else the one called `value`, else the only time, else the only time with nothing added."""
+    times = [each for each in known if each.is_time or each.column == "latency"]
+    plain_times = [each for each in times if not each.statistic and each.metric("ns") == "latency"]
+    called_value = [each for each in known if each.column == "value"]
+    return next((some[0] for some in (known, called_value, times, plain_times) if len(some) == 1), None)
