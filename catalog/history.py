@@ -1,13 +1,14 @@
 """How a run's rank moved, by the OBSERVED clock."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import MAXYEAR, datetime
+from datetime import datetime
 from itertools import groupby
 from math import inf
 from typing import NamedTuple
 
-from .ranking import NO_INTERVAL, ChangingLadder, Interval
+from .ranking import NO_INTERVAL, ChangingLadder, Interval, intervals_tie
 
 
 class Step(NamedTuple):
@@ -27,12 +28,14 @@ class RankChange(NamedTuple):
 
 
 def rank_history(
-    run: str, value: float, steps: Sequence[Step], overlaps_tie_until: datetime | None
+    run: str, value: float, steps: Sequence[Step], profile_changes: Sequence[datetime] | None
 ) -> Iterator[RankChange]:
-    """`steps` are in order of time. `overlaps_tie_until` is None for a group where intervals never tie."""
-    if overlaps_tie_until and overlaps_tie_until.year < MAXYEAR:
-        # The run that ends the ties moves ranks, even if it is worse than this one.
-        steps = sorted([*steps, Step(overlaps_tie_until, 0, "", inf, NO_INTERVAL)], key=lambda step: step.at)
+    """`steps` are in order of time. At each of `profile_changes` the group becomes SOURCE_NATIVE and STRICT_EXACT
+    in turn. It is None for a group without intervals, where the profile moves no rank."""
+    if profile_changes:
+        # A run that changes the profile moves ranks, even if it is worse than this one.
+        changes = (Step(at, 0, "", inf, NO_INTERVAL) for at in profile_changes)
+        steps = sorted([*steps, *changes], key=lambda step: step.at)
     balance: Counter[str] = Counter()
     standing: dict[str, Step] = {}
     ladder, rank = ChangingLadder(), None
@@ -49,7 +52,9 @@ def rank_history(
             elif balance[step.run] < 1 and step.run in standing:
                 del standing[step.run]
                 ladder.remove(step.value, step.interval)
-        overlaps_tie = overlaps_tie_until is not None and at < overlaps_tie_until
+        overlaps_tie = profile_changes is not None and intervals_tie(
+            bisect_right(profile_changes, at) % 2 == 1
+        )
         now = ladder.rank(value, overlaps_tie=overlaps_tie) if run in standing else None
         if now != rank:
             better = [

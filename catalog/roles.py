@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 
 from .errors import Forbidden, Unauthenticated
+from .projects import is_called
 
 
 class Role(Enum):
@@ -37,6 +38,14 @@ class Account:
     id: int
     name: str
     roles: frozenset[Role]
+    # Those that the caller's token is limited to. With none, it has no limit.
+    projects: tuple[str, ...] = ()
+
+    def covers(self, slug: str, name: str, *, described: bool) -> bool:
+        """Whether the caller's token reaches this project."""
+        return not self.projects or any(
+            is_called(each, slug, name, described=described) for each in self.projects
+        )
 
 
 def may(viewer: Account | None, action: Action) -> bool:

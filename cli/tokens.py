@@ -29,19 +29,27 @@ def create(
         ),
     ] = None,
     expires: Annotated[str | None, Option(help="A span such as 30d, 12h or 90s, or an instant.")] = None,
+    project: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME", help="A project whose runs the token may publish. With none, it may publish any."
+        ),
+    ] = None,
 ) -> None:
     """Print a new token, making its account if need be. Only its hash is stored."""
     expires_at = None if expires is None else _expiry(expires)
     show(
         with_catalog(
-            lambda catalog: accounts.create_token(catalog.database.primary, name, role or (), expires_at)
+            lambda catalog: accounts.create_token(
+                catalog.database.primary, name, role or (), expires_at, project or ()
+            )
         )
     )
 
 
 @commands.command("list")
 def list_tokens() -> None:
-    """List the tokens, with their accounts and roles."""
+    """List the tokens, with their accounts, roles and projects."""
     rows = [
         [
             str(token["id"]),
@@ -50,10 +58,11 @@ def list_tokens() -> None:
             format_instant(token["created_at"]),
             format_instant(token["expires_at"]) if token["expires_at"] else "never",
             token["state"],
+            ",".join(token["projects"]) or "any",
         ]
         for token in with_catalog(lambda catalog: accounts.list_tokens(catalog.database.primary))
     ]
-    show_table(["ID", "ACCOUNT", "ROLES", "CREATED", "EXPIRES", "STATE"], rows)
+    show_table(["ID", "ACCOUNT", "ROLES", "CREATED", "EXPIRES", "STATE", "PROJECTS"], rows)
 
 
 @commands.command()

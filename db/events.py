@@ -1,11 +1,11 @@
 """The event log, written in the transaction of each change."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 from ..catalog.events import EventKind
 from .connections.session import Session
 from .parameters import Parameters
-from .reads.board import first_run, todays_entries
+from .reads.board import first_run, todays_entries, todays_source_native
 from .reads.filters import NOTHING
 from .reads.paging import Key, Listing
 from .writes import Write
@@ -27,8 +27,8 @@ async def announce(write: Write, kind: EventKind, run_ids: str, *arguments: Hash
     )
 
 
-async def settle_groups(write: Write, runs_added_after: int | None = None) -> None:
-    """Tally the groups that this write announced a change in, and announce their new leaders.
+async def settle_groups(write: Write, runs_added_after: int | None = None, also: Sequence[int] = ()) -> None:
+    """Tally the groups that this write announced a change in and those in `also`, and announce their new leaders.
 
     Runs are never removed, so most tallies need only those with an id above `runs_added_after`.
     """
@@ -36,19 +36,18 @@ async def settle_groups(write: Write, runs_added_after: int | None = None) -> No
         f"""
         WITH added AS (
             SELECT group_id, count(*) AS runs, array_agg(DISTINCT source_id) AS source_ids,
-                   bool_or(source_native) AS source_native, bool_or(low <= high) AS has_intervals,
-                   max(observed_at) AS last_observed_at
+                   bool_or(low <= high) AS has_intervals, max(observed_at) AS last_observed_at
             FROM runs WHERE id > $2::bigint GROUP BY group_id
         ), settled AS (
             SELECT g.id, g.announced_leader_id AS previous, (SELECT id FROM ({first_run("g.id")}) r) AS leader,
                    (SELECT count(*) FROM ({todays_entries("g.id")}) e) AS ranked_count
-            FROM groups g WHERE g.id IN (SELECT group_id FROM events WHERE at = $1)
+            FROM groups g WHERE g.id IN (SELECT group_id FROM events WHERE at = $1 UNION SELECT unnest($3::integer[]))
         ), tallied AS (
             UPDATE groups g
             SET run_count = g.run_count + coalesce(a.runs, 0),
                 ranked_count = s.ranked_count,
                 source_ids = ARRAY(SELECT DISTINCT unnest(g.source_ids || a.source_ids) ORDER BY 1),
-                source_native = g.source_native OR a.source_native IS TRUE,
+                source_native = {todays_source_native("g.id")},
                 has_intervals = g.has_intervals OR a.has_intervals IS TRUE,
                 last_observed_at = greatest(g.last_observed_at, a.last_observed_at),
                 announced_leader_id = s.leader
@@ -61,6 +60,7 @@ async def settle_groups(write: Write, runs_added_after: int | None = None) -> No
         """,
         write.at,
         runs_added_after,
+        also,
     )
 
 

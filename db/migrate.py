@@ -11,7 +11,7 @@ import asyncpg
 
 from ..catalog.columns import DERIVED
 from ..catalog.errors import KernelrankError, Unavailable
-from . import derived
+from . import derived, directions
 from .connections.pool import Connection
 from .importing.groups import label_all_groups
 
@@ -107,6 +107,8 @@ async def _apply_missing(connection: Connection, report: Callable[[str], None]) 
         await derived.fill(connection, table, report)
     if any(migration.name == "0005_labels.sql" for migration in missing):
         await label_all_groups(connection)
+    if missing:
+        await directions.apply(connection)
     return [migration.name for migration in missing]
 
 

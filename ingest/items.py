@@ -11,6 +11,7 @@ from ..catalog.digests import digest_of_bytes
 from ..catalog.grouping import GroupIdentity
 from ..catalog.manifests import Manifest
 from ..catalog.names import slug_of
+from ..catalog.projects import KnownBy
 from ..catalog.references import ReferenceKind
 from ..catalog.sources import Source
 
@@ -68,16 +69,17 @@ class ColumnRoles:
 
 @dataclass(frozen=True, slots=True)
 class Project:
-    """Without a manifest, it stands for whichever project has this slug, and is made if none does."""
+    """It stands for the project with this slug and name, which is made if there is none."""
 
     slug: str
     name: str
     manifest: Manifest | None = None
     url: str | None = None
+    known_by: KnownBy = "record"
 
     @staticmethod
     def called(name: str) -> "Project":
-        return Project(slug_of(name), name)
+        return Project(slug_of(name), name, known_by="name")
 
     @staticmethod
     def described_by(manifest: Manifest, name: str | None = None, url: str | None = None) -> "Project":

@@ -109,7 +109,7 @@ class _Change:
     joining: list[tuple[float, Interval]] = field(default_factory=list)
     leaving: list[Record] = field(default_factory=list)
     standing: list[tuple[Candidate, float]] = field(default_factory=list)
-    source_native: bool = False
+    native_runs_joining: int = 0
 
 
 async def _rank(session: Session, found: Preview) -> None:
@@ -130,7 +130,7 @@ async def _rank(session: Session, found: Preview) -> None:
     stored = await previews.fetch_groups(session, [group for group in changes if changes[group].standing])
     ladders = await standings.fetch_ladders(session, {row["id"]: math.inf for row in stored})
     for row in stored:
-        _place(changes[row["digest"]], ladders[row["id"]], source_native=row["source_native"])
+        _place(changes[row["digest"]], ladders[row["id"]], row["native_runs"])
 
 
 def _is_retracted(found: Preview, stored: list[Record], runs: list[Candidate]) -> bool:
@@ -155,11 +155,11 @@ def _offer(found: Preview, runs: list[Candidate], stored: list[Record], change: 
     leaving = [row for row in stored if row["ranked"]] if is_new else _withdrawn(found, stored, runs)
     change.leaving += leaving
     if is_new:
-        change.source_native |= "sourceNative" in latest.manifest.spec
         retracted |= any(row["passes_on_retraction"] for row in stored)
         if latest.value is not None and not retracted and latest.manifest.digest not in found.withdrawn:
             change.joining.append((latest.value, interval_of(latest.primary)))
             change.standing.append((latest, latest.value))
+            change.native_runs_joining += "sourceNative" in latest.manifest.spec
         return
     found.summary.note(
         items.Notice("Some results are already in the catalog, and show the rank that they have.")
@@ -171,13 +171,12 @@ def _offer(found: Preview, runs: list[Candidate], stored: list[Record], change: 
             change.standing.append((run, row["sort_value"]))
 
 
-def _place(change: _Change, ladder: Ladder, *, source_native: bool) -> None:
+def _place(change: _Change, ladder: Ladder, native_runs: int) -> None:
+    native_runs += change.native_runs_joining - sum(row["source_native"] for row in change.leaving)
     entries = ladder.entries()
     for row in change.leaving:
         entries.remove((row["sort_value"], (row["low"], row["high"]) if ladder.intervals else NO_INTERVAL))
-    joined = ladder_of(
-        entries + change.joining, overlaps_tie=intervals_tie(source_native or change.source_native)
-    )
+    joined = ladder_of(entries + change.joining, overlaps_tie=intervals_tie(native_runs > 0))
     for run, value in change.standing:
         run.rank = joined.rank(value)
         run.ratio_to_leader = ratio(value, ladder.values[0]) if ladder.values else None

@@ -12,7 +12,6 @@ from ..catalog.sources import Source
 from ..db.connections.pool import Connection, Pool
 from ..db.importing import merge, runs, staging, standings
 from ..db.importing.outcome import Outcome
-from ..db.writes import OPERATOR
 from . import items
 from .documents import Document
 from .options import ReadOptions
@@ -51,9 +50,8 @@ async def publish(
             if stream.broken or (summary.problems and not skip_invalid):
                 raise ImportRefused(summary)
             report(f"Storing {rows.runs:,} runs")
-            actor, publisher_id = (publisher.name, publisher.id) if publisher else (OPERATOR, None)
             what = f"{len(documents)} document{'s' * (len(documents) != 1)}"
-            _add_outcome(summary, await merge.merge(connection, rows.projects, actor, publisher_id, what))
+            _add_outcome(summary, await merge.merge(connection, rows.projects, publisher, what))
             if publisher:
                 summary.runs = await runs.offered_digests(connection)
             if dry_run:

@@ -95,10 +95,12 @@ class Rows:
         return True
 
     def _number(self, project: items.Project) -> int:
-        key = (project.slug, project.manifest and project.manifest.digest)
+        key = (project.slug, project.name, project.known_by, project.manifest and project.manifest.digest)
         if key not in self._project_numbers:
             self._project_numbers[key] = len(self.projects)
-            self.projects.append(NamedProject(project.slug, project.name, project.url, project.manifest))
+            self.projects.append(
+                NamedProject(project.slug, project.name, project.url, project.manifest, project.known_by)
+            )
         return self._project_numbers[key]
 
     def _plain_manifest(self, manifest: Manifest) -> None:

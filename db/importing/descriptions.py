@@ -5,16 +5,16 @@ from ..derived import names
 from .outcome import Outcome, rows_changed
 
 
-async def merge_descriptions(connection: Connection, outcome: Outcome, publisher_id: int | None) -> None:
-    await _sources(connection)
-    await _operations(connection, outcome)
+async def merge_descriptions(connection: Connection, outcome: Outcome, *, by_publisher: bool) -> None:
+    await _sources(connection, by_publisher=by_publisher)
+    await _operations(connection, outcome, by_publisher=by_publisher)
     await _add_new(connection, outcome, "protocols")
     await _add_new(connection, outcome, "environments")
     await _workloads(connection, outcome)
-    await _implementations(connection, outcome, publisher_id)
+    await _implementations(connection, outcome)
     await _artifacts(connection, outcome)
     await _references(connection, outcome)
-    await _lookups(connection, by_publisher=publisher_id is not None)
+    await _lookups(connection, by_publisher=by_publisher)
 
 
 def _first_of_each(table: str) -> str:
@@ -40,7 +40,7 @@ async def _count(connection: Connection, outcome: Outcome, table: str, added: in
     )
 
 
-async def _sources(connection: Connection) -> None:
+async def _sources(connection: Connection, *, by_publisher: bool) -> None:
     await connection.execute(
         """
         MERGE INTO sources t USING (
@@ -52,7 +52,7 @@ async def _sources(connection: Connection) -> None:
         WHEN NOT MATCHED THEN
             INSERT (slug, name, url, license, attribution, illustrative)
             VALUES (s.slug, s.name, s.url, s.license, s.attribution, s.illustrative)
-        WHEN MATCHED AND (
+        WHEN MATCHED AND NOT $1 AND (
             (t.name = t.slug AND s.name <> s.slug) OR s.illustrative > t.illustrative
             OR num_nulls(t.url, t.license, t.attribution) > num_nulls(
                 coalesce(t.url, s.url), coalesce(t.license, s.license), coalesce(t.attribution, s.attribution)
@@ -64,11 +64,16 @@ async def _sources(connection: Connection) -> None:
             attribution = coalesce(t.attribution, s.attribution),
             illustrative = t.illustrative OR s.illustrative,
             revision = t.revision + 1
-        """
+        """,
+        by_publisher,
     )
 
 
-async def _operations(connection: Connection, outcome: Outcome) -> None:
+async def _operations(connection: Connection, outcome: Outcome, *, by_publisher: bool) -> None:
+    # A publisher gives tags and aliases only to the operations that they bring.
+    closed_up_to = (
+        await connection.fetchval("SELECT coalesce(max(id), 0) FROM operations") if by_publisher else 0
+    )
     added = await rows_changed(
         connection,
         f"""
@@ -105,10 +110,12 @@ async def _operations(connection: Connection, outcome: Outcome) -> None:
                    array_agg(DISTINCT alias) FILTER (WHERE alias IS NOT NULL) AS aliases
             FROM operations o JOIN staged_operations s USING (digest),
                  ROWS FROM (unnest(o.tags || s.tags), unnest(o.aliases || s.aliases || s.name)) AS named (tag, alias)
+            WHERE o.id > $1
             GROUP BY o.id
         ) merged
         WHERE o.id = merged.id AND (o.tags, o.aliases) <> (merged.tags, merged.aliases)
-        """
+        """,
+        closed_up_to,
     )
 
 
@@ -124,8 +131,7 @@ async def _workloads(connection: Connection, outcome: Outcome) -> None:
     await _add_new(connection, outcome, "workloads", completed)
 
 
-async def _implementations(connection: Connection, outcome: Outcome, publisher_id: int | None) -> None:
-    """A publisher can't claim for a project an implementation that others have published runs of."""
+async def _implementations(connection: Connection, outcome: Outcome) -> None:
     columns = ["project_id", "name", "revision", *names("implementations").split(", "), "manifest"]
     added = await rows_changed(
         connection,
@@ -136,10 +142,7 @@ async def _implementations(connection: Connection, outcome: Outcome, publisher_i
                        first_value(project) OVER (PARTITION BY digest ORDER BY project IS NULL, seq) AS named_project
                 FROM staged_implementations ORDER BY digest, manifest IS NULL, seq
             ) s
-            LEFT JOIN staged_project_ids p ON p.project = s.named_project AND ($1::integer IS NULL OR NOT EXISTS (
-                SELECT FROM implementations i JOIN runs r ON r.implementation_id = i.id
-                WHERE i.digest = s.digest AND r.project_id IS NULL AND r.publisher_id IS DISTINCT FROM $1
-            ))
+            LEFT JOIN staged_project_ids p ON p.project = s.named_project
         ) s ON t.digest = s.digest
         WHEN NOT MATCHED THEN
             INSERT (digest, {", ".join(columns)}) VALUES (s.digest, s.{", s.".join(columns)})
@@ -147,9 +150,20 @@ async def _implementations(connection: Connection, outcome: Outcome, publisher_i
             (t.manifest IS NULL AND s.manifest IS NOT NULL) OR (t.project_id IS NULL AND s.project_id IS NOT NULL)
         ) THEN UPDATE SET {", ".join(f"{name} = coalesce(t.{name}, s.{name})" for name in columns)}
         """,
-        publisher_id,
     )
     await _count(connection, outcome, "implementations", added)
+    for row in await connection.fetch(
+        """
+        SELECT DISTINCT s.name, given.name AS given, kept.name AS kept
+        FROM staged_implementations s JOIN staged_project_ids p USING (project) JOIN implementations i USING (digest)
+        JOIN projects given ON given.id = p.id JOIN projects kept ON kept.id = i.project_id
+        WHERE p.id <> i.project_id ORDER BY 1, 2, 3 LIMIT 20
+        """
+    ):
+        outcome.warnings.append(
+            f"The implementation {row['name']!r} of {row['given']!r} has the same digest as one of {row['kept']!r}, "
+            f"so its runs count for {row['kept']!r}. Give it another name or revision to keep the two apart."
+        )
 
 
 async def _artifacts(connection: Connection, outcome: Outcome) -> None:

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from ...catalog.events import EventKind
+from ...catalog.roles import Account
 from .. import events
 from ..connections.pool import Connection, Pool
 from ..trust import audit, corrections
-from ..writes import take_turn
-from . import descriptions, groups, runs, supersession, trust
+from ..writes import OPERATOR, take_turn
+from . import descriptions, doubts, groups, rights, runs, supersession, trust
 from .outcome import Outcome
 from .projects import NamedProject, merge_projects
 
@@ -17,12 +18,15 @@ _PARENTS = "projects, operations, workloads, implementations, protocols, environ
 
 
 async def merge(
-    connection: Connection, projects: Sequence[NamedProject], actor: str, publisher_id: int | None, what: str
+    connection: Connection, projects: Sequence[NamedProject], publisher: Account | None, what: str
 ) -> Outcome:
     """Move the staged rows into the catalog. Other writers wait from here until the commit."""
+    actor, publisher_id = (publisher.name, publisher.id) if publisher else (OPERATOR, None)
     write, outcome = await take_turn(connection, actor), Outcome()
-    await merge_projects(connection, projects, publisher_id, outcome)
-    await descriptions.merge_descriptions(connection, outcome, publisher_id)
+    if publisher:
+        await rights.leave_out_descriptions_of_others(connection, publisher, outcome)
+    await merge_projects(connection, projects, publisher, outcome)
+    await descriptions.merge_descriptions(connection, outcome, by_publisher=publisher is not None)
     await runs.set_aside_known(connection, outcome)
     await runs.add_what_runs_name(connection, outcome)
     if outcome.added.total() >= LARGE:
@@ -38,10 +42,14 @@ async def merge(
     await supersession.supersede_replaced_runs(write, last_id, publisher_id, outcome)
     await trust.merge_observations(write, outcome)
     await corrections.announce(write)
+    if publisher:
+        await rights.refuse_other_projects(write, publisher)
+        await rights.refuse_change_of_profile(write, publisher)
     await events.settle_groups(write, last_id)
     await groups.check_claimed_keys(connection, outcome)
     await runs.warn_of_oddities(connection, last_id, outcome)
-    if publisher_id is None:
+    await doubts.warn(connection, last_id, outcome)
+    if publisher is None:
         await runs.warn_of_records_kept_out(connection, outcome)
     outcome.ranked = await connection.fetchval("SELECT count(*) FROM runs WHERE id > $1 AND ranked", last_id)
     if added := ", ".join(f"{kind}: {count}" for kind, count in outcome.added.items() if count):

@@ -28,6 +28,13 @@ def todays_entries(group_id: str) -> str:
     )
 
 
+def todays_source_native(group_id: str) -> str:
+    """Whether the group's profile is SOURCE_NATIVE. Its ranked runs decide, or with none, all of its runs."""
+    runs = f"SELECT FROM runs WHERE group_id = {group_id}"
+    return f"""CASE WHEN EXISTS ({runs} AND ranked) THEN EXISTS ({runs} AND ranked AND source_native)
+                    ELSE EXISTS ({runs} AND source_native) END"""
+
+
 def first_run(group_id: str, condition: str = "true") -> str:
     """The first entry `e` of today's board that meets the condition."""
     best = f"SELECT * FROM ({todays_entries(group_id)}) e WHERE {condition} ORDER BY value FETCH FIRST ROW WITH TIES"
@@ -79,20 +86,21 @@ def moment_at(as_of: AsOf | None, bind: Parameters) -> Moment:
     )
     # A run's manifests describe it from the day that it ran, whenever this catalog got them.
     described_by = at if recorded else "'infinity'"
+    ranked = f"""
+        r.sort_value IS NOT NULL AND r.{arrived} <= {at} AND NOT EXISTS (
+            SELECT FROM withdrawals w
+            WHERE w.run_id = r.id AND w.{made} <= {at} AND coalesce(w.{lifted} > {at}, true)
+        )"""
     return Moment(
-        ranked=f"""
-            r.sort_value IS NOT NULL AND r.{arrived} <= {at} AND NOT EXISTS (
-                SELECT FROM withdrawals w
-                WHERE w.run_id = r.id AND w.{made} <= {at} AND coalesce(w.{lifted} > {at}, true)
-            )""",
+        ranked=ranked,
         evidence=f"""
             evidence_level(r.reproducible_at <= {described_by}, CASE WHEN r.confirmations > 0 THEN (
                 SELECT count(DISTINCT account_id) FROM reruns WHERE run_id = r.id AND confirms AND {made} <= {at}
             ) END)""",
         project=f"CASE WHEN r.attributed_at <= {described_by} THEN r.project_id END",
         source_native=f"""
-            (g.has_intervals AND g.source_native AND EXISTS (
-                SELECT FROM runs WHERE group_id = g.id AND source_native AND {arrived} <= {at}
+            (g.has_intervals AND EXISTS (
+                SELECT FROM runs r WHERE r.group_id = g.id AND r.source_native AND {ranked}
             ))""",
     )
 

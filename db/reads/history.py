@@ -6,7 +6,7 @@ every group, so it walks back in time and asks the ladder's index about each run
 """
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import NamedTuple
 
 from ...catalog.filters import GroupFilter
@@ -95,7 +95,19 @@ def all_records(
 
 class Timeline(NamedTuple):
     steps: list[Step]
-    overlaps_tie_until: datetime | None
+    profile_changes: list[datetime] | None
+
+
+# The instants at which group `g` comes to rank a source's own run, and ceases to, in turn.
+_PROFILE_CHANGES = """
+    SELECT at FROM unnest((
+        SELECT range_agg(tstzmultirange(tstzrange(r.observed_at, NULL)) - (
+            SELECT coalesce(range_agg(tstzrange(made_at, lifted_at)), '{}') FROM withdrawals
+            WHERE run_id = r.id AND coalesce(lifted_at > made_at, true)
+        ))
+        FROM runs r WHERE r.group_id = g.id AND r.source_native AND r.sort_value IS NOT NULL
+    )) span, LATERAL (VALUES (lower(span)), (upper(span))) ends (at)
+    WHERE at IS NOT NULL ORDER BY at"""
 
 
 async def fetch_timelines(session: Session, reach: Mapping[int, float]) -> dict[int, Timeline]:
@@ -103,9 +115,7 @@ async def fetch_timelines(session: Session, reach: Mapping[int, float]) -> dict[
     bind = Parameters()
     rows = await session.fetch(
         f"""
-        SELECT g.id, g.has_intervals,
-               (SELECT min(observed_at) FROM runs WHERE g.has_intervals AND group_id = g.id AND source_native)
-               AS native_since,
+        SELECT g.id, CASE WHEN g.has_intervals THEN ARRAY({_PROFILE_CHANGES}) END AS profile_changes,
                ARRAY(
                    SELECT ROW(step.at, step.change, r.digest::text, r.sort_value, ROW(r.low, r.high))
                    FROM runs r, LATERAL (
@@ -121,11 +131,7 @@ async def fetch_timelines(session: Session, reach: Mapping[int, float]) -> dict[
         """,
         *bind.values,
     )
-    forever = datetime.max.replace(tzinfo=UTC)
     return {
-        row["id"]: Timeline(
-            [Step._make(step) for step in row["steps"]],
-            (row["native_since"] or forever) if row["has_intervals"] else None,
-        )
+        row["id"]: Timeline([Step._make(step) for step in row["steps"]], row["profile_changes"])
         for row in rows
     }

@@ -15,7 +15,7 @@ async def fetch_held(session: Session, digests: Sequence[str], result_keys: Sequ
     """
     return await session.fetch(
         """
-        SELECT digest, result_key, observed_at, sort_value, low, high, ranked,
+        SELECT digest, result_key, observed_at, sort_value, low, high, ranked, source_native,
                (SELECT digest FROM groups WHERE id = r.group_id) AS "group",
                (SELECT bool_and(kind = 'retracted') FROM withdrawals WHERE run_id = r.id AND lifted_at IS NULL)
                AS passes_on_retraction
@@ -32,5 +32,9 @@ async def fetch_held(session: Session, digests: Sequence[str], result_keys: Sequ
 
 async def fetch_groups(session: Session, digests: Sequence[str]) -> list[Record]:
     return await session.fetch(
-        "SELECT id, digest, source_native FROM groups WHERE digest = ANY($1::text[])", digests
+        """
+        SELECT id, digest, (SELECT count(*) FROM runs WHERE group_id = g.id AND ranked AND source_native) AS native_runs
+        FROM groups g WHERE digest = ANY($1::text[])
+        """,
+        digests,
     )

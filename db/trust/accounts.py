@@ -25,7 +25,8 @@ async def authenticate(pool: Pool, token: str) -> Account:
     with explained_outages():
         row = await pool.fetchrow(
             """
-            SELECT a.id, a.name, a.roles, t.revoked_at IS NOT NULL AS revoked, t.expires_at <= now() AS expired
+            SELECT a.id, a.name, a.roles, t.projects,
+                   t.revoked_at IS NOT NULL AS revoked, t.expires_at <= now() AS expired
             FROM tokens t JOIN accounts a ON a.id = t.account_id
             WHERE t.hash = $1
             """,
@@ -34,11 +35,15 @@ async def authenticate(pool: Pool, token: str) -> Account:
     if row is None or row["revoked"] or row["expired"]:
         state = "is unknown" if row is None else "was revoked" if row["revoked"] else "has expired"
         raise Unauthenticated(f"The token {state}. Send a valid one, or none to read without an account.")
-    return Account(row["id"], row["name"], frozenset(map(Role, row["roles"])))
+    return Account(row["id"], row["name"], frozenset(map(Role, row["roles"])), tuple(row["projects"]))
 
 
 async def create_token(
-    pool: Pool, name: str, roles: Iterable[Role], expires_at: datetime | None = None
+    pool: Pool,
+    name: str,
+    roles: Iterable[Role],
+    expires_at: datetime | None = None,
+    projects: Iterable[str] = (),
 ) -> str:
     """The account is made if need be, and gains `roles`. A new one given none is a contributor."""
     # Names in parentheses are kept for the operator and for confirmations that an export carries over.
@@ -46,6 +51,9 @@ async def create_token(
         raise Invalid(
             "An account's name is 1 to 100 printable characters, and doesn't start with a space or (."
         )
+    limit = list(dict.fromkeys(projects))
+    if not all(project.strip() and len(project) <= 200 and project.isprintable() for project in limit):
+        raise Invalid("A project's name is 1 to 200 printable characters.")
     token = TOKEN_PREFIX + secrets.token_urlsafe(32)
     async with transaction(pool) as connection:
         account = await connection.fetchrow(
@@ -63,13 +71,15 @@ async def create_token(
         )
         assert account is not None
         await connection.execute(
-            "INSERT INTO tokens (account_id, hash, expires_at) VALUES ($1, $2, $3)",
+            "INSERT INTO tokens (account_id, hash, expires_at, projects) VALUES ($1, $2, $3, $4)",
             account["id"],
             _hash(token),
             expires_at,
+            limit,
         )
+        limited = f"; projects: {', '.join(limit)}" if limit else ""
         await audit.record(
-            connection, OPERATOR, "token.create", name, f"roles: {', '.join(account['roles'])}"
+            connection, OPERATOR, "token.create", name, f"roles: {', '.join(account['roles'])}{limited}"
         )
     return token
 
@@ -88,7 +98,7 @@ async def list_tokens(pool: Pool) -> list[Record]:
     with explained_outages():
         return await pool.fetch(
             """
-            SELECT t.id, a.name, a.roles, t.created_at, t.expires_at,
+            SELECT t.id, a.name, a.roles, t.projects, t.created_at, t.expires_at,
                    CASE WHEN t.revoked_at IS NOT NULL THEN 'revoked'
                         WHEN t.expires_at <= now() THEN 'expired' ELSE 'active' END AS state
             FROM tokens t JOIN accounts a ON a.id = t.account_id

@@ -142,7 +142,11 @@ def _entry(
         slug = entry.get("projectSlug")
         if not isinstance(slug, str) or len(slug) > 200 or not re.fullmatch(NAME.strip("^$"), slug):
             raise ManifestError([Fault("projectSlug", "give the `metadata.name` of its project")])
-        return _items_of(parser.parse(entry["manifest"], *kinds, path="manifest"), place, Project(slug, slug))
+        return _items_of(
+            parser.parse(entry["manifest"], *kinds, path="manifest"),
+            place,
+            Project(slug, slug, known_by="slug"),
+        )
     project = Project.called(reading.options.project) if reading.options.project else None
     return _items_of(parser.parse(entry, *kinds), place, project)
 

@@ -128,4 +128,4 @@ async def _histories(context: Context, subjects: list[_Subject]) -> dict[_Subjec
 
 def _work(timeline: Timeline) -> int:
     """Where intervals tie, the whole ladder is built again at each step."""
-    return len(timeline.steps) ** 2 // 2 if timeline.overlaps_tie_until else len(timeline.steps)
+    return len(timeline.steps) ** 2 // 2 if timeline.profile_changes is not None else len(timeline.steps)

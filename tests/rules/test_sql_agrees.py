@@ -78,7 +78,7 @@ results = st.builds(
 
 @dataclass(frozen=True)
 class Group:
-    """Its first `native` results are a source's own, and the first of those to be observed ends interval ties."""
+    """Its first `native` results are a source's own, and the first of those to be ranked ends interval ties."""
 
     results: list[Result]
     unit: str
@@ -97,7 +97,7 @@ class Group:
                 (self.sort_value(each), (self.unit == "ns" and each.interval) or NO_INTERVAL)
                 for each in ranked.values()
             ],
-            overlaps_tie=not any(each.day <= day for each in self.results[: self.native]),
+            overlaps_tie=not any(n < self.native for n in ranked),
         )
         return {n: ladder.rank(self.sort_value(each)) for n, each in ranked.items()}
 

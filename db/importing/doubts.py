@@ -1,0 +1,86 @@
+"""Warnings about results that an import stores although other runs cast doubt on them."""
+
+from ...catalog.instants import format_instant
+from ...catalog.sources import LIGER
+from ..connections.pool import Connection
+from .outcome import Outcome
+
+_MOST_NAMED = 5
+_LIGER_IN_EXPORTS = "liger-kernel-bench"
+
+
+async def warn(connection: Connection, last_id: int, outcome: Outcome) -> None:
+    """Each doubt involves a new run, one with an id above `last_id`, so importing again repeats none."""
+    if outcome.added["runs"]:
+        for doubt in (_later_failures, _two_values_at_one_instant, _liger_twice):
+            outcome.warnings += await doubt(connection, last_id)
+
+
+async def _later_failures(connection: Connection, last_id: int) -> list[str]:
+    """A kernel is one project's implementation name, in any revision. A failed run may have no group."""
+    case = "workload_id, protocol_id, environment_id, coalesce(r.project_id, -r.implementation_id)"
+    rows = await connection.fetch(
+        f"""
+        SELECT kernel, failed_at, (SELECT label FROM groups WHERE id = group_id), total FROM (
+            SELECT coalesce(i.name, i.digest) AS kernel, min(group_id) FILTER (WHERE ranked) AS group_id,
+                   max(observed_at) AS failed_at, count(*) OVER () AS total
+            FROM runs r JOIN implementations i ON i.id = r.implementation_id
+            WHERE NOT withdrawn AND ({case}) IN (
+                SELECT {case} FROM runs r
+                WHERE status <> 'passed' AND workload_id IN (SELECT workload_id FROM runs WHERE id > $1)
+            )
+            GROUP BY {case}, 1
+            HAVING bool_or(ranked) AND max(r.id) > $1
+               AND max(observed_at) > max(observed_at) FILTER (WHERE status = 'passed')
+            ORDER BY 1, 2 LIMIT {_MOST_NAMED}
+        ) failed
+        """,
+        last_id,
+    )
+    return [
+        f"{row['kernel']!r} is ranked in {row['label']!r} by an earlier run, but its latest run there, observed "
+        f"{format_instant(row['failed_at'])}, failed. Retract the earlier run if it no longer holds."
+        for row in rows
+    ] + _the_rest(rows[0]["total"] if rows else 0, "ranked kernels whose latest run failed")
+
+
+async def _two_values_at_one_instant(connection: Connection, last_id: int) -> list[str]:
+    observation = "group_id, implementation_id, observed_at"
+    rows = await connection.fetch(
+        f"""
+        SELECT coalesce(i.name, i.digest) AS kernel, g.label, observed_at, total FROM (
+            SELECT {observation}, count(*) OVER () AS total FROM runs
+            WHERE ranked AND group_id IN (SELECT group_id FROM runs WHERE id > $1)
+            GROUP BY {observation} HAVING min(sort_value) < max(sort_value) AND max(id) > $1
+            ORDER BY {observation} LIMIT {_MOST_NAMED}
+        ) twice
+        JOIN implementations i ON i.id = implementation_id JOIN groups g ON g.id = group_id
+        ORDER BY {observation}
+        """,
+        last_id,
+    )
+    return [
+        f"{row['kernel']!r} has different values in {row['label']!r} at the same instant, "
+        f"{format_instant(row['observed_at'])}. All are ranked. Check whether they measure the same thing."
+        for row in rows
+    ] + _the_rest(rows[0]["total"] if rows else 0, "cases with different values at the same instant")
+
+
+def _the_rest(total: int, what: str) -> list[str]:
+    return [f"There are {total:,} {what}, of which {_MOST_NAMED} are named."] if total > _MOST_NAMED else []
+
+
+async def _liger_twice(connection: Connection, last_id: int) -> list[str]:
+    twice = await connection.fetchval(
+        """
+        SELECT count(*) = 2 AND bool_or(EXISTS (SELECT FROM runs WHERE source_id = s.id AND id > $1))
+        FROM sources s WHERE slug = ANY($2) AND EXISTS (SELECT FROM runs WHERE source_id = s.id AND NOT withdrawn)
+        """,
+        last_id,
+        [LIGER, _LIGER_IN_EXPORTS],
+    )
+    message = (
+        f"Liger's results are stored twice, from its table (source {LIGER}) and from an export (source "
+        f"{_LIGER_IN_EXPORTS}). Figures across groups count both, unless you filter by source."
+    )
+    return [message] if twice else []
