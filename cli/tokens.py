@@ -49,7 +49,9 @@ def create(
 
 @commands.command("list")
 def list_tokens() -> None:
-    """List the tokens, with their accounts, roles and projects."""
+    """List the tokens, with their accounts and roles, and the projects of limited ones."""
+    tokens = with_catalog(lambda catalog: accounts.list_tokens(catalog.database.primary))
+    any_limited = any(token["projects"] for token in tokens)
     rows = [
         [
             str(token["id"]),
@@ -58,11 +60,11 @@ def list_tokens() -> None:
             format_instant(token["created_at"]),
             format_instant(token["expires_at"]) if token["expires_at"] else "never",
             token["state"],
-            ",".join(token["projects"]) or "any",
+            *[",".join(token["projects"]) or "any"] * any_limited,
         ]
-        for token in with_catalog(lambda catalog: accounts.list_tokens(catalog.database.primary))
+        for token in tokens
     ]
-    show_table(["ID", "ACCOUNT", "ROLES", "CREATED", "EXPIRES", "STATE", "PROJECTS"], rows)
+    show_table(["ID", "ACCOUNT", "ROLES", "CREATED", "EXPIRES", "STATE", *["PROJECTS"] * any_limited], rows)
 
 
 @commands.command()
