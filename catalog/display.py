@@ -7,6 +7,8 @@ from .manifests import RunStatus
 from .shapes import is_suite
 from .units import BYTES_IN, NANOSECONDS_IN
 
+# The value of the label `correctness` on a run whose file gives it no verdict.
+NOT_CHECKED = "not checked"
 _WIDE = Context(prec=400, rounding=ROUND_HALF_UP)
 _TIME_STEPS = (1000, ("ns", "µs", "ms", "s"))
 _BYTE_STEPS = (1024, ("B", "KiB", "MiB", "GiB", "TiB"))
@@ -70,9 +72,11 @@ def workload_summary(kind: str, workload: Json) -> str:
     return " · ".join(f"{axis}={size}" for axis, size in sorted(workload["axes"].items())) or "one case"
 
 
-def correctness_summary(status: RunStatus, result: Json | None) -> str:
+def correctness_summary(status: RunStatus, result: Json | None, labels: Json) -> str:
     if status is not RunStatus.PASSED:
         return f"Did not pass: {status.value.replace('_', ' ')}."
+    if result is None and labels.get("correctness") == NOT_CHECKED:
+        return "Its outputs were not checked."
     if result is None:
         return "Marked passed by the source; the correctness policy was not published."
     return f"Passed under {result['comparator']}."

@@ -42,6 +42,7 @@ class GroupFilter(Scope):
     dtype: str | None = None
     min_ranked_runs: int | None = None
     axes: tuple[tuple[str, int], ...] = ()
+    metric: str | None = None
 
 
 class RunOrder(Enum):

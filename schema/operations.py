@@ -13,7 +13,7 @@ from ..db.reads import groups as stored_groups
 from .common import links, rows
 from .common.connections import After, Before, Connection, First, Last
 from .common.describing import argument, attribute, field, field_with, object_type
-from .common.lookup import RefArgument, find_key
+from .common.lookup import RefArgument, find_key, operation_ids
 from .common.node import Node
 from .common.rows import stored_type
 from .context import Context, Info
@@ -102,7 +102,7 @@ class OperationQueries:
         )
 
     @field_with(statements=1)
-    def operations(
+    async def operations(
         self,
         info: Info,
         family: Annotated[str | None, argument("Only those of this family, such as `gemm`.")] = None,
@@ -111,7 +111,10 @@ class OperationQueries:
         after: After = None,
         last: Last = None,
         before: Before = None,
+        ref: Annotated[
+            str | None, argument("Only those that this reference means. A name means all of that name.")
+        ] = None,
     ) -> Connection[Operation]:
         """The operations, by slug."""
-        listing = directory.operations(family, tag)
+        listing = directory.operations(family, tag, await operation_ids(info.context, ref))
         return rows.listed(info.context, Operation, listing, (first, after, last, before))

@@ -47,6 +47,7 @@ class Implementation(Node):
     """
 
     context: strawberry.Private[Context]
+    slug_names_an_older: strawberry.Private[bool]
     source_file: strawberry.Private[Json | None]
     id: strawberry.ID = attribute("Derived from the digest.")
     digest: str = attribute("The digest of its manifest.")
@@ -77,14 +78,16 @@ class Source:
 
 @object_type
 class ProjectQueries:
-    @field_with(statements=1, joins="runs")
+    @field_with(statements=1, joins="runs", reads="Project.slug_names_an_older")
     async def project(self, info: Info, ref: RefArgument) -> Project | None:
         """One project."""
         context, parsed = info.context, parse_ref(ref, Kind.PROJECT)
         find = partial(rows.find_with_list, context, Project, item=run.Run, listing=stored_runs.OF_PROJECT)
-        # A slug wins over every other name, so one that is found needs no search.
+        # A slug that is found needs no search, unless it is an older project's name.
         by_slug = None if parsed.uuid_digits else await find(parsed.name)
-        return by_slug or await find(await find_key(context, Kind.PROJECT, ref))
+        if by_slug and not by_slug.slug_names_an_older:
+            return by_slug
+        return await find(await find_key(context, Kind.PROJECT, ref))
 
     @field_with(statements=1)
     def projects(

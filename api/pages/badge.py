@@ -9,7 +9,7 @@ from ...catalog.digests import Json
 from .execution import query_object
 from .rendering import HEADERS, TEMPLATES
 
-LONGEST_LABEL = 64
+LONGEST_TITLE = 64
 _LEADING, _RANKED, _UNRANKED = "#0b6e5f", "#2f5ea8", "#6b7178"
 
 
@@ -27,12 +27,15 @@ async def image(request: Request) -> Response:
 
 
 def _label(run: Json) -> str:
-    """The group's title, shortened. The end of a title names the GPU, so the middle is cut."""
-    title = run["group"]["title"] if run["group"] else "kernelrank"
+    """The group's label. Only the middle of its title is cut, for the end names the GPU."""
+    if not run["group"]:
+        return "kernelrank"
+    title, label = run["group"]["title"], run["group"]["label"]
+    if len(title) > LONGEST_TITLE:
+        half = LONGEST_TITLE // 2
+        label = f"{title[: half - 1]}…{title[-half:]}{label.removeprefix(title)}"
     # XML has no way to write most control characters.
-    label = "".join(char if char.isprintable() else " " for char in title)
-    half = LONGEST_LABEL // 2
-    return label if len(label) <= LONGEST_LABEL else f"{label[: half - 1]}…{label[-half:]}"
+    return "".join(char if char.isprintable() else " " for char in label)
 
 
 def _standing(run: Json) -> str:

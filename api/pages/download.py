@@ -21,7 +21,7 @@ ATTEMPTS = 3
 COLUMNS = (
     *("rank", "tied", "metric", "value", "unit", "low", "high", "ratio_to_leader"),
     *("project", "implementation", "revision", "evidence", "observed_at"),
-    *("source", "license", "illustrative", "digest", "permalink"),
+    *("source", "license", "illustrative", "digest", "permalink", "group"),
 )
 # Spreadsheets in East Asian locales take the full-width signs for formulas too.
 _FORMULA_SIGNS = tuple("=+-@＝＋－＠")
@@ -96,7 +96,7 @@ def _row(group: Json, standing: Json, by: str | None) -> list[object]:
         implementation["project"] and implementation["project"]["name"],
         *(implementation["name"], implementation["revision"], run["evidenceLevel"], run["observedAt"]),
         *(source["attribution"] or source["name"], source["license"], source["illustrative"]),
-        *(run["digest"], run["permalink"]),
+        *(run["digest"], run["permalink"], group["label"]),
     ]
 
 

@@ -49,18 +49,19 @@ async def _search(request: Request, text: str) -> Response:
 
 async def operation_page(request: Request) -> Response:
     answer = await query_object(request, "operation", "operation", **paging_arguments(request, GROUPS_A_PAGE))
-    operation = answer.data["operation"]
-    groups = operation["groups"]["nodes"]
+    if not answer.data["operation"]["nodes"]:
+        raise NotFound("operation", answer.variables["ref"])
+    operation, groups = answer.data["operation"]["nodes"][0], answer.data["groups"]["nodes"]
     # One page of several is left in the order by which the pages are divided.
-    if len(groups) == operation["groups"]["totalCount"]:
+    if len(groups) == answer.data["groups"]["totalCount"]:
         groups = sorted(groups, key=_by_shape)
     sources = sources_of(group["leader"] for group in groups)
     return render(request, "operation", answer=answer, sources=sources, operation=operation, groups=groups)
 
 
 def _by_shape(group: Json) -> list[str]:
-    """By title, with m=8 before m=16."""
-    return [part.rjust(20) if part.isdigit() else part for part in re.split("([0-9]+)", group["title"])]
+    """By label, with m=8 before m=16."""
+    return [part.rjust(20) if part.isdigit() else part for part in re.split("([0-9]+)", group["label"])]
 
 
 async def group_page(request: Request) -> Response:

@@ -18,6 +18,7 @@ class BestValues(NamedTuple):
     """The best sort values of two projects in one group."""
 
     group: int
+    metric: str
     unit: str
     has_intervals: bool
     ours: float
@@ -42,7 +43,7 @@ def shared_groups(project_id: int, rival_id: int, wanted: GroupFilter, ids: Scop
 async def fetch_best_values(session: Session, shared: Listing) -> list[BestValues]:
     rows = await session.fetch(
         f"""
-        SELECT g.id, g.unit, g.has_intervals, ours.best, theirs.best
+        SELECT g.id, g.metric, g.unit, g.has_intervals, ours.best, theirs.best
         FROM {shared.source} WHERE {all_of(shared.conditions)}
         """,
         *shared.arguments,

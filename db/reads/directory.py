@@ -4,7 +4,7 @@ from asyncpg import Record
 
 from ..connections.session import Session
 from ..parameters import Parameters
-from .filters import gpu_condition
+from .filters import gpu_condition, id_among
 from .paging import Key, Listing
 from .projection import Projection
 
@@ -20,8 +20,8 @@ def environments(gpu: str | None) -> Listing:
     return Listing("environments", "*", "environments", _BY_NAME, conditions, tuple(bind.values))
 
 
-def operations(family: str | None, tag: str | None) -> Listing:
-    bind, conditions = Parameters(), []
+def operations(family: str | None, tag: str | None, ids: tuple[int, ...] | None) -> Listing:
+    bind, conditions = Parameters(), [] if ids is None else [id_among("id", ids)]
     if family is not None:
         conditions.append(f"family = {bind(family.lower(), 'text')}")
     if tag is not None:

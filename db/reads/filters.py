@@ -22,7 +22,7 @@ class ScopeIds(NamedTuple):
     """A filter's references as ids, which the planner has statistics for."""
 
     source: int | None = None
-    operation: int | None = None
+    operations: tuple[int, ...] | None = None
     project: int | None = None
     protocol: int | None = None
     environments: tuple[int, ...] | None = None
@@ -51,12 +51,16 @@ def _one_of(column: str, literals: Sequence[str]) -> str:
     return f"{column} IN ({', '.join(sorted(set(literals)))})" if literals else "false"
 
 
+def id_among(column: str, ids: Sequence[int]) -> str:
+    return _one_of(column, [f"{each:d}" for each in ids])
+
+
 def _conditions_of_measuring(alias: str, ids: ScopeIds) -> list[str]:
     conditions = []
     if ids.protocol is not None:
         conditions.append(f"{alias}.protocol_id = {ids.protocol:d}")
     if ids.environments is not None:
-        conditions.append(_one_of(f"{alias}.environment_id", [f"{each:d}" for each in ids.environments]))
+        conditions.append(id_among(f"{alias}.environment_id", ids.environments))
     return conditions
 
 
@@ -66,11 +70,11 @@ def run_conditions(wanted: RunFilter, ids: ScopeIds, bind: Parameters) -> list[s
         conditions.append(f"r.source_id = {ids.source:d}")
     if ids.project is not None:
         conditions.append(f"r.project_id = {ids.project:d}")
-    if ids.operation is not None:
+    if ids.operations is not None:
         conditions.append(
             f"""r.workload_id IN (
                 SELECT w.id FROM workloads w JOIN operations o ON o.digest = w.operation_digest
-                WHERE o.id = {ids.operation:d}
+                WHERE {id_among("o.id", ids.operations)}
             )"""
         )
     if wanted.status is not None:
@@ -90,11 +94,13 @@ def group_conditions(wanted: GroupFilter, ids: ScopeIds, bind: Parameters) -> li
         conditions.append(f"g.source_ids @> ARRAY[{ids.source:d}]")
     if ids.project is not None:
         conditions.append(f"g.id IN (SELECT group_id FROM runs WHERE project_id = {ids.project:d})")
-    if ids.operation is not None:
-        conditions.append(f"g.operation_id = {ids.operation:d}")
+    if ids.operations is not None:
+        conditions.append(id_among("g.operation_id", ids.operations))
     if wanted.family is not None:
         family = bind(wanted.family.lower(), "text")
         conditions.append(f"g.operation_id IN (SELECT id FROM operations WHERE family = {family})")
+    if wanted.metric is not None:
+        conditions.append(f"g.metric = {bind(wanted.metric.lower(), 'text')}")
     if wanted.min_ranked_runs is not None:
         conditions.append(f"g.ranked_count >= {bind(wanted.min_ranked_runs, 'integer')}")
     if wanted.dtype is not None:

@@ -23,12 +23,17 @@ OF_PROJECT = Listing(
     ("r.project_id = (SELECT id FROM projects WHERE slug = parent.key)",),
     descending=True,
 )
+# A failed run with no value has no group, and is listed with each that it might have joined.
 UNRANKED_OF_GROUP = Listing(
     "runs",
     "r.*",
-    "runs r",
+    """(
+        SELECT * FROM runs WHERE group_id = (SELECT id FROM groups WHERE digest = parent.key) AND NOT ranked
+        UNION ALL
+        SELECT runs.* FROM groups JOIN runs USING (workload_id, protocol_id, environment_id)
+        WHERE groups.digest = parent.key AND runs.group_id IS NULL AND runs.status <> 'passed'
+    ) r""",
     _BY_TIME,
-    ("r.group_id = (SELECT id FROM groups WHERE digest = parent.key)", "NOT r.ranked"),
     descending=True,
 )
 

@@ -46,7 +46,12 @@ PROJECTS = Table(
     "projects",
     "t",
     ("row_id",),
-    _plain(Kind.PROJECT, "slug name url"),
+    {
+        **_plain(Kind.PROJECT, "slug name url"),
+        "slug_names_an_older": _column(
+            "EXISTS (SELECT FROM projects older WHERE lower(older.name) = THIS.slug AND older.id < THIS.id)"
+        ),
+    },
     "SELECT * FROM projects WHERE slug = wanted.key",
     key="slug",
 )
@@ -196,6 +201,7 @@ RUNS = Table(
             # The worst run of each group reads a ladder that serves the others too.
             "group_id, ranked ORDER BY sort_value DESC",
         ),
+        "published_by": _column("(SELECT ROW(id, name, roles) FROM accounts WHERE id = THIS.publisher_id)"),
         "retracted": _column(
             f"(SELECT ROW(made_at, reason) {_OPEN_WITHDRAWALS} AND kind = 'retracted' ORDER BY made_at LIMIT 1)"
         ),

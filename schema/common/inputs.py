@@ -15,7 +15,9 @@ from .describing import argument, attribute, input_type
 @input_type
 class _Scope:
     source: str | None = attribute("A source's slug or name, such as `sol-execbench`.", default=None)
-    operation: str | None = attribute("A reference to an operation.", default=None)
+    operation: str | None = attribute(
+        "A reference to an operation. A name means every operation of that name.", default=None
+    )
     project: str | None = attribute("A reference to a project.", default=None)
     gpu: str | None = attribute(
         "Ignores case and vendor: `b200` finds NVIDIA B200, and not GB200.", default=None
@@ -41,6 +43,7 @@ class GroupFilter(_Scope):
     family: str | None = attribute("The operation's family, such as `gemm`.", default=None)
     dtype: str | None = attribute("A dtype of the workload. `fp8` finds `fp8_e4m3` too.", default=None)
     min_ranked_runs: int | None = attribute("At least this many ranked runs.", default=None)
+    metric: str | None = attribute("What was measured, such as `latency`.", default=None)
 
 
 def run_filter(given: RunFilter | None) -> filters.RunFilter:

@@ -52,6 +52,16 @@ async def find_id(context: Context, kind: Kind, text: str | None) -> int | None:
     return match.id if match else NOTHING
 
 
+async def operation_ids(context: Context, text: str | None) -> tuple[int, ...] | None:
+    """For a filter. A name means every operation of that name, and a digest or an id means one."""
+    if text is None:
+        return None
+    if named := await lookups.find_operations_named(context.session, parse_ref(text, Kind.OPERATION)):
+        return named
+    match = await find_match(context, Kind.OPERATION, text)
+    return (match.id,) if match else ()
+
+
 async def scope_ids(context: Context, scope: Scope) -> ScopeIds:
     environments = (
         None if scope.gpu is None else await filters.environments_with_gpu(context.session, scope.gpu)
@@ -60,7 +70,7 @@ async def scope_ids(context: Context, scope: Scope) -> ScopeIds:
         environments = (environment,) if environments is None or environment in environments else ()
     return ScopeIds(
         source=None if scope.source is None else await filters.source_named(context.session, scope.source),
-        operation=await find_id(context, Kind.OPERATION, scope.operation),
+        operations=await operation_ids(context, scope.operation),
         project=await find_id(context, Kind.PROJECT, scope.project),
         protocol=await find_id(context, Kind.PROTOCOL, scope.protocol),
         environments=environments,

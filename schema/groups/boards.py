@@ -90,7 +90,7 @@ class Board:
         pairs = await self.context.reading(standings.fetch_whole_boards, self.options).load(self.group.row_id)
         return board_digest(Kind.GROUP.id(self.group.digest), options, pairs or ())
 
-    @field_with(cost=50, reads="ComparisonGroup.title ComparisonGroup.digest")
+    @field_with(cost=50, reads="ComparisonGroup.label ComparisonGroup.digest")
     async def citation(self, format: Style = CitationFormat.TEXT, accessed_at: AccessedAt = None) -> str:
         """Pins all that the digest covers. For today's board, the address also pins the catalog's state."""
         options, digest, accessed = self.options, await self.digest(), accessed_at or datetime.now(UTC)
@@ -105,7 +105,7 @@ class Board:
             pinned += f", kept at this address as {await self._digest_under(replace(options, as_of=as_of))}"
         page = permalink(self.context.catalog.public_url, Kind.GROUP, self.group.digest)
         return Citation(
-            title=f"Ranking of {self.group.title}",
+            title=f"Ranking of {self.group.label}",
             source="kernelrank",
             claim=f"{await self.ranked_count()} ranked under {POLICY}, {pinned}",
             url=f"{page}?{urlencode(stated, safe=':')}",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from statistics import geometric_mean
 
 import strawberry
@@ -22,6 +22,19 @@ from .ladders import ladders
 
 
 @object_type
+class MetricResult:
+    """Two projects against each other, in the groups that measure one thing."""
+
+    metric: str = attribute("What those groups measure, such as `latency`.")
+    wins: int = attribute("Groups where the project has the better rank.")
+    losses: int = attribute("Groups where the rival has.")
+    ties: int = attribute("Groups where they share a rank.")
+    geomean_speedup: float | None = attribute(
+        "The geometric mean of the speedups inside those groups: above 1 when the project is ahead."
+    )
+
+
+@object_type
 class HeadToHead:
     """Two projects' best ranked runs, in each group where both have one."""
 
@@ -31,8 +44,9 @@ class HeadToHead:
     losses: int = attribute("Groups where the rival has.")
     ties: int = attribute("Groups where they share a rank.")
     geomean_speedup: float | None = attribute(
-        "The geometric mean of the speedups inside those groups: above 1 when the project is ahead."
+        "As in `byMetric`. Null where the groups measure different things, such as time and memory."
     )
+    by_metric: list[MetricResult] = attribute("The result for each metric, by name.")
 
     @field_with(reads="Run.ladder")
     def comparisons(self, first: First = None, after: After = None) -> Connection[links.Comparison]:
@@ -50,18 +64,31 @@ async def head_to_head(context: Context, shared: Listing) -> HeadToHead:
     # Without intervals the better value has the better rank, and no ladder is needed.
     reach = [(best.group, max(best.ours, best.theirs)) for best in bests if best.has_intervals]
     ladder_of = dict(zip(dict(reach), await ladders(context).load_many(reach), strict=True))
-    outcomes: Counter[int] = Counter()
-    for group, _, _, *values in bests:
+    outcomes: defaultdict[str, Counter[int]] = defaultdict(Counter)
+    speedups: defaultdict[str, list[float]] = defaultdict(list)
+    for group, metric, unit, _, *values in bests:
         ours, theirs = map(ladder.rank, values) if (ladder := ladder_of.get(group)) else values
-        outcomes[(ours < theirs) - (ours > theirs)] += 1
-    speedups = [gain for _, unit, _, ours, theirs in bests if (gain := speedup(ours, theirs, unit))]
+        outcomes[metric][(ours < theirs) - (ours > theirs)] += 1
+        if gain := speedup(values[0], values[1], unit):
+            speedups[metric].append(gain)
+    by_metric = [
+        MetricResult(
+            metric=metric,
+            wins=counts[1],
+            losses=counts[-1],
+            ties=counts[0],
+            geomean_speedup=geometric_mean(speedups[metric]) if speedups[metric] else None,
+        )
+        for metric, counts in sorted(outcomes.items())
+    ]
     return HeadToHead(
         context=context,
         shared_groups=shared,
-        wins=outcomes[1],
-        losses=outcomes[-1],
-        ties=outcomes[0],
-        geomean_speedup=geometric_mean(speedups) if speedups else None,
+        wins=sum(each.wins for each in by_metric),
+        losses=sum(each.losses for each in by_metric),
+        ties=sum(each.ties for each in by_metric),
+        geomean_speedup=by_metric[0].geomean_speedup if len(by_metric) == 1 else None,
+        by_metric=by_metric,
     )
 
 

@@ -105,7 +105,10 @@ class ComparisonGroup(Node):
     def unranked_runs(
         self, first: First = None, after: After = None, last: Last = None, before: Before = None
     ) -> Connection[links.Run]:
-        """Its runs that have no rank, newest first."""
+        """Its runs that have no rank, newest first.
+
+        Among them are the failed runs with no value that share its workload, protocol and environment.
+        """
         page = (first, after, last, before)
         return rows.listed(self.context, run.Run, UNRANKED_OF_GROUP, page, self.digest)
 

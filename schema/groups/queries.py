@@ -28,7 +28,7 @@ _SEARCH = (
 class GroupQueries:
     @field_with(statements=1, joins="standings")
     async def comparison_group(self, info: Info, ref: RefArgument) -> links.ComparisonGroup | None:
-        """One group. Its comparison key is a reference too."""
+        """One group. Its comparison key and its label are references too."""
         key = await find_key(info.context, Kind.GROUP, ref)
         return await boards.find_group_with_standings(info.context, key) if key else None
 

@@ -36,6 +36,7 @@ from ..groups import group as groups
 from ..groups import history
 from ..groups.ladders import EMPTY, ladders, neighbours
 from ..trust import attestations, corrections
+from ..trust.accounts import Account
 from . import artifacts, comparisons
 
 
@@ -70,6 +71,7 @@ class Run(Node):
     checked: strawberry.Private[Json | None]
     raw_evidence: strawberry.Private[list[tuple[str, Json]]]
     retracted: strawberry.Private[tuple[datetime, str] | None]
+    published_by: strawberry.Private[tuple[int, str, list[str]] | None]
     successor: strawberry.Private[str | None]
     predecessor: strawberry.Private[str | None]
     # Today's ladder of its group, at least as far down as this run. None for an unranked run.
@@ -83,7 +85,7 @@ class Run(Node):
     published_at: datetime = attribute("When its source published it, or else when it was imported.")
     recorded_at: datetime = attribute("When this catalog stored it.")
     labels: JSON = attribute("Free-form labels, which are not part of its identity.")
-    source: links.Source = attribute("Who published it.")
+    source: links.Source = attribute("Where its result comes from.")
     benchmark: str | None = attribute("What the source calls the benchmark.")
     external_id: str | None = attribute("Its id at the source, such as `submission/32397`.")
     implementation: links.Implementation = attribute("The kernel that ran.")
@@ -127,14 +129,19 @@ class Run(Node):
         """The source's own numbers for people: `SOL 0.7867 · 3.90× reference · 6/6 cases faster`."""
         return source_summary(self.metrics)
 
-    @field_with(reads="status checked")
+    @field_with(reads="published_by")
+    def publisher(self) -> Account | None:
+        """The account that published it over the API. Null for what the operator imported."""
+        return Account.held_in(self.published_by) if self.published_by else None
+
+    @field_with(reads="status checked labels")
     def correctness(self) -> Correctness:
         """Whether its outputs were right."""
         result = self.checked or {}
         return Correctness(
             passed=self.status is RunStatus.PASSED,
             policy_published=bool(result),
-            summary=correctness_summary(self.status, result or None),
+            summary=correctness_summary(self.status, result or None, self.labels),
             comparator=result.get("comparator"),
             max_absolute_error=result.get("maximumAbsoluteError"),
             max_relative_error=result.get("maximumRelativeError"),

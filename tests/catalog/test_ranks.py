@@ -101,3 +101,24 @@ async def test_extreme_values_give_no_ratio_and_no_error(api):
     await api.load(tiny, huge)
     run = await api.run(huge, "rank primary { nanoseconds } compareWithLeader { verdict ratio summary }")
     assert (run["rank"], run["primary"]["nanoseconds"], run["compareWithLeader"]["ratio"]) == (2, None, None)
+
+
+async def test_a_failed_run_with_no_value_is_listed_with_its_groups(api):
+    failed, slow = entry(None, status="timeout", day=2), entry(9, status="timeout")
+    timed, rated, other = entry(1), entry(1, unit="tflops"), entry(1, m=16)
+    await api.load(failed, slow, timed, rated, other)
+    for run, unranked in ((timed, [failed, slow]), (rated, [failed]), (other, [])):
+        assert (await api.group(run, "unrankedRuns { totalCount nodes { digest } }"))["unrankedRuns"] == {
+            "totalCount": len(unranked),
+            "nodes": [{"digest": each.digest} for each in unranked],
+        }
+
+
+async def test_an_unchecked_run_is_ranked_and_says_so(api):
+    run = entry(1)
+    run.run["metadata"]["labels"] = {"correctness": "not checked"}
+    await api.load(run)
+    assert await api.run(run, "rank correctness { summary }") == {
+        "rank": 1,
+        "correctness": {"summary": "Its outputs were not checked."},
+    }

@@ -3,8 +3,11 @@
 The release fills a catalog. The checkout opens a copy of it, and both are asked the same questions over HTTP.
 """
 
+import csv
+import io
 import json
 import re
+from collections.abc import Callable
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -26,14 +29,25 @@ from support.shared_data import needs_shared_data
 
 class Corrected(NamedTuple):
     field: str
-    was: Any
-    now: Any
+    holds: Callable[[Any, Any], bool]
     why: str
 
 
-# Wrong results of a release that have been corrected, such as Corrected("Run.rank", 1, 2, "the reason").
+def _gains_a_label(was, now):
+    return was == re.sub(r" \[[^\[\]]*\]", "", now, count=1)
+
+
+def _gains_a_last_column(was, now):
+    return list(csv.reader(io.StringIO(was))) == [row[:-1] for row in csv.reader(io.StringIO(now))]
+
+
+# Wrong results of a release that have been corrected. `holds` is given the old value and the new one.
 # A route stands in place of the field for a download. No other difference is allowed.
-CORRECTED: list[Corrected] = []
+CORRECTED = [
+    Corrected("Board.citation", _gains_a_label, "A title alone named several groups."),
+    Corrected("/groups/{ref:path}.csv", _gains_a_last_column, "The file did not name its group."),
+    Corrected("HeadToHead.geomeanSpeedup", lambda _, now: now is None, "It blended different metrics."),
+]
 
 STARTED = datetime.now(UTC)
 # These hold the instant of a write, encoded or hashed.
@@ -86,8 +100,11 @@ class Pair:
         ]
 
     def assert_same(self, was, now, question, route=""):
-        allowed = [each[:3] for each in CORRECTED]
-        found = [each for each in differences(was, now, route) if each[:3] not in allowed]
+        found = [
+            each
+            for each in differences(was, now, route)
+            if not any(known.field == each.field and known.holds(each.was, each.now) for known in CORRECTED)
+        ]
         lines = [f"{each.path} ({each.field}): {each.was!r:.300} became {each.now!r:.300}" for each in found]
         assert not found, "\n".join([f"{len(found)} differences in {question:.300}", *lines[:10]])
         self.seen |= fields_with_values(was)

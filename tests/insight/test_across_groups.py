@@ -62,8 +62,10 @@ async def test_head_to_head_is_best_against_best_where_both_are_ranked(api):
         "wins": 1,
         "losses": 1,
         "ties": 2,
-        "geomeanSpeedup": pytest.approx((8 * 0.5 * 1.04) ** 0.25),
+        "geomeanSpeedup": None,
     }
+    timed = 'headToHead(project: "a", rival: "b", filter: {metric: "latency"}) { geomeanSpeedup }'
+    assert await api.ask(f"{{ {timed} }}") == {"geomeanSpeedup": pytest.approx((8 * 1.04) ** (1 / 3))}
     assert await api.ask('{ headToHead(project: "a", rival: "nobody") { wins } }') is None
 
 
@@ -125,3 +127,23 @@ async def test_search_takes_filters_and_hints_at_unknown_ones(api):
     ):
         assert [group["title"] for group in (await api.ask(search, q=query))["nodes"]] == titles
     assert "Did you mean `gpu:`?" in await api.error(search, q="softmax gpus:b200")
+
+
+async def test_no_speedup_blends_two_metrics(api):
+    await api.load(
+        *(entry(100), entry(400, project="fused")),
+        *(entry(1, unit="tflops"), entry(2, unit="tflops", project="fused")),
+    )
+    query = """query($metric: String) { headToHead(project: "tiled", rival: "fused", filter: {metric: $metric}) {
+        wins losses geomeanSpeedup byMetric { metric wins losses geomeanSpeedup }
+    } }"""
+    assert await api.ask(query) == {
+        "wins": 1,
+        "losses": 1,
+        "geomeanSpeedup": None,
+        "byMetric": [
+            {"metric": "latency", "wins": 1, "losses": 0, "geomeanSpeedup": pytest.approx(4)},
+            {"metric": "throughput", "wins": 0, "losses": 1, "geomeanSpeedup": pytest.approx(0.5)},
+        ],
+    }
+    assert (await api.ask(query, metric="latency"))["geomeanSpeedup"] == pytest.approx(4)

@@ -104,3 +104,12 @@ async def test_two_trace_files_head_to_head(api):
 async def test_search_finds_it_among_the_first_three(real, query, title):
     found = await real.ask("query($q: String!) { search(query: $q, first: 3) { nodes { title } } }", q=query)
     assert any(title in group["title"] for group in found["nodes"]), found
+
+
+async def test_liger_meets_torch_in_time_and_in_memory_apart(api):
+    await api.load(SHARED_DATA / "liger" / "all_benchmark_data.csv")
+    query = '{ headToHead(project: "liger", rival: "torch") { geomeanSpeedup byMetric { metric geomeanSpeedup } } }'
+    result = await api.ask(query)
+    assert result["geomeanSpeedup"] is None
+    speedups = {each["metric"]: round(each["geomeanSpeedup"], 2) for each in result["byMetric"]}
+    assert speedups == {"latency": 3.31, "peak_memory": 1.34}
