@@ -17,6 +17,10 @@ STANDARD_INPUT = "standard input"
 OPTIONS_FILE = "kernelrank.toml"
 
 
+class BrokenLink(Document):
+    """A link in a folder that leads nowhere. It holds no records, so `--skip-invalid` may pass over it."""
+
+
 @contextmanager
 def opened(names: Sequence[str]) -> Iterator[list[Document]]:
     """Documents are read more than once, so streams are copied to a temporary folder."""
@@ -47,11 +51,16 @@ def _documents_named(name: str, copy: Path) -> list[Document]:
         raise Invalid("An empty name was given. Name a file, a folder, a URL or `-`.")
     path = Path(name)
     if path.is_dir():
-        if found := [replace(Document.at(file), found_in_folder=True) for file in _files_in(path, set())]:
+        if found := [_found(file) for file in _files_in(path, set())]:
             return found
         raise Invalid(f"{name}: the folder holds no files.")
     with path.open("rb") as file:
         return [Document.at(path) if path.is_file() else _copied(file, copy, name)]
+
+
+def _found(path: Path) -> Document:
+    document = replace(Document.at(path), found_in_folder=True)
+    return BrokenLink(document.name, document.open) if path.is_symlink() and not path.exists() else document
 
 
 def _files_in(folder: Path, visited: set[Path]) -> Iterator[Path]:

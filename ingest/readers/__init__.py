@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from ..documents import Document, Unreadable
-from ..items import Item, Place, Skipped
+from ..inputs import BrokenLink
+from ..items import Item, Place, Problem, Skipped
 from ..reading import Reader, Reading
 from ..records import first_record, is_meant_as_records
 from . import definitions, export, liger, manifests, run_page, team_table, traces
@@ -26,6 +27,8 @@ READERS = (
 
 def reader_for(document: Document) -> Reader:
     """A format is told from content, never from a file's name."""
+    if isinstance(document, BrokenLink):
+        return _BROKEN_LINK_READER
     first, failure = None, None
     empty = not document.head.strip()
     try:
@@ -47,4 +50,9 @@ def _skip_file(document: Document, reading: Reading) -> Iterator[Item]:
     yield Skipped(f"file of no known format, {document.name}")
 
 
+def _report_link(document: Document, reading: Reading) -> Iterator[Item]:
+    yield Problem(Place(document.name), "this link leads to no file. Mend it or remove it.")
+
+
+_BROKEN_LINK_READER = Reader("a broken link", lambda document, first: True, _report_link)
 _SKIPPING_READER = Reader("no known format", lambda document, first: True, _skip_file)

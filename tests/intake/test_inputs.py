@@ -82,3 +82,17 @@ def test_a_folders_options_file_is_not_a_document(tmp_path: Path) -> None:
     (tmp_path / "kernelrank.toml").write_text('value = "latency_us"\n')
     with opened([str(tmp_path)]) as found:
         assert [Path(document.name).name for document in found] == ["results.csv"]
+
+
+def test_a_broken_link_in_a_folder_is_refused_or_skipped_as_invalid(tmp_path: Path, command) -> None:
+    (folder := tmp_path / "results").mkdir()
+    (folder / "results.csv").write_text(TABLE)
+    (folder / "latest").symlink_to(folder / "gone")
+    (folder / "loop").symlink_to(folder / "loop")
+    causes = [
+        f"{folder / name}: this link leads to no file. Mend it or remove it." for name in ("latest", "loop")
+    ]
+    refused = command("import", folder)
+    assert (refused.returncode, refused.stderr.splitlines()[1:]) == (1, causes)
+    summary = json.loads(command("import", folder, "--skip-invalid", "--json").stdout)
+    assert (summary["added"]["runs"], summary["invalid"]) == (3, causes)
