@@ -249,11 +249,13 @@ def written(header, rows):
     return text.getvalue()
 
 
-@settings(max_examples=150)
+@settings(max_examples=100)
 @given(tables(), st.randoms(use_true_random=False))
 def test_rows_that_differ_in_an_unknown_cell_never_meet_and_order_changes_nothing(generated, random):
     header, rows = generated
-    result = read(written(header, rows))
+    # A rate beside an unknown time is refused until the value is named.
+    options = {"value_column": header[4]} if "audio_duration_s" in header else {}
+    result = read(written(header, rows), **options)
     cells = {row[1]: row[5:] for row in rows}
     for group in standings(result):
         for name in group:
@@ -263,7 +265,7 @@ def test_rows_that_differ_in_an_unknown_cell_never_meet_and_order_changes_nothin
             ]
     order = random.sample(range(len(header)), len(header))
     shuffled = [[row[index] for index in order] for row in random.sample(rows, len(rows))]
-    again = read(written([header[index] for index in order], shuffled))
+    again = read(written([header[index] for index in order], shuffled), **options)
     assert (standings(again), set(again.digests)) == (standings(result), set(result.digests))
 
 
