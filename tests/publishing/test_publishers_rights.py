@@ -7,6 +7,7 @@ import pytest
 from kernelrank.catalog.errors import Conflict, Forbidden, Invalid
 from kernelrank.catalog.manifests import manifest_digest
 from kernelrank.catalog.roles import Role
+from kernelrank.db.migrate import migrate
 from kernelrank.db.trust.accounts import authenticate, create_token, list_tokens
 from support.illustrative import document_of, entry, manifest
 
@@ -141,3 +142,16 @@ async def test_a_limited_token_does_not_reach_a_similar_name(api):
     table = "operation,implementation,gpu,date,ms\nscale,tile+,H100,2026-03-01,1\n"
     with pytest.raises(Forbidden, match=r"'tile\+'"):
         await api.load(table, publisher=await limited_to(api, "tile"))
+
+
+async def test_an_upgrade_corrects_a_profile_that_an_unranked_run_decided(api, tied):
+    await api.load(entry(999, status="timeout", native={}), native := entry(1, m=2, native={}))
+    await api.pool.execute(
+        """
+        UPDATE groups SET source_native = true;
+        ALTER TABLE tokens DROP projects;
+        DELETE FROM schema_migrations WHERE name = '0006_publishers.sql'
+        """
+    )
+    await migrate(api.url)
+    assert [await profile(api, run) for run in (tied[0], native)] == ["STRICT_EXACT", "SOURCE_NATIVE"]
