@@ -1,5 +1,6 @@
 """Merging what runs refer to. The first description of anything stays; later ones only fill its gaps."""
 
+from ...catalog.errors import Conflict
 from ..connections.pool import Connection
 from ..derived import names
 from .outcome import Outcome, rows_changed
@@ -91,10 +92,18 @@ async def _operations(connection: Connection, outcome: Outcome, *, by_publisher:
     await _count(connection, outcome, "operations", added)
     for row in await connection.fetch(
         """
-        SELECT DISTINCT s.name AS given, o.name FROM staged_operations s JOIN operations o USING (digest)
-        WHERE s.name <> o.name ORDER BY 1, 2 LIMIT 20
+        SELECT DISTINCT s.name AS given, o.name,
+               s.manifest #>> '{metadata,labels,reference_digest}'
+                   <> o.manifest #>> '{metadata,labels,reference_digest}' AS other_code
+        FROM staged_operations s JOIN operations o USING (digest)
+        WHERE s.name <> o.name ORDER BY 3 DESC NULLS LAST, 1, 2 LIMIT 20
         """
     ):
+        if row["other_code"]:
+            raise Conflict(
+                f"The operation {row['given']!r} has the signature of the stored {row['name']!r}, but another name "
+                "and other reference code, so their results would be ranked together. Add --keep-apart."
+            )
         outcome.warnings.append(
             f"The operation {row['given']!r} has the same digest as {row['name']!r}, so they are one operation, "
             "and results on equal workloads share a group."

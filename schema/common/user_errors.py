@@ -58,6 +58,8 @@ def _listed(raised: errors.KernelrankError, path: tuple[str, ...]) -> list[UserE
     if isinstance(raised, ImportRefused):
         return [UserError(code=code, field=["documents"], message=for_the_api(line)) for line in raised.lines]
     return [
-        UserError(code=code, field=[*path, error.field] if error.field else None, message=str(error))
+        UserError(
+            code=code, field=[*path, error.field] if error.field else None, message=for_the_api(str(error))
+        )
         for error in (raised.errors if isinstance(raised, InvalidFields) else [raised])
     ]

@@ -3,7 +3,9 @@ import math
 
 import pytest
 
+from kernelrank.catalog.errors import Conflict
 from kernelrank.ingest import items
+from kernelrank.ingest.options import ReadOptions
 from support.intake import definition, kernel, read, trace
 
 TOLERANCE = {"max_atol": 0.01, "max_rtol": 0.01, "required_matched_ratio": 0.99}
@@ -186,6 +188,14 @@ def test_different_work_with_one_signature_is_refused_until_it_is_kept_apart() -
     apart = read(*contents, keep_apart=True)
     assert apart.group_count == 2
     assert read(*contents[1:], keep_apart=True).digests[1] == apart.digests[1]
+
+
+async def test_different_work_with_a_stored_operations_signature_is_refused_too(api) -> None:
+    clamp, tanh, _ = activations("def run(x):\n    return x.tanh()\n")
+    await api.load(json.dumps(clamp))
+    with pytest.raises(Conflict, match="--keep-apart"):
+        await api.load(json.dumps(tanh))
+    assert (await api.load(json.dumps(tanh), options=ReadOptions(keep_apart=True))).added["operations"] == 1
 
 
 def test_the_same_code_under_another_name_is_one_operation() -> None:
