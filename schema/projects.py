@@ -25,6 +25,7 @@ from .runs import run
 class Project(Node):
     """A library, team or person whose implementations are measured."""
 
+    slug_names_an_older: strawberry.Private[bool]
     id: strawberry.ID = attribute("Derived from the slug.")
     slug: str = attribute("Its short name, unique in this catalog.")
     name: str = attribute("Its name for people. Two projects may share one.")
@@ -47,7 +48,6 @@ class Implementation(Node):
     """
 
     context: strawberry.Private[Context]
-    slug_names_an_older: strawberry.Private[bool]
     source_file: strawberry.Private[Json | None]
     id: strawberry.ID = attribute("Derived from the digest.")
     digest: str = attribute("The digest of its manifest.")

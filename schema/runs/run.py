@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from datetime import UTC, datetime
-from typing import Annotated
+from typing import Annotated, cast
 
 import strawberry
 from strawberry.scalars import JSON
@@ -141,7 +141,7 @@ class Run(Node):
         return Correctness(
             passed=self.status is RunStatus.PASSED,
             policy_published=bool(result),
-            summary=correctness_summary(self.status, result or None, self.labels),
+            summary=correctness_summary(self.status, result or None, cast(Json, self.labels)),
             comparator=result.get("comparator"),
             max_absolute_error=result.get("maximumAbsoluteError"),
             max_relative_error=result.get("maximumRelativeError"),

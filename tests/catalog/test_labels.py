@@ -1,5 +1,6 @@
 """A label tells a group from every other."""
 
+import json
 from itertools import permutations
 
 import pytest
@@ -47,6 +48,14 @@ async def test_the_order_of_imports_changes_no_label(api, order):
         f"{TITLE} [latency, harness 2]",
         f"{TITLE} [throughput]",
     ]
+
+
+async def test_labels_follow_a_workload_that_arrives_after_its_runs(api):
+    runs = [entry(1), entry(1, harness="2")]
+    await api.load(*(json.dumps(run.run_manifest) for run in runs))
+    assert len(set(await labels(api))) == 2
+    await api.load(*runs)
+    assert await labels(api) == [f"{TITLE} [harness 1]", f"{TITLE} [harness 2]"]
 
 
 async def test_a_label_that_has_grown_still_finds_its_group(api):

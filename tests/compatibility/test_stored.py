@@ -28,7 +28,7 @@ from support.shared_data import needs_shared_data
 
 
 class Corrected(NamedTuple):
-    field: str
+    place: str
     holds: Callable[[Any, Any], bool]
     why: str
 
@@ -37,16 +37,30 @@ def _gains_a_label(was, now):
     return was == re.sub(r" \[[^\[\]]*\]", "", now, count=1)
 
 
+def _gains_runs(was, now):
+    return all(each in now for each in was) if isinstance(was, list) else was < now
+
+
 def _gains_a_last_column(was, now):
     return list(csv.reader(io.StringIO(was))) == [row[:-1] for row in csv.reader(io.StringIO(now))]
 
 
 # Wrong results of a release that have been corrected. `holds` is given the old value and the new one.
-# A route stands in place of the field for a download. No other difference is allowed.
+# `place` is a pattern for the end of the value's path, or for a download's route. No other difference is allowed.
 CORRECTED = [
-    Corrected("Board.citation", _gains_a_label, "A title alone named several groups."),
-    Corrected("/groups/{ref:path}.csv", _gains_a_last_column, "The file did not name its group."),
-    Corrected("HeadToHead.geomeanSpeedup", lambda _, now: now is None, "It blended different metrics."),
+    Corrected(r"citation_Board\d*", _gains_a_label, "A title alone named several groups."),
+    Corrected(r"/groups/.*\.csv", _gains_a_last_column, "The file did not name its group."),
+    Corrected(r"headToHead\.geomeanSpeedup\w*", lambda _, now: now is None, "It blended different metrics."),
+    Corrected(
+        r"unrankedRuns\w*\.(nodes|edges|totalCount)\w*",
+        _gains_runs,
+        "Failed runs with no value were missing.",
+    ),
+    Corrected(
+        r"unrankedRuns\w*\.pageInfo\w*\.\w+Cursor\w*",
+        lambda _, now: now is not None,
+        "So were their cursors.",
+    ),
 ]
 
 STARTED = datetime.now(UTC)
@@ -103,7 +117,10 @@ class Pair:
         found = [
             each
             for each in differences(was, now, route)
-            if not any(known.field == each.field and known.holds(each.was, each.now) for known in CORRECTED)
+            if not any(
+                re.search(f"{known.place}$", each.path or each.field) and known.holds(each.was, each.now)
+                for known in CORRECTED
+            )
         ]
         lines = [f"{each.path} ({each.field}): {each.was!r:.300} became {each.now!r:.300}" for each in found]
         assert not found, "\n".join([f"{len(found)} differences in {question:.300}", *lines[:10]])
@@ -249,6 +266,16 @@ def test_boards_keep_their_standings_and_digests(both, catalog):
     assert by_metric
     for group, metric in by_metric:
         both.data(f'comparisonGroup(ref: "{group}") {{ board(options: {{by: "{metric}"}}) {board} }}')
+
+
+def test_the_upgrade_gives_every_group_a_label_of_its_own(both):
+    groups = both.new.data("{ comparisonGroups(first: 500) { nodes { title label } } }")["comparisonGroups"][
+        "nodes"
+    ]
+    assert all(group["label"].startswith(group["title"]) for group in groups)
+    assert (
+        len({group["title"] for group in groups}) < len({group["label"] for group in groups}) == len(groups)
+    )
 
 
 def test_filters_choose_what_they_chose(both):
