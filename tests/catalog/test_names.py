@@ -101,3 +101,9 @@ async def test_a_run_shows_who_published_it(api, publisher):
     await publish(api, publisher, published := entry(1))
     assert await api.run(imported, "publisher { name }") == {"publisher": None}
     assert await api.run(published, "publisher { name }") == {"publisher": {"name": "nightly"}}
+
+
+async def test_every_real_slug_finds_its_own_object(real):
+    for listing in ("operations", "projects"):
+        for each in await real.all_of(listing, "id slug"):
+            assert await found(real, listing.removesuffix("s"), each["slug"]) == {"id": each["id"]}
