@@ -64,6 +64,10 @@ def import_files(
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="What a table doesn't say.")
     ] = None,
+    passing: Annotated[
+        list[str] | None,
+        Option(metavar="WORD", help="A table's word for success. Unknown words are then failures."),
+    ] = None,
     date_order: Annotated[
         DateOrder | None, Option(case_sensitive=False, help="How to read 03/04/2026 in a table.")
     ] = None,
@@ -94,6 +98,7 @@ def import_files(
             "labels": label,
             "ignore": ignore,
             "wide": wide,
+            "passing": passing,
             "set": [_assignment("--set", text, "gpu=H100") for text in assignments or ()],
             "date_order": date_order,
             "decimal": decimal,

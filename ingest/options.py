@@ -50,6 +50,7 @@ class ReadOptions:
     labels: tuple[str, ...] = ()
     wide: bool = False
     encoding: str | None = None
+    passing: tuple[str, ...] = ()
 
     @property
     def named_columns(self) -> list[str]:
@@ -116,6 +117,7 @@ class _Given(BaseModel):
     axes: _Texts = Field((), validation_alias=AliasChoices("axes", "axis"))
     labels: _Texts = Field((), validation_alias=AliasChoices("labels", "label"))
     ignored_columns: _Texts = Field((), validation_alias="ignore")
+    passing: _Texts = ()
     date_order: DateOrder | None = Field(None, validation_alias=AliasChoices("date_order", "date-order"))
     decimal_mark: DecimalMark | None = Field(None, validation_alias="decimal")
     keep_apart: bool = Field(False, validation_alias=AliasChoices("keep_apart", "keep-apart"))
@@ -186,6 +188,7 @@ def flags(options: Iterable[tuple[str, str | None]]) -> str:
 
 
 _LISTS = {"axis": "axes", "label": "labels", "ignore": "ignore", "set": "set", "column": "columns"}
+_LISTS["passing"] = "passing"
 _SWITCHES = {"wide": "wide", "keep-apart": "keepApart"}
 _SINGLE = {name: name for name in ("value", "source", "project", "revision", "timezone", "decimal")}
 _SINGLE["date-order"] = "dateOrder"

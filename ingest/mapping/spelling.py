@@ -1,5 +1,6 @@
 """A source's names and numbers, as manifests spell them."""
 
+from ...catalog.shapes import UNKNOWN as UNKNOWN
 import math
 import re
 from typing import Any
@@ -9,7 +10,6 @@ from ...catalog.errors import Invalid
 from ...catalog.manifests.faults import UNSTORABLE_CHARACTER
 from ...catalog.names import slug_of
 
-UNKNOWN = "unknown"
 CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 _DTYPES = {

@@ -19,12 +19,13 @@ from ..mapping.sourceless import named_implementation
 from ..mapping.spelling import UNKNOWN, clipped, dtype_named, stated, token
 from ..options import ReadOptions, flags
 from .conventions import NO_VALUE, Conventions
-from .layout import Row, Table
+from .layout import Row, Table, column_key
 from .measures import Measure
 from .roles import NEEDED, VERDICTS, Assignment, Columns
 from .values import failure_in, measured, statistic_of
 from .verdicts import verdict_of
 
+_SUMMARIES = {"geomean", "geometric_mean"}
 _LONGEST_NAME = 100
 # Elsewhere, `none` and `n/a` stand for an empty cell.
 _ALWAYS_MEANT = ("implementation",)
@@ -37,6 +38,8 @@ class _Rows:
         self._options = options
         self._source = slug_of(options.source) if options.source else None
         self._recent = Recent()
+        self._passing = set(map(column_key, options.passing))
+        self._prefixes = {name: f"{column_key(name)}_" for name, _ in columns.values if name}
         self._unchecked: dict[str, None] = {}
         self._marked_failed: dict[str, Place] = {}
         self._metrics: dict[tuple[str, ...], str] = {}
@@ -48,12 +51,17 @@ class _Rows:
         """The run whose value stands under `measure`. In a wide table, `name` is its implementation's."""
         columns, recent = self._columns, self._recent
         cells = row.cells | {key: value for key, value in columns.defaults.items() if not row.cells.get(key)}
-        by_role = {role: [cells[column] for column in named] for role, named in columns.roles.items()}
+        by_role = {
+            role: [cells[key] for key in named if self._speaks_of(key, name)]
+            for role, named in columns.roles.items()
+        }
         said = {
             role: " ".join(filter(None, texts)) for role, texts in by_role.items() if role not in VERDICTS
         }
         said = _checked_names(said | stated(implementation=name))
-        status, is_checked = verdict_of(*(by_role.get(role, ()) for role in VERDICTS))
+        status, is_checked = verdict_of(
+            by_role.get("status", ()), by_role.get("correct", ()), by_role.get("error", ()), self._passing
+        )
         if status is RunStatus.PASSED and (failure := failure_in(cells[measure.column])):
             status = failure
             self._marked_failed.setdefault(cells[measure.column], row.place)
@@ -121,6 +129,11 @@ class _Rows:
         for cell, place in self._marked_failed.items():
             yield Notice(f"{place}: the value {cell} is read as a failure, here and in any later row.")
 
+    def _speaks_of(self, column: str, name: str | None) -> bool:
+        """In a wide table, `ours_correct` says nothing of the other implementations."""
+        owners = [owner for owner, prefix in self._prefixes.items() if column.startswith(prefix)]
+        return not owners or name == max(owners, key=len)
+
     def _symbol(self, name: str, project: str | None) -> str:
         """`CUDA C` and `CUDA C++` have one slug, which alone would give their implementations one digest."""
         shares_slug = project and self._slugs[slug_of(project)] > 1 and not _plain(project).isalnum()
@@ -182,7 +195,13 @@ def items_in(table: Table, options: ReadOptions) -> Iterator[Item]:
     yield from (*table.remarks(), *assignment.remarks(), *conventions.remarks())
     rows = _Rows(columns, conventions, options)
     for row in table.rows():
-        if isinstance(row, Row):
+        if (
+            isinstance(row, Row)
+            and options.wide
+            and _SUMMARIES & {column_key(cell) for cell in row.cells.values()}
+        ):
+            yield Skipped("rows that sum up a table")
+        elif isinstance(row, Row):
             for name, measure in columns.values:
                 yield from checked(row.place, rows.items_of, row, name, measure)
         else:

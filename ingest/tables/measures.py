@@ -16,6 +16,7 @@ _STATISTICS = {
     **{"p5": "p05", "std": "stddev", "stdev": "stddev"},
 }
 _SPREADS = {"stddev", "mad"}
+_SPEEDUP = re.compile(r"speedup(_x|_(vs|over)_\w+)?|\w+_speedup")
 _UNIT_WORDS = {"nanoseconds": "ns", "microseconds": "us", "milliseconds": "ms", "second": "s", "secs": "s"}
 # Only in exactly this letter case is a rate known to be of bits, or `ps` known to follow bytes.
 _CASED_RATE = re.compile(r"(?<![^\W_])([kKMGT])(b/s(?:ec)?|bps|Bps)(?![^\W_])")
@@ -110,6 +111,19 @@ class Measure:
         return self.unit in NANOSECONDS_IN
 
     @property
+    def is_spread(self) -> bool:
+        return self.statistic in _SPREADS
+
+    @property
+    def is_speedup(self) -> bool:
+        """It is worked out from the values. As a setting, it would leave each row alone in its group."""
+        return bool(_SPEEDUP.fullmatch(self.column))
+
+    @property
+    def names_a_quantity(self) -> bool:
+        return bool(self.words) and self.words[-1] in _QUANTITIES
+
+    @property
     def is_known(self) -> bool:
         """Whether this is one of the documented names of a measurement. Any other column separates groups."""
         words = set(self.words)
@@ -118,7 +132,7 @@ class Measure:
                 len(self.column) > 1 and self.unit not in BYTES_IN and self.column not in _NOT_KNOWN_ALONE
             )
             return bool(self.statistic) or plain_unit
-        if self.words[-1] not in _QUANTITIES:
+        if not self.names_a_quantity:
             return False
         if self.unit is None:
             return len(words) == 1
@@ -132,12 +146,12 @@ class Measure:
     @property
     def is_rankable(self) -> bool:
         """Whether it is ranked by without being asked for: it is no spread, and no cost of compiling."""
-        return self.is_known and self.statistic not in _SPREADS and not _BESIDE_THE_KERNEL & set(self.words)
+        return self.is_known and not self.is_spread and not _BESIDE_THE_KERNEL & set(self.words)
 
     @property
     def may_be_a_result(self) -> bool:
         """For a name that isn't known, such as `ours_ms`."""
-        if self.is_known or not self.words or {*_SETTINGS, *_BESIDE_THE_KERNEL} & set(self.words):
+        if self.is_known or not self.words or {*_SETTINGS, *_BESIDE_THE_KERNEL, "peak"} & set(self.words):
             return False
         if self.unit in BYTES_IN:
             return self.words[-1] in _MEMORY and not (self.unit or "").startswith(("g", "t"))

@@ -1,16 +1,14 @@
 """The role of each column. It comes from an option or an exact name. In doubt, a column separates groups."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from pathlib import PurePath
 from typing import NoReturn
 
 from ..documents import Unreadable
 from ..items import ColumnRoles, Notice
 from ..mapping.spelling import stated
 from ..options import ReadOptions, flags
+from .advice import Unread, refusal
 from .layout import Table, cleaned, column_key
 from .measures import Measure, implementation_in
 from .survey import survey
@@ -40,14 +38,8 @@ _KEPT_AS_LABELS = ("license", "repository")
 ROLES = (*_NAMES, "error", "value", "low", "high", "measurement", *_KEPT_AS_LABELS)
 _ROLE_NAMES = {name for role, others in _NAMES.items() for name in (role, *others)}
 _BOUNDS = {(*words, bound): bound for bound in ("low", "high") for words in ((), ("ci",))}
-# A speedup is worked out from the values. As a setting, it would leave each row alone in its group.
-_SPEEDUP = re.compile(r"speedup(_x|_(vs|over)_\w+)?|\w+_speedup")
-# Only for the advice in a message.
-_LIKE_A_LABEL = re.compile(
-    r"(^|_)(err|error|diff|host|hostname|node|job|run_id|id|author|user|url|branch)($|_)"
-)
-
-Advice = list[tuple[str, str | None]]
+# These name the operation, unless an option says that they name the implementation.
+_OF_EITHER_ROLE = ("kernel", "kernel_name", "benchmark")
 
 
 def is_known(column: str) -> bool:
@@ -203,8 +195,8 @@ class Assignment:
         for column in self._named("project"):
             columns.project_names |= self._contents[column].names if column in self._contents else set()
 
-    def _choose_value(self) -> list[Advice]:
-        """Takes the column to rank by. Where that would be a guess, returns the options for each reading."""
+    def _choose_value(self) -> list[Measure]:
+        """Takes the column to rank by. Where that would be a guess, returns those that it could be."""
         for measure in list(self._free.values()):
             if (
                 (bound := _BOUNDS.get(measure.words))
@@ -215,7 +207,8 @@ class Assignment:
         if self.columns.values:
             return []
         measures = [each for each in self._free.values() if self._holds_values(each)]
-        known = [each for each in measures if each.is_rankable]
+        filled = [each for each in measures if self._contents[each.column].names] or measures
+        known = [each for each in filled if each.is_rankable]
         doubtful = [each for each in measures if each.may_be_a_result]
         fractional = [each for each in self._free.values() if self._contents[each.column].has_fractions]
         if chosen := _plainest(known):
@@ -223,9 +216,7 @@ class Assignment:
             contested = any(each.is_time for each in doubtful) or (chosen.is_of_the_host and len(known) > 1)
             chosen = chosen if is_plain or not contested else None
         elif not known and len(doubtful) == 1 and not doubtful[0].may_be_a_rate:
-            others = [
-                each for each in fractional if each != doubtful[0] and not _SPEEDUP.fullmatch(each.column)
-            ]
+            others = [each for each in fractional if each != doubtful[0] and not each.is_speedup]
             if chosen := None if others else doubtful[0]:
                 self._notices.append(
                     f"rows are ranked by {self._title(chosen.column)}, the only column with a unit."
@@ -233,20 +224,8 @@ class Assignment:
         if chosen:
             self.columns.values = [(None, self._take(chosen.column, "value"))]
             return []
-        readings = (
-            known + doubtful or [each for each in measures if each.unit or each in fractional] or measures
-        )
-        unit: Advice = [] if self._named("unit") else [("set", "unit=ms")]
-        choices: list[Advice] = [
-            [("value", self._title(each.column)), *([] if self._has_unit(each) else unit)]
-            for each in readings[:8]
-        ]
-        if len(readings) > 1 and not self._named("implementation"):
-            sizes: Advice = [("axis", self._title(each.column)) for each in measures if each not in readings]
-            choices.insert(0, [("wide", None), *sizes, *([] if all(map(self._has_unit, readings)) else unit)])
-        if not choices:
-            self._refuse("the table has no column of values. Add one, with a name like latency_ms.")
-        return choices
+        numeric = [each for each in measures if self._contents[each.column].has_numbers]
+        return [each for each in known + doubtful if each in numeric] or _likeliest(numeric, fractional)
 
     def _holds_values(self, measure: Measure) -> bool:
         """A known name counts even over text, so that a bad cell is reported where it stands."""
@@ -260,15 +239,18 @@ class Assignment:
     def _has_unit(self, measure: Measure) -> bool:
         return bool(measure.unit) or self._contents[measure.column].has_units
 
-    def _choose_implementations(self) -> list[Advice]:
+    def _choose_implementations(self) -> list[Measure]:
         """Text and numbers without a unit can't be an implementation's values, so such columns separate groups."""
         named = {
             column: implementation_in(self._table.titles[column], column)
             for column, measure in self._free.items()
             if (self._contents[column].has_numbers or not self._contents[column].has_text)
-            and not _SPEEDUP.fullmatch(column)
+            and not measure.is_speedup
             and not (measure.is_known and not measure.words)
         }
+        for column in [key for key, (_, measure) in named.items() if measure.is_spread]:
+            self.columns.labels.append(self._take(column, "label").column)
+            del named[column]
         with_unit = {column: each for column, each in named.items() if self._has_unit(each[1])}
         chosen = with_unit or named
         if not with_unit:
@@ -294,74 +276,28 @@ class Assignment:
             )
         return []
 
-    def _require_roles(self, choices: list[Advice]) -> None:
-        missing = [
-            role
-            for role in NEEDED
-            if not self._named(role) and (role, self._options.wide) != ("implementation", True)
-        ]
-        if not missing and not choices:
-            return
-        causes = [f"the table has no column for {', '.join(missing)}"] if missing else []
-        if len(choices) > 1:
-            titles = ", ".join(choice[0][1] or "" for choice in choices if choice[0][0] == "value")
-            causes.append(f"several columns could be ranked: {titles}")
-        elif choices:
-            causes.append("the table has no column of values with a known name")
-        readings = [reading for choice in choices or [[]] for reading in self._readings(choice, missing)]
-        lines = "".join(f"\n    {flags(reading)}" for reading in readings[:12])
-        how = "These options read it" if len(readings) == 1 else "Each of these lines reads it in another way"
-        self._refuse(f"{', and '.join(causes)}. {how}{'. Fill in each NAME' * ('NAME' in lines)}:{lines}")
-
-    def _readings(self, choice: Advice, missing: list[str]) -> Iterator[Advice]:
-        """The options that go with one choice of value: a line for each column that could name the implementation."""
-        is_wide, stem = ("wide", None) in choice, PurePath(self._table.document.name).stem
-        examples = {"operation": stem or "NAME", "date": str(datetime.now(UTC).date())}
-        given: Advice = [
-            ("set", f"{role}={examples.get(role, 'NAME')}") for role in missing if role != "implementation"
-        ]
-        labels: Advice = [
-            ("label", self._title(column))
-            for column, measure in self._free.items()
-            if not is_wide
-            and ("value", self._title(column)) not in choice
-            and not (measure.is_known or _SPEEDUP.fullmatch(column))
-            and (
-                _LIKE_A_LABEL.search(column)
-                or measure.may_be_a_result
-                or self._contents[column].has_fractions
+    def _require_roles(self, candidates: list[Measure]) -> None:
+        missing = [role for role in NEEDED if not self._named(role)]
+        if self._options.wide:
+            missing = [role for role in missing if role != "implementation"]
+        if not self.columns.values and not candidates:
+            self._refuse("the table has no column of values. Add one, with a name like latency_ms.")
+        if missing or candidates:
+            undecided = {
+                self._title(key): (measure, self._contents[key]) for key, measure in self._free.items()
+            }
+            operation = next((key for key in self._named("operation") if key in _OF_EITHER_ROLE), None)
+            kernels = {self._title(operation): self._contents[operation]} if operation else {}
+            values = [self._title(each.column) for each in candidates]
+            has_unit = bool(self._named("unit"))
+            self._refuse(
+                refusal(Unread(self._table.document.name, missing, values, undecided, kernels, has_unit))
             )
-        ]
-        if "implementation" not in missing or is_wide:
-            yield [*choice, *labels, *given]
-            return
-        for column in (*self._named("operation"), *self._free):
-            contents = self._contents.get(column)
-            is_ambiguous = column in self._free or column in ("kernel", "kernel_name", "benchmark")
-            if (
-                contents
-                and is_ambiguous
-                and contents.has_text
-                and len(contents.names) > 1
-                and not contents.failure
-            ):
-                operation: Advice = (
-                    [] if column in self._free else [("set", f"operation={examples['operation']}")]
-                )
-                others = [label for label in labels if label[1] != self._title(column)]
-                yield [
-                    ("column", f"implementation={self._title(column)}"),
-                    *choice,
-                    *others,
-                    *operation,
-                    *given,
-                ]
-        yield [*choice, *labels, ("set", "implementation=NAME"), *given]
 
     def _assign_the_rest(self) -> None:
         columns, unexplained = self.columns, []
         for column, measure in list(self._free.items()):
-            if _SPEEDUP.fullmatch(column):
+            if measure.is_speedup:
                 columns.labels.append(self._take(column, "label").column)
             elif measure.is_known and measure.unit and not self._options.wide:
                 columns.other_measures.append(self._take(column, "measurement"))
@@ -393,3 +329,8 @@ def _plainest(known: list[Measure]) -> Measure | None:
     plain_times = [each for each in times if not each.statistic and each.metric("ns") == "latency"]
     called_value = [each for each in known if each.column == "value"]
     return next((some[0] for some in (known, called_value, times, plain_times) if len(some) == 1), None)
+
+
+def _likeliest(numeric: list[Measure], fractional: list[Measure]) -> list[Measure]:
+    numeric = [each for each in numeric if not each.is_speedup]
+    return [each for each in numeric if each.unit or each.names_a_quantity or each in fractional] or numeric

@@ -1,5 +1,6 @@
 """What each column of a table holds, learnt from all of its rows before any column gets a role."""
 
+from .measures import known_unit
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -31,9 +32,12 @@ class Contents:
         if len(self.names) < _MOST_NAMES:
             self.names.add(cell)
         number, unit = split_quantity(cell)
+        if any(map(str.isdigit, unit)):
+            number = ""  # A shape, such as 8x8.
         if number:
             self.has_numbers = True
-            self.has_units |= bool(unit)
+            # 7B is a model's size.
+            self.has_units |= known_unit(unit) not in (None, "b") if unit else False
             self.has_fractions |= not _WHOLE.fullmatch(number)
         else:
             self.has_text |= column_key(cell) not in FAILURES

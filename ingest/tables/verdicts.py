@@ -1,7 +1,7 @@
 """What a row says of how its run ended."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
 from ...catalog.errors import Invalid
@@ -27,6 +27,10 @@ _VERDICT_NAME = re.compile(
 )
 _ERROR_NAME = re.compile(r"(^|_)(err|errors?|exception|fail(ed|ure)?)(_msg|_message|_reason)?$")
 _ERROR_TEXT = re.compile(r"error:|out of memory|traceback", re.IGNORECASE)
+_COUNT_OF_FAILURES = re.compile(
+    r"(exit|return)_?(code|status)|rc|((n|num)_)?(wrong|errors|mismatches|failures|failed)"
+)
+_HINT = "Or give the word for success with --passing WORD"
 _NO_ERROR = {*NO_VALUE, "0", "false", "no", "ok", "success"}
 
 
@@ -35,22 +39,35 @@ class Verdict(NamedTuple):
     checked: bool
 
 
-def verdict_of(statuses: Iterable[str], checks: Iterable[str], errors: Iterable[str]) -> Verdict:
-    """From the cells of the columns with the roles `status`, `correct` and `error`. The first failure counts."""
+def verdict_of(
+    statuses: Iterable[str], checks: Iterable[str], errors: Iterable[str], passing: Collection[str]
+) -> Verdict:
+    """From the cells of the columns with the roles `status`, `correct` and `error`. The first failure counts.
+
+    Where the user gave `passing` words, any word that is not known is a failure.
+    """
     failures, checked = [], True
     for cell in statuses:
         if (key := column_key(cell)) in FAILURES:
             failures.append(FAILURES[key])
-        elif key and key not in (*_PASSES, *_UNCHECKED):
-            raise Invalid(f"the status {cell!r} should be one of {', '.join([*_PASSES, *FAILURES])}.")
+        elif key and key not in (*_PASSES, *_UNCHECKED, *passing):
+            if not passing:
+                raise Invalid(
+                    f"the status {cell!r} should be one of {', '.join([*_PASSES, *FAILURES])}. {_HINT}."
+                )
+            failures.append(RunStatus.INCOMPLETE_EVIDENCE)
         checked &= key not in _UNCHECKED
     for cell in checks:
         if cell.lower() in NO_VALUE or (key := column_key(cell)) in (*_UNCHECKED, "skipped", "unknown"):
             checked = False
-        elif key in _FALSE or key in FAILURES:
+        elif key in passing:
+            continue
+        elif key in _FALSE or key in FAILURES or (passing and key not in _RIGHT):
             failures.append(RunStatus.INCORRECT_NUMERICAL)
         elif key not in _RIGHT:
-            raise Invalid(f"{cell!r} doesn't say whether the outputs were correct. Write true or false.")
+            raise Invalid(
+                f"{cell!r} doesn't say whether the outputs were correct. Write true or false. {_HINT}."
+            )
     failures += [RunStatus.RUNTIME_ERROR for cell in errors if cell.lower() not in _NO_ERROR]
     return Verdict(failures[0] if failures else RunStatus.PASSED, checked)
 
@@ -62,7 +79,7 @@ def role_of_a_failure(column: str, cell: str, *, is_number: bool) -> str | None:
         return "correct"
     if key in FAILURES or key in _FALSE - {"false", "no", "n", "0", "0_0"}:
         return "status" if key in FAILURES else "correct"
-    is_flag = not is_number or (cell == "1" and "fail" in column)
-    if (_ERROR_NAME.search(column) and is_flag and cell.lower() not in _NO_ERROR) or _ERROR_TEXT.search(cell):
+    names_errors = _COUNT_OF_FAILURES.fullmatch(column) or (_ERROR_NAME.search(column) and not is_number)
+    if (names_errors and cell.lower() not in _NO_ERROR) or _ERROR_TEXT.search(cell):
         return "error"
     return None

@@ -43,7 +43,7 @@ def with_flags(text, line):
         name, value = flag.removeprefix("--"), flag == "--wide" or next(words)
         if name in ("set", "column"):
             given.setdefault(name, []).append(tuple(value.split("=", 1)))
-        elif name in ("axis", "label", "ignore"):
+        elif name in ("axis", "label", "ignore", "passing"):
             given.setdefault(name, []).append(value)
         else:
             given[name] = value
@@ -52,7 +52,7 @@ def with_flags(text, line):
 
 
 def advice(text):
-    return [line.strip() for line in read(text).problems.splitlines()[1:]]
+    return [line.strip().replace("unit=NAME", "unit=ms") for line in read(text).problems.splitlines()[1:]]
 
 
 @pytest.mark.parametrize(
@@ -130,7 +130,13 @@ def test_a_metrics_statistic_separates_groups():
 
 @pytest.mark.parametrize(
     ("column", "bad", "good"),
-    [("check", "FAIL", "PASS"), ("outcome", "OOM", "ok"), ("valid", "0", "1"), ("error", "CUDA fault", "")],
+    [
+        ("check", "FAIL", "PASS"),
+        ("outcome", "OOM", "ok"),
+        ("valid", "0", "1"),
+        ("error", "CUDA fault", ""),
+        ("exit_code", "139", "0"),
+    ],
 )
 def test_a_column_that_may_mark_a_failure_is_asked_about(column, bad, good):
     text = table(f"ms,{column}", f"wrong,1,{bad}", f"right,5,{good}")
@@ -203,6 +209,28 @@ def test_a_wide_tables_sizes_are_never_taken_for_an_implementation():
     said = "--wide --set unit=ms --set operation=scan --set gpu=H100 --set date=2026-03-04"
     assert "--axis size" in with_flags("size,Eager,Fused\n64,2.5,1.5\n", said).problems
     assert "--axis size" in with_flags("size,Eager,Fused\n64,2,1\n", said).problems
+
+
+def test_advice_guesses_no_unit_and_merges_no_sizes():
+    assert "unit=ms" not in read("N,Eager,Fused\n64,2.5,1.5\n").problems
+    text = (
+        "Tag;Kernel;Fassung;Karte;Größe;Dauer (µs);Ergebnis\n"
+        "14.03.2026;scan;a;H100;1.024;1,5;gut\n14.03.2026;scan;b;H100;2.048;2,5;gut\n"
+        "14.03.2026;scan;c;H100;1.024;0,5;kaputt\n"
+    )
+    line = next(
+        line
+        for line in advice(text)
+        if "implementation=Fassung" in line and "Dauer" in line.split("--label")[0]
+    )
+    assert "--column gpu=Karte --column date=Tag" in line
+    assert standings(with_flags(text, f"{line} --column status=Ergebnis --passing gut")) == [["a"], ["b"]]
+
+
+def test_a_wide_tables_spreads_verdicts_and_summary_make_no_winner():
+    text = "shape,old_us,old_std_us,new_us,new_std_us,new_correct\n8x8,5,1,4,2,yes\n9x9,5,1,4,2,no\nGeomean,5,,4,,\n"
+    said = "--set operation=scan --set gpu=H100 --set date=2026-03-04 --column correct=new_correct"
+    assert standings(with_flags(text, f"--wide {said}")) == [["new", "old"], ["old"]]
 
 
 def test_options_give_any_column_any_role():
