@@ -1,6 +1,5 @@
 """A source's names and numbers, as manifests spell them."""
 
-from ...catalog.shapes import UNKNOWN as UNKNOWN
 import math
 import re
 from typing import Any
@@ -9,6 +8,7 @@ from ...catalog.digests import LARGEST_EXACT_INTEGER, Json
 from ...catalog.errors import Invalid
 from ...catalog.manifests.faults import UNSTORABLE_CHARACTER
 from ...catalog.names import slug_of
+from ...catalog.shapes import UNKNOWN as UNKNOWN
 
 CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f]")
 

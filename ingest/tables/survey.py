@@ -1,12 +1,12 @@
 """What each column of a table holds, learnt from all of its rows before any column gets a role."""
 
-from .measures import known_unit
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from .conventions import NO_VALUE
 from .layout import Row, Table, column_key
+from .measures import known_unit
 from .numbers import split_quantity
 from .verdicts import FAILURES, role_of_a_failure
 
