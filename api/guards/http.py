@@ -8,6 +8,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
+from ...db.connections.pool import current_client
 from ..exchange import Exchange
 from ..monitoring.logs import record_request
 from ..monitoring.metrics import RouteKind
@@ -49,6 +50,7 @@ class HttpGuard:
                     exchange.caller.address,
                     None if authorization is None else authorization.decode("latin-1"),
                 )
+                current_client.set(exchange.caller.client)
                 await handler(exchange)
         except ClientDisconnect:
             pass

@@ -12,6 +12,7 @@ from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
+from ...db.connections.pool import current_client
 from ...schema.execution import RequestError
 from ..guards.callers import Caller, address_of
 from ..guards.capacity import TimedRequest
@@ -123,6 +124,7 @@ class GraphQLSocket:
         with TimedRequest(self._capacity) as timed:
             timed.start()
             self._caller = await self._callers.admit(self._caller.address, authorization)
+        current_client.set(self._caller.client)  # The tasks of the socket's operations inherit it.
 
     async def _initialise(self) -> None:
         try:

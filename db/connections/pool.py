@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from time import monotonic
 from typing import Any, TypeAlias
 
@@ -12,6 +13,9 @@ from asyncpg import Record
 from ...catalog.errors import TimedOut, Unavailable
 
 Connection: TypeAlias = "asyncpg.Connection[Record]"
+
+# Whom the running task works for. It is empty on the command line. It may hold a token, so never log it.
+current_client: ContextVar[str] = ContextVar("current_client", default="")
 
 # JIT compilation takes longer than any of our statements saves by it.
 SERVER_SETTINGS = {"application_name": "kernelrank", "jit": "off", "timezone": "UTC"}
