@@ -79,6 +79,9 @@ class Settings(BaseSettings):
     max_depth: Count = _LIMITS.depth
     max_aliases: Count = _LIMITS.aliases
     max_cost: Count = _LIMITS.cost
+    max_server_time: Seconds = _LIMITS.server_seconds
+    max_database_time: Seconds | None = None
+    max_response_bytes: Count = int(_LIMITS.response_bytes)
 
     log_level: Annotated[Literal["info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     shutdown_timeout: Seconds = 20
@@ -86,7 +89,13 @@ class Settings(BaseSettings):
     @property
     def limits(self) -> Limits:
         return Limits(
-            tokens=self.max_tokens, depth=self.max_depth, aliases=self.max_aliases, cost=self.max_cost
+            tokens=self.max_tokens,
+            depth=self.max_depth,
+            aliases=self.max_aliases,
+            cost=self.max_cost,
+            server_seconds=self.max_server_time,
+            database_seconds=self.max_database_time or 1.5 * self.statement_timeout,
+            response_bytes=self.max_response_bytes,
         )
 
     def catalog_on(self, database: Database) -> Catalog:

@@ -53,3 +53,19 @@ class Unavailable(KernelrankError):
 
 class TimedOut(KernelrankError):
     code = "TIMEOUT"
+
+
+class OverBudget(KernelrankError):
+    """An operation used more than it may. It ends there, with no data."""
+
+
+class LoopTimeSpent(OverBudget):
+    code = "SERVER_TIME_EXCEEDED"
+
+
+class DatabaseTimeSpent(OverBudget):
+    code = "DATABASE_TIME_EXCEEDED"
+
+
+class ResponseTooLarge(OverBudget):
+    code = "RESPONSE_TOO_LARGE"

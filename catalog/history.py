@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import datetime
+from datetime import MAXYEAR, datetime
 from itertools import groupby
 from math import inf
 from typing import NamedTuple
@@ -28,10 +28,23 @@ class RankChange(NamedTuple):
 
 
 def rank_history(
-    run: str, value: float, steps: Sequence[Step], profile_changes: Sequence[datetime] | None
+    run: str, value: float, steps: Sequence[Step], overlaps_tie_until: datetime | None
 ) -> Iterator[RankChange]:
-    """`steps` are in order of time. At each of `profile_changes` the group becomes SOURCE_NATIVE and STRICT_EXACT
-    in turn. It is None for a group without intervals, where the profile moves no rank."""
+    """Deprecated: `replay` also follows a profile that changes back."""
+    changes = (
+        None if overlaps_tie_until is None else [overlaps_tie_until] * (overlaps_tie_until.year < MAXYEAR)
+    )
+    return filter(None, replay(run, value, steps, changes))
+
+
+def replay(
+    run: str, value: float, steps: Sequence[Step], profile_changes: Sequence[datetime] | None
+) -> Iterator[RankChange | None]:
+    """For each instant of `steps`, which are in order of time, the change of the run's rank if there is one.
+
+    At each of `profile_changes` the group becomes SOURCE_NATIVE and STRICT_EXACT in turn. It is None for a group
+    without intervals, where the profile moves no rank.
+    """
     if profile_changes:
         # A run that changes the profile moves ranks, even if it is worse than this one.
         changes = (Step(at, 0, "", inf, NO_INTERVAL) for at in profile_changes)
@@ -62,3 +75,5 @@ def rank_history(
             ]
             yield RankChange(at, now, min(better)[1] if better and rank and now and now > rank else None)
             rank = now
+        else:
+            yield None

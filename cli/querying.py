@@ -1,6 +1,8 @@
 """`kernelrank query` and `kernelrank schema`."""
 
 import sys
+from dataclasses import replace
+from math import inf
 from typing import Annotated
 
 import orjson
@@ -34,7 +36,9 @@ def query(
         if demo:
             await publish(pool, demo_documents())
         viewer = None if token is None else await authenticate(pool, token)
-        return await Service(schema, catalog, read_settings().limits).query(operation, values, viewer)
+        # The budgets keep one request from stalling others, and here there are none.
+        limits = replace(read_settings().limits, server_seconds=inf, database_seconds=inf, response_bytes=inf)
+        return await Service(schema, catalog, limits).query(operation, values, viewer)
 
     answer = with_catalog(work, demo=demo)
     show_json(answer)

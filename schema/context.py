@@ -1,6 +1,7 @@
 """What resolvers work with: the state of the process, and that of one request."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Mapping
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, Concatenate, ParamSpec, TypeAlias
@@ -12,6 +13,7 @@ from ..db.connections.session import Session
 from ..db.database import Database
 from ..db.reads.projection import Selected
 from ..db.writes import Write, writing
+from .budget import Budget
 from .common.batching import K, Loader, V
 
 P = ParamSpec("P")
@@ -34,7 +36,7 @@ class Catalog:
 class Context:
     """One for each request, and for each batch of a subscription's events."""
 
-    __slots__ = ("_loaders", "catalog", "joined_page", "selected", "session", "viewer")
+    __slots__ = ("_loaders", "budget", "catalog", "joined_page", "selected", "session", "viewer")
 
     def __init__(
         self,
@@ -43,8 +45,10 @@ class Context:
         viewer: Account | None,
         selected: Selected = frozenset(),
         joined_page: Mapping[str, Any] | None = None,
+        budget: Budget | None = None,
     ) -> None:
-        """The last two are from the operation's `ReadPlan`: `joined_page` holds the arguments of its joined list."""
+        """`selected` is from the operation's `ReadPlan`, and `joined_page` holds the arguments of its joined list."""
+        self.budget = budget or Budget()
         self.selected = selected
         self.joined_page = joined_page
         self.catalog = catalog
@@ -62,8 +66,13 @@ class Context:
         name = (fetch, args)
         loader = self._loaders.get(name)
         if loader is None:
-            loader = self._loaders[name] = Loader(lambda keys: fetch(self, keys, *args, **kwargs))
+            loader = self._loaders[name] = Loader(
+                lambda keys: fetch(self, keys, *args, **kwargs), self._spawn
+            )
         return loader
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
+        return self.budget.spawn(work)
 
     def reading(
         self,

@@ -2,10 +2,12 @@
 
 import asyncio
 from contextlib import suppress
+from math import inf
+from time import perf_counter
 
 from asyncpg import Record
 
-from ...catalog.errors import Unavailable
+from ...catalog.errors import DatabaseTimeSpent, Unavailable
 from .pool import CLOSE_SECONDS, Connection, Pool
 
 
@@ -16,11 +18,13 @@ class Session:
     holds in every later state.
     """
 
-    __slots__ = ("_connection", "_failure", "_pool", "_turn", "snapshot")
+    __slots__ = ("_connection", "_failure", "_pool", "_turn", "seconds_left", "snapshot")
 
     def __init__(self, pool: Pool, *, snapshot: bool = True) -> None:
         """A resolver may still turn `snapshot` on, before its first statement."""
         self.snapshot = snapshot
+        # What its statements may still take together. Waiting for a connection doesn't count.
+        self.seconds_left = inf
         self._pool = pool
         self._connection: Connection | None = None
         self._failure: Exception | None = None
@@ -28,7 +32,8 @@ class Session:
 
     async def fetch(self, sql: str, *args: object) -> list[Record]:
         if not self.snapshot:
-            return await self._pool.fetch(sql, *args)
+            async with self._pool.acquire() as connection:
+                return await self._timed(connection, sql, args)
         async with self._turn:
             # A failure ends the snapshot, and a second snapshot could show another state.
             if self._failure is not None:
@@ -60,10 +65,28 @@ class Session:
             if self._connection is None:
                 self._connection = await self._pool.take()
                 await self._connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
-            return await self._connection.fetch(sql, *args)
+            return await self._timed(self._connection, sql, args)
         except BaseException as error:
             self._give_back(error)
             raise
+
+    async def _timed(self, connection: Connection, sql: str, args: tuple[object, ...]) -> list[Record]:
+        began = perf_counter()
+        try:
+            if self.seconds_left <= 0:
+                raise TimeoutError
+            return await connection.fetch(
+                sql, *args, timeout=None if self.seconds_left == inf else self.seconds_left
+            )
+        except TimeoutError as error:
+            if error.errno:  # The network's, and so an outage.
+                raise
+            message = (
+                "The operation passed its limit of time in the database. Ask for less, or narrow the filter."
+            )
+            raise DatabaseTimeSpent(message) from None
+        finally:
+            self.seconds_left -= perf_counter() - began
 
     def _give_back(self, error: BaseException | None) -> None:
         connection, self._connection = self._connection, None

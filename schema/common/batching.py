@@ -1,13 +1,14 @@
 """Gathering the keys that resolvers ask for, so that each kind of question costs one statement."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Hashable, Mapping
 from contextvars import Context
 from types import TracebackType
 from typing import Any, Generic, Self, TypeVar
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
+Spawn = Callable[[Coroutine[Any, Any, None]], asyncio.Task[None]]
 
 
 class Waiter(asyncio.Future[None]):
@@ -26,11 +27,12 @@ class Waiter(asyncio.Future[None]):
 
 
 class Batch(Generic[K, V]):
-    __slots__ = ("_done", "_failure", "_fetch", "_known", "_task", "_waiters", "gathering", "keys")
+    __slots__ = ("_done", "_failure", "_fetch", "_known", "_spawn", "_task", "_waiters", "gathering", "keys")
 
     def __init__(
-        self, fetch: Callable[[list[K]], Awaitable[Mapping[K, V]]], known: dict[K, V | None]
+        self, fetch: Callable[[list[K]], Awaitable[Mapping[K, V]]], known: dict[K, V | None], spawn: Spawn
     ) -> None:
+        self._spawn = spawn
         self.keys: list[K] = []
         self.gathering = True
         self._fetch = fetch
@@ -43,7 +45,7 @@ class Batch(Generic[K, V]):
     def send(self) -> None:
         """Fetch in a task, which starts once the tasks that are ready now have added their keys."""
         if self.gathering and self._task is None:
-            self._task = asyncio.create_task(self._run())
+            self._task = self._spawn(self._run())
 
     async def finish(self) -> None:
         """Return when the batch has succeeded or failed. If nobody has sent it, fetch it here and now."""
@@ -90,9 +92,12 @@ class Batch(Generic[K, V]):
 class Loader(Generic[K, V]):
     """A key that is already known costs no suspension. A key that `fetch` leaves out loads as None."""
 
-    __slots__ = ("_batch_of", "_batches", "_fetch", "known")
+    __slots__ = ("_batch_of", "_batches", "_fetch", "_spawn", "known")
 
-    def __init__(self, fetch: Callable[[list[K]], Awaitable[Mapping[K, V]]]) -> None:
+    def __init__(
+        self, fetch: Callable[[list[K]], Awaitable[Mapping[K, V]]], spawn: Spawn = asyncio.create_task
+    ) -> None:
+        self._spawn = spawn
         self.known: dict[K, V | None] = {}
         self._fetch = fetch
         self._batches: list[Batch[K, V]] = []
@@ -115,7 +120,7 @@ class Loader(Generic[K, V]):
     def _batch_with(self, key: K) -> Batch[K, V]:
         if key not in self._batch_of:
             if not (self._batches and self._batches[-1].gathering):
-                self._batches.append(Batch(self._fetch, self.known))
+                self._batches.append(Batch(self._fetch, self.known, self._spawn))
             self._batches[-1].keys.append(key)
             self._batch_of[key] = self._batches[-1]
         return self._batch_of[key]

@@ -119,9 +119,11 @@ async def _slices(
     context: Context, parents: list[str], listing: Listing, window: Window, rows: Reader[T]
 ) -> dict[str, Slice[T]]:
     pages = await paging.fetch_pages(context.session, listing, window, parents, rows.projection)
-    return {
-        parent: slice_of(listing, page, rows.build_all(context, page.items)) for parent, page in pages.items()
-    }
+    slices = {}
+    for parent, page in pages.items():
+        slices[parent] = slice_of(listing, page, rows.build_all(context, page.items))
+        await context.budget.pause()
+    return slices
 
 
 def joined_window(context: Context, list_name: str, keys: Sequence[Key]) -> Window | None:

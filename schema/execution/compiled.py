@@ -9,31 +9,38 @@ import asyncio
 import types
 from collections import deque
 from collections.abc import Callable, Coroutine, Generator
+from contextlib import suppress
 from functools import partial
 from time import perf_counter
 from types import CoroutineType
 from typing import Any, TypeAlias
 
+import orjson
 from graphql import GRAPHQL_MAX_INT, ExecutionResult, GraphQLError, located_error
 
+from ...catalog.errors import OverBudget
+from ..budget import Budget
 from ..common.batching import Waiter
 from .errors import MAX_ERRORS
 from .plan import Field, Plan, Read, Request, Shape
 from .unrolling import builder_for
 
-# How long one response may keep the event loop from the others, in seconds.
-TIME_SLICE = 0.005
 LONG_ENOUGH_TO_UNROLL = 8
+# No stored text is longer than this as JSON, except for the values that `_settle` always counts.
+LONGEST_PLAIN_VALUE = 12_000
 
 Resolving: TypeAlias = Coroutine[Any, Any, Any]
 # A place in the response: its container, its key there, whether it may be null, and the container's place.
 Place: TypeAlias = tuple[Any, str | int, bool, "Place | None"]
 
 
-async def execute_plan(plan: Plan, request: Request, root: object = None) -> ExecutionResult:
-    execution = _Execution(request)
+async def execute_plan(
+    plan: Plan, request: Request, root: object = None, *, cost: int, in_order: bool = False
+) -> ExecutionResult:
+    """With `in_order`, as for mutations, each root field is answered whole before the next begins."""
+    execution = _Execution(request, cost)
     try:
-        return await execution.run(plan, root)
+        return await execution.run(plan, root, in_order)
     finally:
         if execution.tasks or execution.parked or execution.ready:
             await execution.abandon()
@@ -51,9 +58,19 @@ class _Readers(dict[Field, Read]):
 
 
 class _Execution:
-    __slots__ = ("_deadline", "_errors", "_nulled", "_readers", "parked", "ready", "tasks")
+    __slots__ = (
+        "_budget",
+        "_counts_all",
+        "_errors",
+        "_json_sizes",
+        "_nulled",
+        "_readers",
+        "parked",
+        "ready",
+        "tasks",
+    )
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, cost: int) -> None:
         self.parked: list[tuple[Waiter, Resolving, Field, Place]] = []
         self.tasks: list[tuple[asyncio.Task[Any], Field, Place]] = []
         self.ready: deque[tuple[Callable[..., None], tuple[Any, ...]]] = deque()
@@ -61,9 +78,12 @@ class _Execution:
         self._readers.request = request
         self._errors: list[GraphQLError] = []
         self._nulled: dict[tuple[int, str | int], Place] = {}
-        self._deadline = 0.0
+        self._budget: Budget = request.context.budget
+        # Counting takes time, so it is left out for short values where there can't be enough of them to matter.
+        self._counts_all = self._budget.could_be_spent_by(cost * LONGEST_PLAIN_VALUE)
+        self._json_sizes: dict[int, tuple[object, int]] = {}
 
-    async def run(self, plan: Plan, root: object) -> ExecutionResult:
+    async def run(self, plan: Plan, root: object, in_order: bool) -> ExecutionResult:
         data: dict[str, Any] = {}
         response = {"data": data}
         top: Place = (response, "data", True, None)
@@ -73,8 +93,8 @@ class _Execution:
             try:
                 value = (read or self._readers[field])(root)
                 # Root resolvers use the database directly, so they need a real task: this one, if alone.
-                if type(value) is CoroutineType and len(plan) > 1:
-                    self.tasks.append((asyncio.create_task(value), field, place))
+                if type(value) is CoroutineType and len(plan) > 1 and not in_order:
+                    self.tasks.append((self._budget.spawn(value), field, place))
                     continue
                 if type(value) is CoroutineType:
                     value = await _alone(value)
@@ -82,9 +102,11 @@ class _Execution:
                 self._fail(error, field, place)
             else:
                 self.ready.append((self._settle, (value, field, field.shape, place)))
-        while self.ready or self.tasks or self.parked:
-            await self._work()
-            await self._next_wave()
+            if in_order:
+                await self._finish()
+                if response["data"] is None:
+                    break
+        await self._finish()
         return ExecutionResult(response["data"], self._errors or None)
 
     async def abandon(self) -> None:
@@ -97,14 +119,15 @@ class _Execution:
             task.cancel()
         await asyncio.gather(*(task for task, _, _ in self.tasks), return_exceptions=True)
 
-    async def _work(self) -> None:
-        self._deadline = perf_counter() + TIME_SLICE
-        while self.ready:
-            step, arguments = self.ready.popleft()
-            step(*arguments)
-            if self.ready and perf_counter() > self._deadline:
-                await asyncio.sleep(0)
-                self._deadline = perf_counter() + TIME_SLICE
+    async def _finish(self) -> None:
+        budget = self._budget
+        while self.ready or self.tasks or self.parked:
+            while self.ready:
+                if perf_counter() > budget.slice_ends:
+                    await budget.pause()
+                step, arguments = self.ready.popleft()
+                step(*arguments)
+            await self._next_wave()
 
     async def _next_wave(self) -> None:
         if self.tasks:
@@ -118,11 +141,14 @@ class _Execution:
         elif self.parked:
             for batch in dict.fromkeys([waiter.batch for waiter, _, _, _ in self.parked]):
                 await batch.finish()
+                await self._budget.pause()
             self.ready.extend([(self._advance, each[1:]) for each in self.parked])
             self.parked.clear()
 
     def _fill(self, result: dict[str, Any], plan: Plan, source: object, place: Place) -> None:
         """The inner loop. Most fields end at the first `if`."""
+        if counts_all := self._counts_all:
+            self._budget.spend_bytes(2 + sum(len(step[0]) + 4 for step in plan))
         for key, read, verbatim, number, field in plan:
             try:
                 value = (read or self._readers[field])(source)
@@ -132,11 +158,16 @@ class _Execution:
             kind = type(value)
             if kind in verbatim or (kind is number and -GRAPHQL_MAX_INT <= value <= GRAPHQL_MAX_INT):
                 result[key] = value
+                if counts_all:
+                    self._budget.spend_bytes(len(orjson.dumps(value)))
                 continue
             shape = field.shape
             if kind is CoroutineType:
                 result[key] = None  # Keeps the key's turn in the response.
-                self._advance(value, field, (result, key, shape.nullable, place))
+                if perf_counter() < self._budget.slice_ends:
+                    self._advance(value, field, (result, key, shape.nullable, place))
+                else:
+                    self.ready.append((self._advance, (value, field, (result, key, shape.nullable, place))))
             elif shape.plan and value is not None:
                 # Only lists make a response long, so one object needn't look at the clock.
                 inner: dict[str, Any] = {}
@@ -155,7 +186,7 @@ class _Execution:
         else:
             if type(awaited) is Waiter:
                 return self.parked.append((awaited, coroutine, field, place))
-            return self.tasks.append((asyncio.create_task(_carry_on(coroutine, awaited)), field, place))
+            return self.tasks.append((self._budget.spawn(_carry_on(coroutine, awaited)), field, place))
         return self._settle(value, field, field.shape, place)
 
     def _settle(self, value: Any, field: Field, shape: Shape, place: Place) -> None:
@@ -166,7 +197,10 @@ class _Execution:
                     raise TypeError(f"Cannot return null for non-nullable field {field.coordinate}.")
                 container[key] = None
             elif shape.serialize:
-                container[key] = shape.serialize(value)
+                container[key] = value = shape.serialize(value)
+                self._budget.spend_bytes(
+                    self._size_of_json(value) if shape.is_json else len(orjson.dumps(value)) + 1
+                )
             elif item_shape := shape.item:
                 items = container[key] = list(value)
                 for index in range(self._complete_easy_items(items, item_shape), len(items)):
@@ -175,7 +209,7 @@ class _Execution:
                 plan = shape.plan if shape.plans_by_class is None else _plan_of(value, shape.plans_by_class)
                 result: dict[str, Any] = {}
                 container[key] = result
-                if perf_counter() < self._deadline:
+                if perf_counter() < self._budget.slice_ends:
                     self._fill(result, plan, value, place)
                 else:
                     self.ready.append((self._fill, (result, plan, value, place)))
@@ -186,18 +220,28 @@ class _Execution:
         """Replace objects with their responses until one has to wait or fails. Returns how many were done."""
         if len(items) < LONG_ENOUGH_TO_UNROLL or not shape.plan:
             return 0
-        build, readers, deadline = builder_for(shape), self._readers, self._deadline
-        for index, item in enumerate(items):
-            if item is None or perf_counter() > deadline:
-                return index
-            try:
-                items[index] = build(item, readers)
-            except Exception:
-                return index
-        return len(items)
+        build, readers, deadline = builder_for(shape), self._readers, self._budget.slice_ends
+        done = 0
+        with suppress(Exception):
+            for item in items:
+                if item is None or perf_counter() > deadline:
+                    break
+                items[done] = build(item, readers)
+                done += 1
+        if self._counts_all:
+            self._budget.spend_bytes(len(orjson.dumps(items[:done])))
+        return done
+
+    def _size_of_json(self, value: object) -> int:
+        """Many rows may share one value. Holding it keeps its id from being reused."""
+        if id(value) not in self._json_sizes:
+            self._json_sizes[id(value)] = value, len(orjson.dumps(value))
+        return self._json_sizes[id(value)][1]
 
     def _fail(self, error: Exception, field: Field, place: Place) -> None:
         """Null the nearest place that may be null. Below a place already nulled, errors are not reported."""
+        if isinstance(error, OverBudget):
+            raise error
         lineage = [place]
         while parent := lineage[-1][3]:
             lineage.append(parent)

@@ -8,7 +8,11 @@ class Limits:
     tokens: int = 5_000
     depth: int = 20
     aliases: int = 500
-    cost: int = 200_000
+    cost: int = 1_000_000
+    # These are budgets, checked while it runs.
+    server_seconds: float = 5
+    database_seconds: float = 15
+    response_bytes: float = 32 * 1024 * 1024
 
 
 # The rest are not for tuning. They bound the work of reading a request, far above any honest one.

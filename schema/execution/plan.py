@@ -22,7 +22,6 @@ from graphql import (
     GraphQLScalarType,
     GraphQLSchema,
     OperationDefinitionNode,
-    OperationType,
 )
 from graphql.execution import VariableValues, get_argument_values
 from graphql.execution.collect_fields import (
@@ -67,6 +66,7 @@ class Shape:
     plan: Plan = ()
     plans_by_class: dict[type, Plan] | None = None
     build: Build | None = None
+    is_json: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -92,8 +92,6 @@ def compile_plan(
     variables: VariableValues,
 ) -> Plan | None:
     """The plan holds for all variables that agree on @skip and @include. None if there can be no plan."""
-    if operation.operation is OperationType.MUTATION:
-        return None
     try:
         return _Compiler(schema, operation, fragments, variables).root()
     except (_Unsupported, GraphQLError):
@@ -157,7 +155,7 @@ class _Compiler:
         if isinstance(type_, GraphQLEnumType):
             return Shape(nullable, serialize=_enum_serializer(type_))
         if isinstance(type_, GraphQLScalarType):
-            return Shape(nullable, serialize=type_.coerce_output_value)
+            return Shape(nullable, serialize=type_.coerce_output_value, is_json=type_.name == "JSON")
         if isinstance(type_, GraphQLObjectType):
             return Shape(nullable, plan=self._subplan(type_, details))
         possible = self._schema.get_possible_types(type_)

@@ -1,16 +1,18 @@
 """The one way to run an operation."""
 
-from collections.abc import AsyncGenerator, Awaitable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from math import inf
 from typing import Any
 
 import strawberry
 from graphql import ExecutionResult, located_error
 from graphql.execution import VariableValues, get_argument_values, get_variable_values
 
-from ...catalog.errors import KernelrankError
+from ...catalog.errors import KernelrankError, OverBudget
 from ...catalog.roles import Account
 from ...db.connections.session import Session
+from ..budget import Budget, Turns
 from ..context import Catalog, Context
 from .compiled import execute_plan
 from .cost import CostModel
@@ -40,6 +42,7 @@ class Service:
         self._types = schema._schema
         self._cost = CostModel(self._types)
         self._operations = OperationCache()
+        self._turns = Turns()
 
     def prepare(self, query: str, operation_name: str | None = None) -> Operation:
         """Parse, check the limits and validate. Raises RequestError."""
@@ -71,9 +74,9 @@ class Service:
             return _response(_failure(error), cost)
         session = Session(pool, snapshot=reads.needs_snapshot or not is_query)
         page = get_argument_values(*reads.joined, values) if reads.joined else None
-        context = Context(self.catalog, session, viewer, reads.selected, page)
+        context = Context(self.catalog, session, viewer, reads.selected, page, self._budget())
         try:
-            return _response(await self._run(operation, Request(context, self._types, values)), cost)
+            return _response(await self._run(operation, Request(context, self._types, values), cost), cost)
         finally:
             await context.reset()
 
@@ -99,7 +102,8 @@ class Service:
             else:
                 async with aclosing(events):
                     async for event in events:
-                        result = await self._run(operation, request, event)
+                        context.budget = self._budget()
+                        result = await self._run(operation, request, cost, event)
                         # The consumer may be slow, and must not hold a connection meanwhile.
                         await context.session.close()
                         yield _response(result, cost)
@@ -141,14 +145,34 @@ class Service:
             raise RequestError(Code.QUERY_TOO_COSTLY, message, cost=cost, limit=limit)
         return values, cost
 
-    def _run(self, operation: Operation, request: Request, root: object = None) -> Awaitable[ExecutionResult]:
+    def _budget(self) -> Budget:
+        return Budget(self.limits.server_seconds, self.limits.response_bytes, self._turns)
+
+    async def _run(
+        self, operation: Operation, request: Request, cost: int, root: object = None
+    ) -> ExecutionResult:
         conditions = tuple(map(request.variables.coerced.get, operation.condition_variables))
         if conditions not in operation.plans:
             compiled = compile_plan(self.schema, operation.definition, operation.fragments, request.variables)
             operation.plans[conditions] = compiled
             self._operations.keep(operation)
         plan = operation.plans[conditions]
-        return execute_stock(operation, request, root) if plan is None else execute_plan(plan, request, root)
+        context, is_mutation = request.context, operation.kind == "mutation"
+        if plan is None:
+            work = execute_stock(operation, request, root)
+        else:
+            work = execute_plan(plan, request, root, cost=cost, in_order=is_mutation)
+        context.session.seconds_left = self.limits.database_seconds
+        try:
+            result: ExecutionResult = await context.budget.timed(work)
+            return result
+        except OverBudget as error:
+            done = " The mutations up to the one whose answer did so were carried out." * is_mutation
+            return _failure(type(error)(f"{error}{done}"))
+        finally:
+            # A subscription's wait for its next event belongs to no budget.
+            context.session.seconds_left = inf
+            context.budget.finish()
 
 
 def _failure(error: Exception) -> ExecutionResult:

@@ -1,4 +1,4 @@
-"""graphql-core's own executor, for mutations and whatever else has no compiled plan."""
+"""graphql-core's own executor, for the source of a subscription's events and whatever has no compiled plan."""
 
 import asyncio
 from collections.abc import AsyncGenerator

@@ -1,7 +1,7 @@
 """Turning the plan for a list's items into one Python expression, which is three times quicker than a loop.
 
 It knows only the easy case, where every value is at hand and valid. On anything else it raises, and the
-executor reads that item in the usual way. Resolvers of queries change nothing, so reading twice is harmless.
+executor reads that item in the usual way. Resolvers below the root change nothing, so reading twice is harmless.
 
 No text of the query enters the source: keys and readers are passed to it as variables.
 """
@@ -32,6 +32,9 @@ def builder_for(shape: Shape) -> Build:
 def _is_modest(shape: Shape) -> bool:
     plans, fields = [shape.plan], 0
     while plans and (fields := fields + len(plans[-1])) <= MOST_FIELDS:
+        # A JSON value can be of any size, so each must be counted before the next is written.
+        if any(field.shape.is_json for *_, field in plans[-1]):
+            return False
         plans += [field.shape.plan for *_, field in plans.pop() if field.shape.plan]
     return 0 < fields <= MOST_FIELDS
 

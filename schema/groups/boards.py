@@ -87,8 +87,8 @@ class Board:
         return await self._digest_under(self.options)
 
     async def _digest_under(self, options: BoardOptions) -> str:
-        pairs = await self.context.reading(standings.fetch_whole_boards, self.options).load(self.group.row_id)
-        return board_digest(Kind.GROUP.id(self.group.digest), options, pairs or ())
+        group = (self.group.row_id, self.group.digest)
+        return await self.context.loader(_digests, self.options, options).load(group) or ""
 
     @field_with(cost=50, reads="ComparisonGroup.label ComparisonGroup.digest")
     async def citation(self, format: Style = CitationFormat.TEXT, accessed_at: AccessedAt = None) -> str:
@@ -169,7 +169,11 @@ async def _slices(
 ) -> dict[int, Slice[Standing]]:
     projection = _run_reader(context, options).projection
     boards = await standings.fetch_standings(context.session, wanted, options, window, projection)
-    return {group: _slice(context, board, options) for group, board in boards.items()}
+    slices = {}
+    for group, board in boards.items():
+        slices[group] = _slice(context, board, options)
+        await context.budget.pause()
+    return slices
 
 
 def _run_reader(context: Context, options: BoardOptions) -> rows.Reader[runs.Run]:
@@ -204,6 +208,20 @@ def _slice(context: Context, board: standings.Standings, options: BoardOptions) 
         return page[index][VALUE], -page[index][LEVEL], nodes[index].run.observed_at, nodes[index].run.digest
 
     return Slice(nodes, position_at, board.page.has_more)
+
+
+async def _digests(
+    context: Context, wanted: list[tuple[int, str]], options: BoardOptions, stated: BoardOptions
+) -> dict[tuple[int, str], str]:
+    """`stated` are the options that the digest covers, and `options` those by which the board is read."""
+    boards = await context.reading(standings.fetch_whole_boards, options).load_many(
+        [row for row, _ in wanted]
+    )
+    digests = {}
+    for group, pairs in zip(wanted, boards, strict=True):
+        digests[group] = board_digest(Kind.GROUP.id(group[1]), stated, pairs or ())
+        await context.budget.pause()
+    return digests
 
 
 async def _metric_names(context: Context, _: list[Any]) -> dict[None, list[str]]:

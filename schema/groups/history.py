@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 from datetime import datetime
 from typing import NamedTuple
 
@@ -118,12 +117,12 @@ async def _histories(context: Context, subjects: list[_Subject]) -> dict[_Subjec
         raise LimitReached(
             "These histories are too long to work out at once. Ask for fewer, or use `rankAsOf`."
         )
-    return await asyncio.to_thread(
-        lambda: {
-            subject: list(history.rank_history(subject.run, subject.value, *timelines[subject.group]))
-            for subject in subjects
-        }
-    )
+    histories: dict[_Subject, list[history.RankChange]] = {subject: [] for subject in subjects}
+    for subject, changes in histories.items():
+        for change in history.replay(subject.run, subject.value, *timelines[subject.group]):
+            changes += [change] if change else []
+            await context.budget.pause()
+    return histories
 
 
 def _work(timeline: Timeline) -> int:

@@ -12,7 +12,8 @@ from hypothesis_graphql import queries
 from strawberry.extensions import FieldExtension
 
 from kernelrank.db.connections.session import Session
-from kernelrank.schema.execution import Service, compiled, unrolling
+from kernelrank.schema import budget
+from kernelrank.schema.execution import Service, unrolling
 from support.generated_queries import assert_same_answer, embellished, stock_answer
 from support.toy_schema import toy_schema
 
@@ -107,10 +108,11 @@ async def test_a_null_for_a_required_argument_is_the_clients_error(toy, query):
     assert [error["extensions"]["code"] for error in answer["errors"]] == ["BAD_USER_INPUT"]
 
 
-@pytest.mark.parametrize("time_slice", [compiled.TIME_SLICE, 0])
+@pytest.mark.parametrize("time_slice", [budget.FIRST_SLICE, 0])
 @pytest.mark.parametrize("rows", [2, 500])
 async def test_each_wave_is_one_statement_however_many_rows(toy, statements, monkeypatch, rows, time_slice):
-    monkeypatch.setattr(compiled, "TIME_SLICE", time_slice)
+    monkeypatch.setattr(budget, "FIRST_SLICE", time_slice)
+    monkeypatch.setattr(budget, "LATER_SLICE", time_slice)
     query = (
         f"{{ numbers(first: {rows}) {{ nodes {{ square {{ value }} neighbours {{ square {{ id }} }} }} }} }}"
     )
@@ -130,7 +132,8 @@ async def test_aliased_root_fields_share_one_statement(toy, statements):
 
 
 async def test_a_long_response_gives_other_requests_turns(toy, monkeypatch):
-    monkeypatch.setattr(compiled, "TIME_SLICE", 0)
+    monkeypatch.setattr(budget, "FIRST_SLICE", 0)
+    monkeypatch.setattr(budget, "LATER_SLICE", 0)
     long = asyncio.create_task(toy.query("{ numbers(first: 500) { nodes { value } } }"))
     for _ in range(100):
         await asyncio.sleep(0)

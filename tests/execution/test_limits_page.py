@@ -25,7 +25,11 @@ def figure_for(words: str) -> int:
 
 
 def test_the_page_gives_each_limit():
-    assert {name: FIGURES[name.title()] for name in asdict(Limits())} == asdict(Limits())
+    defaults = asdict(Limits())
+    seconds = [defaults.pop("server_seconds"), defaults.pop("database_seconds")]
+    for budget in (*(f"{each} s" for each in seconds), f"{defaults.pop('response_bytes') // 2**20} MiB"):
+        assert f"| {budget} |" in PAGE
+    assert {name: FIGURES[name.title()] for name in defaults} == defaults
     fixed = {
         "Characters in a query": limits.MAX_CHARACTERS,
         "Lines": limits.MAX_LINES,
