@@ -6,11 +6,14 @@ from contextlib import ExitStack, contextmanager
 from typing import TypeVar
 
 from ..api.settings import Settings, read_settings
+from ..catalog.errors import Invalid
 from ..db.cluster import default_data_dir, private_cluster
+from ..db.connections.opening import Connector
+from ..db.connections.url import CantConnect, Unusable
 from ..db.database import open_database
 from ..db.migrate import database_beside, migrate
 from ..schema.context import Catalog
-from .terminal import occasional_remarks
+from .terminal import occasional_remarks, remark
 
 T = TypeVar("T")
 
@@ -44,6 +47,17 @@ def run_on(settings: Settings, work: Callable[[Catalog], Awaitable[T]]) -> T:
             return await work(settings.catalog_on(database))
 
     return asyncio.run(migrated_work())
+
+
+async def check_replicas(settings: Settings) -> None:
+    """Refuse a replica that can never be used. One that is only away may come back."""
+    for number, url in enumerate(settings.replica_urls, 1):
+        try:
+            (await Connector(url, {}).open()).terminate()
+        except Unusable as error:
+            raise Invalid(f"Replica {number}: {error}") from error
+        except CantConnect as error:
+            remark(f"Replica {number}: {error}")
 
 
 def with_catalog(work: Callable[[Catalog], Awaitable[T]], *, demo: bool = False) -> T:

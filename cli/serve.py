@@ -15,7 +15,7 @@ from ..ingest.inputs import opened
 from ..ingest.options import ReadOptions
 from ..ingest.publish import publish
 from ..schema.context import Catalog
-from .catalog import located, run_on
+from .catalog import check_replicas, located, run_on
 from .importing import import_documents, show_summary
 from .terminal import show
 
@@ -36,6 +36,7 @@ def serve(
         raise Invalid("Give files or --demo, not both: made-up results never share a catalog with yours.")
 
     async def fill(catalog: Catalog) -> str | None:
+        await check_replicas(settings)
         if documents:
             show_summary(await import_documents(catalog, documents, ReadOptions()))
         if not demo:

@@ -6,7 +6,8 @@ from contextvars import ContextVar
 
 from .connections.catalog_version import VersionProbe
 from .connections.listener import Listener
-from .connections.pool import CONNECT_SECONDS, Pool
+from .connections.opening import CONNECT_SECONDS
+from .connections.pool import Pool
 from .connections.replicas import Replicas
 
 _primary_only = ContextVar("primary_only", default=False)

@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 import asyncpg
 
 from ..catalog.columns import DERIVED
-from ..catalog.errors import KernelrankError, Unavailable
+from ..catalog.errors import KernelrankError
 from . import derived, directions
-from .connections.pool import Connection
+from .connections.opening import Connection, Connector
 from .importing.groups import label_all_groups
 
 _LOCK = int.from_bytes(b"kernelrk")
@@ -57,16 +57,7 @@ async def migrate(url: str, report: Callable[[str], None] = lambda step: None) -
 
 
 async def _connect(url: str) -> Connection:
-    try:
-        return await asyncpg.connect(url, timeout=15)
-    except (
-        OSError,
-        ValueError,
-        asyncpg.PostgresError,
-        asyncpg.InterfaceError,
-        asyncpg.TargetServerAttributeNotMatched,
-    ) as error:
-        raise Unavailable(f"Can't connect to PostgreSQL: {str(error) or 'it did not answer'}.") from error
+    return await Connector(url, {}, seconds=15).open()
 
 
 async def _check_server(connection: Connection) -> None:

@@ -63,7 +63,8 @@ class VersionProbe:
         try:
             async with asyncio.timeout(self._patience):
                 if self._connection is None:
-                    self._connection = await self._pool.connect()
+                    # A pooler may have been restarted in another mode.
+                    self._connection = await self._pool.connect(check_again=True)
                 (row,) = await self._connection.fetch("SELECT version, changed_at FROM catalog_state")
         except Exception as error:
             self._disconnect()

@@ -5,7 +5,8 @@ from collections.abc import AsyncGenerator
 from contextlib import suppress
 
 from ..writes import CHANGE_CHANNEL
-from .pool import CONNECT_SECONDS, Pool
+from .opening import CONNECT_SECONDS
+from .pool import Pool
 
 RECONNECT_SECONDS = 0.5
 # A connection that only listens would never learn that the network had dropped it.

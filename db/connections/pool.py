@@ -1,28 +1,31 @@
 """Connecting to PostgreSQL, and turning its outages into errors that users can act on."""
 
 import asyncio
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from time import monotonic
-from typing import Any, TypeAlias
+from typing import Any
 
 import asyncpg
 from asyncpg import Record
 
 from ...catalog.errors import TimedOut, Unavailable
+from .opening import Connection as Connection
+from .opening import Connector
+from .url import CantConnect
 
-Connection: TypeAlias = "asyncpg.Connection[Record]"
+logger = logging.getLogger(__name__)
 
 # Whom the running task works for. It is empty on the command line. It may hold a token, so never log it.
 current_client: ContextVar[str] = ContextVar("current_client", default="")
 
 # JIT compilation takes longer than any of our statements saves by it.
-SERVER_SETTINGS = {"application_name": "kernelrank", "jit": "off", "timezone": "UTC"}
+SERVER_SETTINGS = {"jit": "off", "timezone": "UTC"}
 # Low enough for search to forgive two swapped letters in a word of seven.
 SERVER_SETTINGS["pg_trgm.word_similarity_threshold"] = "0.45"
 
-CONNECT_SECONDS = 5
 CLOSE_SECONDS = 2
 # Firewalls forget a quiet connection without telling either end.
 MAX_IDLE_SECONDS = 240
@@ -64,13 +67,14 @@ class Pool:
 
     def __init__(self, url: str, *, size: int, statement_timeout: float) -> None:
         """`statement_timeout` is in seconds, and 0 turns it off."""
-        self._url = url
-        self._settings = {
+        settings = {
             **SERVER_SETTINGS,
             "statement_timeout": str(round(statement_timeout * 1000)),
             # The shorter limit tells a write that waits behind an import from one that is itself too slow.
             "lock_timeout": str(round(statement_timeout * 500)),
         }
+        self._connector = Connector(url, settings)
+        self._logged_failure: str | None = None
         self._places = asyncio.Semaphore(size)
         self._idle: list[tuple[Connection, float]] = []
         self._lent: set[Connection] = set()
@@ -78,12 +82,17 @@ class Pool:
         self._quick: dict[object, asyncio.TimerHandle] = {}
         self._retiring: set[asyncio.Task[None]] = set()
 
-    async def connect(self) -> Connection:
-        """A connection outside the pool, for the caller to close."""
+    async def connect(self, *, check_again: bool = False) -> Connection:
+        """A connection outside the pool, for the caller to close. Only the log says why there is none."""
         try:
-            return await asyncpg.connect(self._url, timeout=CONNECT_SECONDS, server_settings=self._settings)
-        except (OSError, asyncpg.PostgresError, asyncpg.TargetServerAttributeNotMatched) as error:
+            connection = await self._connector.open(check_again=check_again)
+        except CantConnect as error:
+            if str(error) != self._logged_failure:
+                self._logged_failure = str(error)
+                logger.warning("%s", error)
             raise Unavailable(AWAY) from error
+        self._logged_failure = None
+        return connection
 
     def acquire(self) -> "Lease":
         return Lease(self)

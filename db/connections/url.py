@@ -1,0 +1,121 @@
+"""Reading a libpq URL, of which asyncpg understands only a part."""
+
+import logging
+import os
+import re
+import ssl
+from dataclasses import dataclass
+from functools import cache
+from urllib.parse import parse_qsl, urlencode
+
+from ...catalog.errors import Unavailable
+
+logger = logging.getLogger(__name__)
+
+_READ_BY_ASYNCPG = {
+    *("host", "port", "dbname", "database", "user", "password", "passfile", "service"),
+    *("sslmode", "sslcert", "sslkey", "sslpassword", "sslrootcert", "sslcrl", "sslnegotiation"),
+    *("ssl_min_protocol_version", "ssl_max_protocol_version", "target_session_attrs", "krbsrvname", "gsslib"),
+}
+# Hints for other clients, and choices that change nothing here: text always travels as UTF-8.
+_IGNORED = {"pgbouncer", "supa", "client_encoding", "sslcompression", "fallback_application_name"}
+# What asyncpg can't do, each with the values that don't demand it.
+_UNSUPPORTED = {
+    "channel_binding": ("disable", "prefer"),
+    "gssencmode": ("disable", "prefer"),
+    "gssdelegation": ("0",),
+    "load_balance_hosts": ("disable",),
+    "requiressl": ("0",),
+    "sslcertmode": ("allow",),
+    "sslsni": ("1",),
+    **dict.fromkeys(("hostaddr", "replication", "require_auth", "requirepeer", "ssl", "sslcrldir"), ()),
+}
+_TCP_OPTIONS = {
+    "keepalives_idle": "TCP_KEEPIDLE",
+    "keepalives_interval": "TCP_KEEPINTVL",
+    "keepalives_count": "TCP_KEEPCNT",
+    "tcp_user_timeout": "TCP_USER_TIMEOUT",
+}
+# In `options`, a backslash keeps the next character, so that a value may hold a space.
+_OPTION_SETTING = re.compile(r"(?<!\S)(?:-c\s*|--)([\w.-]+)=((?:\\.|[^\s\\])*)")
+
+MALFORMED = "its URL is malformed. In a password, write / ? # @ and % as %2F %3F %23 %40 and %25"
+
+
+class CantConnect(Unavailable):
+    """For the operator only: it holds the server's own words, though never the password."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f"Can't connect to PostgreSQL: {reason.rstrip('.')}.")
+
+
+class Unusable(CantConnect):
+    """Waiting won't help: the URL must change."""
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """`settings` are for the server, and `tcp_options` are named as in the `socket` module."""
+
+    asyncpg_url: str
+    connect_seconds: int | None
+    keepalive: bool
+    tcp_options: dict[str, int]
+    settings: dict[str, str]
+
+
+@cache
+def read_url(url: str) -> Target:
+    """A parameter that libpq doesn't have is taken for a setting, which the server refuses if it is none."""
+    base, _, query = url.partition("?")
+    try:
+        given = dict(parse_qsl(query, strict_parsing=True))
+    except ValueError:
+        raise Unusable(MALFORMED) from None
+    _settle_tls(given)
+    for name, harmless in _UNSUPPORTED.items():
+        if name in given and (value := given.pop(name)) not in harmless:
+            raise Unusable(f"its URL has {name}={value}, which kernelrank can't honour")
+    seconds, keepalive = _take_number(given, "connect_timeout"), _take_number(given, "keepalives")
+    tcp = {option: number for name, option in _TCP_OPTIONS.items() if (number := _take_number(given, name))}
+    options = given.pop("options", "")
+    settings = {
+        name.replace("-", "_"): re.sub(r"\\(.)", r"\1", value)
+        for name, value in _OPTION_SETTING.findall(options)
+    }
+    kept = {name: given.pop(name) for name in sorted(_READ_BY_ASYNCPG & given.keys())}
+    # What is no setting, such as `endpoint=…`, tells a host's proxy where to go, and must come at start-up.
+    if routing := _OPTION_SETTING.sub("", options).strip():
+        kept["options"] = routing
+    settings = {name.lower(): value for name, value in (settings | given).items() if name not in _IGNORED}
+    return Target(f"{base}?{urlencode(kept)}".rstrip("?"), seconds or None, keepalive != 0, tcp, settings)
+
+
+def _settle_tls(given: dict[str, str]) -> None:
+    if given.get("ssl") == "true":
+        del given["ssl"]
+        given.setdefault("sslmode", "require")
+    if given.get("channel_binding") == "require":
+        # Both keep out a server that poses as the real one.
+        logger.warning(
+            "The database's URL has channel_binding=require, which kernelrank can't do. "
+            "It verifies the server's certificate and name instead, as sslmode=verify-full does."
+        )
+        del given["channel_binding"]
+        given["sslmode"] = "verify-full"
+        given.setdefault("sslrootcert", os.environ.get("PGSSLROOTCERT") or "system")
+    if given.get("sslrootcert") == "system":
+        # Anyone can get a certificate from a public authority, so the name must be checked too.
+        if given.setdefault("sslmode", "verify-full") != "verify-full":
+            raise Unusable("its URL has sslrootcert=system, which needs sslmode=verify-full")
+        if (authorities := ssl.get_default_verify_paths().cafile) is None:
+            raise Unusable("this machine has no file of certificate authorities. Name one in sslrootcert")
+        given["sslrootcert"] = authorities
+
+
+def _take_number(given: dict[str, str], name: str) -> int | None:
+    if (text := given.pop(name, None)) is None:
+        return None
+    if not re.fullmatch(r"[0-9]{1,9}", text):
+        raise Unusable(f"its URL's {name} must be a whole number")
+    return int(text)
