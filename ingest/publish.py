@@ -41,7 +41,7 @@ async def publish(
 ) -> Summary:
     """Store all of the documents, or none. With no `publisher`, it is the operator who imports."""
     report = on_progress or (lambda _: None)
-    stream = await asyncio.to_thread(Stream, documents, options)
+    stream = await asyncio.to_thread(Stream, documents, options, skip_invalid=skip_invalid)
     summary, rows = stream.summary, Rows()
     try:
         async with pool.acquire() as connection, connection.transaction():

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import orjson
-from asyncpg import Record
 
 from ..catalog.manifests import parse_manifest
 from .documents import Document, Unreadable
@@ -12,13 +11,17 @@ from .items import Content, Remark
 from .options import ReadOptions
 from .readers import reader_for
 from .reading import KnownSuite, Reader, Reading, Stage
-from .summary import Summary
+from .summary import MOST_LISTED, Summary
 
 
 class Stream:
     """Yields what is to be stored. Problems, warnings and skipped records go to the summary."""
 
-    def __init__(self, documents: Sequence[Document], options: ReadOptions) -> None:
+    def __init__(
+        self, documents: Sequence[Document], options: ReadOptions, *, skip_invalid: bool = True
+    ) -> None:
+        """Unless invalid records are to be skipped, it ends once the summary can list no more of them."""
+        self._skip_invalid = skip_invalid
         self.summary = Summary()
         # True once part of a document could not be read at all, which refuses the import even with --skip-invalid.
         self.broken = False
@@ -36,7 +39,7 @@ class Stream:
     def needs_suites(self) -> bool:
         return any(reader.needs_suites for _, reader in self._documents)
 
-    def learn_suites(self, rows: Iterable[Record]) -> None:
+    def learn_suites(self, rows: Iterable[Iterable[str]]) -> None:
         for source, name, *manifests in rows:
             workload, operation = (
                 parse_manifest(orjson.loads(text), keep_unknown=True) for text in manifests
@@ -45,13 +48,16 @@ class Stream:
 
     def items(self, stage: Stage) -> Iterator[Content]:
         for document, reader in self._documents:
-            if reader.stage is stage:
+            if reader.stage is stage and not self.summary.cut_short:
                 # A shallow copy: what readers learn is still shared.
                 reading = replace(self._reading, options=document.options or self._reading.options)
                 try:
                     for item in reader.read(document, reading):
                         if isinstance(item, Remark):
                             self.summary.note(item)
+                            if self.summary.problem_count > MOST_LISTED and not self._skip_invalid:
+                                self.summary.cut_short = True
+                                return
                         else:
                             yield item
                 except Unreadable as error:

@@ -23,6 +23,8 @@ class Summary:
     warnings: list[str] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     problem_count: int = 0
+    # Reading ended at the first problem that could not be listed, so the others were not counted.
+    cut_short: bool = False
     # The digests of the runs, for a publisher only: an operator's import may hold millions.
     runs: list[str] = field(default_factory=list)
     # Those of the groups that a dry run touches.
@@ -44,6 +46,8 @@ class Summary:
             self.warnings.append(remark.message if room else "More warnings followed, which are not shown.")
 
     def problem_lines(self) -> list[str]:
+        if self.cut_short:
+            return [*map(str, self.problems), f"… and more. Reading stopped after {MOST_LISTED} errors."]
         unlisted = self.problem_count - len(self.problems)
         return [*map(str, self.problems), *([f"… and {unlisted:,} more."] if unlisted else [])]
 

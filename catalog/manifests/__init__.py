@@ -1,17 +1,19 @@
 """Manifests: checked against their kind, normalised, and named by the digest of their content."""
 
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any, Literal
 
 import orjson
-from pydantic import ValidationError, create_model
+from pydantic import create_model
 
 from ..digests import Json, digest_of
 from .conditions import BenchmarkProtocol, ExecutionEnvironment
-from .faults import Fault, ManifestError, dotted, explain, unstorable
+from .faults import MOST_FAULTS, Fault, ManifestError, unstorable
 from .fields import Metadata, Section, whole_nanoseconds
 from .results import BenchmarkRun, Latencies, RunStatus
 from .software import ImplementationRevision, SoftwareProject, Support
+from .validation import validate
 from .work import OperationSpec, WorkloadCase, WorkloadSuite
 
 __all__ = [
@@ -102,24 +104,22 @@ def _storable_text(body: Json) -> str:
     try:
         text = orjson.dumps(body, option=orjson.OPT_PASSTHROUGH_DATETIME).decode()
     except orjson.JSONEncodeError as error:
-        raise ManifestError(list(unstorable(body)) or [Fault("", str(error))]) from None
+        raise ManifestError(_unstorable(body) or [Fault("", str(error))]) from None
     # orjson writes NaN and the infinities as null.
-    if ("\\u0000" in text or "null" in text) and (faults := list(unstorable(body))):
+    if ("\\u0000" in text or "null" in text) and (faults := _unstorable(body)):
         raise ManifestError(faults)
     return text
 
 
+def _unstorable(body: Json) -> list[Fault]:
+    return list(islice(unstorable(body), MOST_FAULTS))
+
+
 def _validate(body: Json, keep_unknown: bool) -> tuple[str, ...]:
-    model = _MODELS[body["kind"]]
-    try:
-        model.model_validate(body)
-    except ValidationError as failure:
-        errors = failure.errors()
-        refused = [error for error in errors if not keep_unknown or error["type"] != "extra_forbidden"]
-        if faults := [explain(error, model) for error in refused[:100]] or list(unstorable(body)):
-            raise ManifestError(faults) from None
-        return tuple(dotted(error["loc"]) for error in errors)
-    return ()
+    _, unknown = validate(_MODELS[body["kind"]], body, allow_unknown=keep_unknown)
+    if unknown and (faults := _unstorable(body)):
+        raise ManifestError(faults)
+    return tuple(unknown)
 
 
 def _normalised(kind: str, spec: Json) -> Json:

@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 from ..errors import Invalid
 from .fields import PATTERNS
 
+MOST_FAULTS = 100
 UNSTORABLE_CHARACTER = re.compile("[\0\ud800-\udfff]")
 
 

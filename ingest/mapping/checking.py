@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from datetime import datetime
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator
-from pydantic import ValidationError as Mismatch
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainValidator
 
 from ...catalog.errors import Invalid
 from ...catalog.manifests import ManifestError
-from ...catalog.manifests.faults import dotted, explain
+from ...catalog.manifests.fields import FailFast
+from ...catalog.manifests.validation import validate
 from ..documents import Document
 from ..items import Item, Notice, Place, Problem
 from ..records import records
@@ -58,21 +58,16 @@ Time = Annotated[datetime, PlainValidator(_time)]
 Log = Annotated[str, PlainValidator(_any_text)]
 
 
-class Written(BaseModel):
+class Written(FailFast):
     """Programs gain fields, so an unknown one is only a warning. Fields typed `Any` are known and unused."""
 
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
 
     @classmethod
     def read(cls, record: Any, what: str) -> tuple[Self, list[Item]]:
-        try:
-            return cls.model_validate(record), []
-        except Mismatch as mismatch:
-            errors = mismatch.errors()
-        if faults := [explain(error, cls) for error in errors if error["type"] != "extra_forbidden"]:
-            raise ManifestError(faults[:20])
-        fields = (re.sub(r"\[\d+\]", "[]", dotted(error["loc"])) for error in errors[:100])
-        return cls.model_validate(record, extra="ignore"), [
+        written, unknown = validate(cls, record, allow_unknown=True)
+        fields = (re.sub(r"\[\d+\]", "[]", path) for path in unknown)
+        return written, [
             Notice(f"{what} has an unknown field, {field!r}, which was left out.") for field in fields
         ]
 

@@ -14,7 +14,7 @@ from ...catalog.errors import Invalid
 from ...catalog.grouping import GroupIdentity
 from ...catalog.instants import parse_instant
 from ...catalog.manifests import Manifest, ManifestError
-from ...catalog.manifests.faults import Fault, explain
+from ...catalog.manifests.faults import MOST_FAULTS, Fault, explain
 from ...catalog.manifests.fields import Digest
 from ...catalog.sources import Source
 from .. import items
@@ -93,7 +93,7 @@ class _Export:
             raise ManifestError([explain(detail, model) for detail in error.errors()[:20]]) from None
         return convert(row, place) + [
             Notice(f"The export's {table} have an unknown column, {column!r:.80}, which was left out.")
-            for column in sorted(row.unknown_columns())
+            for column in sorted(row.unknown_columns())[:MOST_FAULTS]
         ]
 
     def _start(self, row: rows.Start, place: Place) -> list[Item]:

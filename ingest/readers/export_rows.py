@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 from ...catalog.community import AttestationKind
 from ...catalog.errors import Invalid
 from ...catalog.instants import parse_instant
-from ...catalog.manifests.fields import Digest, Name, Natural, Slug, Token
+from ...catalog.manifests.fields import Digest, FailFast, Name, Natural, Slug, Token
 from ...catalog.references import ReferenceKind
 
 FORMAT_VERSION = 1
@@ -29,7 +29,7 @@ Text = Annotated[Prose, Field(max_length=2000)]
 Label = Annotated[Prose, Field(min_length=1, max_length=200)]
 
 
-class Row(BaseModel):
+class Row(FailFast):
     model_config = ConfigDict(alias_generator=to_camel, extra="allow", allow_inf_nan=False)
 
     # Columns that repeat the manifest, or that mean something only to the exporter.
@@ -75,7 +75,7 @@ class OperationRow(Row):
     unused = "family name schemaVersion slug supersedesId"
     semantic_digest: Digest
     manifest: Any
-    tags: list[Label] = []
+    tags: list[Label] = Field(default_factory=list)
 
 
 class AliasRow(Row):

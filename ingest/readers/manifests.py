@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 from typing import Any
 
 from cachetools import LRUCache
@@ -12,7 +13,7 @@ from cachetools import LRUCache
 from ...catalog import sol
 from ...catalog.digests import Json
 from ...catalog.manifests import Manifest, ManifestError, parse_manifest
-from ...catalog.manifests.faults import Fault
+from ...catalog.manifests.faults import MOST_FAULTS, Fault
 from ...catalog.manifests.fields import NAME
 from ..documents import Document
 from ..items import Implementation, Item, Notice, Operation, Place, Problem, Project, Run
@@ -105,10 +106,10 @@ def _refuse_unknown(record: Json, known: list[str]) -> None:
             name,
             f"unknown field; the nearest known one is `{difflib.get_close_matches(name, known, 1, 0)[0]}`",
         )
-        for name in (f"{key!s:.80}" for key in record if key not in known)
+        for name in islice((f"{key!s:.80}" for key in record if key not in known), MOST_FAULTS)
     ]
     if faults:
-        raise ManifestError(faults[:100])
+        raise ManifestError(faults)
 
 
 def _named_implementation(run: Manifest) -> list[Item]:

@@ -14,6 +14,7 @@ from urllib.parse import quote
 
 from pydantic import BaseModel, ValidationError
 
+from ...catalog.manifests.fields import FailFast
 from ..documents import Document
 from ..download import DownloadFailed
 from ..readers.sol.kernels import KNOWN_STACKS
@@ -35,11 +36,11 @@ class _Listed(BaseModel):
     submission_count: int | None = None
 
 
-class _KernelList(BaseModel):
+class _KernelList(FailFast):
     kernels: list[_Listed]
 
 
-class _Kernel(BaseModel):
+class _Kernel(FailFast):
     workloads: list[Any]
     gpu_types: list[str] | None = None
     submission_count: int | None = None
