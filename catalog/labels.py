@@ -144,9 +144,9 @@ def _named(rank: int, spec: Json) -> Facts:
             key = (rank - 1, str(best_known.index(path)), _KNOWN_BY[path])
         else:
             key = (rank, path, path.partition(".")[2].removeprefix("libraries.") or path)
-        # A harness's version goes by the last word of its name: "stack v1.1".
-        said_as = (spec["harness"]["name"].split() or [""])[-1] if path == "harness.version" else ""
-        facts[key] = f"{_plain(said_as or key[2])} {_plain(value)}"
+        # The version of a harness with a long name goes by that name's last word: "stack v1.1".
+        words = spec["harness"]["name"].split() if path == "harness.version" else []
+        facts[key] = f"{_plain(words[-1] if len(words) > 1 else key[2])} {_plain(value)}"
     return facts
 
 

@@ -36,8 +36,8 @@ def codes(response: dict) -> set[str]:
 
 @pytest.mark.parametrize("levels", [3, 4])
 async def test_pages_nested_through_groups_are_refused(varied, levels):
-    inner = "group { standings(first: 50) { nodes { run { " * (levels - 1) + "id" + " } } } }" * (levels - 1)
-    response = await varied.service.query(f"{{ runs(first: 50) {{ nodes {{ {inner} }} }} }}")
+    inner = "group { standings(first: 80) { nodes { run { " * (levels - 1) + "id" + " } } } }" * (levels - 1)
+    response = await varied.service.query(f"{{ runs(first: 80) {{ nodes {{ {inner} }} }} }}")
     assert codes(response) <= {"QUERY_TOO_COSTLY", "QUERY_TOO_DEEP"}
     assert "data" not in response
 

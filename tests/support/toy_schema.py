@@ -12,7 +12,7 @@ from strawberry.scalars import JSON
 from kernelrank.catalog.errors import Invalid, NotFound, Unavailable
 from kernelrank.db.database import open_database
 from kernelrank.schema.context import Catalog, Context, Info
-from kernelrank.schema.execution import Service
+from kernelrank.schema.execution import Limits, Service
 
 T = TypeVar("T")
 
@@ -224,4 +224,4 @@ toy_schema = strawberry.Schema(Query, Mutation, Subscription, types=[Word])
 @asynccontextmanager
 async def toy_service(url: str) -> AsyncIterator[Service]:
     async with open_database(url) as database:
-        yield Service(toy_schema, Catalog(database))
+        yield Service(toy_schema, Catalog(database), Limits(cost=200_000))
