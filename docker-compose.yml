@@ -4,6 +4,8 @@ services:
   api:
     build: .
     init: true
+    # Longer than the 20 s that requests get to finish. By default, Docker kills after 10 s.
+    stop_grace_period: 30s
     restart: unless-stopped
     environment:
       KERNELRANK_DATABASE_URL: postgresql://kernelrank@postgres/kernelrank

@@ -1,11 +1,13 @@
 """These need no engine: they read the Dockerfile and what `docker-compose config` prints."""
 
 import json
+import re
 import subprocess
 from urllib.parse import urlsplit
 
 import pytest
 
+from kernelrank.api.settings import Settings
 from support.shared_data import CHECKOUT
 from support.tools import require_tool
 
@@ -39,6 +41,11 @@ def test_the_api_waits_for_a_healthy_database_and_knows_how_to_log_in(compose):
         "POSTGRES_PASSWORD": PASSWORD,
     }
     assert api["environment"]["PGPASSWORD"] == PASSWORD
+
+
+def test_docker_waits_for_the_drain():
+    (seconds,) = re.findall(r"stop_grace_period: (\d+)s", (CHECKOUT / "docker-compose.yml").read_text())
+    assert int(seconds) > Settings.model_fields["shutdown_timeout"].default
 
 
 def test_the_image_does_not_run_as_root():
