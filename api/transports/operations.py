@@ -5,7 +5,7 @@ from contextlib import aclosing
 from typing import Any
 
 from ...catalog.errors import Unavailable
-from ...catalog.roles import Account
+from ...catalog.roles import Account, Action, may
 from ...schema.execution import Operation, Response, Service
 from ..guards.callers import Caller, Callers
 from ..guards.capacity import Capacity
@@ -21,6 +21,10 @@ class ReplicatedService(Service):
     async def execute(
         self, operation: Operation, variables: dict[str, Any] | None, viewer: Account | None
     ) -> Response:
+        # Reports raise no version, so nothing tells whether a replica has them.
+        if may(viewer, Action.READ_PRIVATE):
+            with self.catalog.database.without_replicas():
+                return await super().execute(operation, variables, viewer)
         response = await super().execute(operation, variables, viewer)
         if operation.kind == "query" and has_error(response, Unavailable.code):
             with self.catalog.database.without_replicas():

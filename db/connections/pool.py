@@ -25,6 +25,8 @@ current_client: ContextVar[str] = ContextVar("current_client", default="")
 SERVER_SETTINGS = {"jit": "off", "timezone": "UTC"}
 # Low enough for search to forgive two swapped letters in a word of seven.
 SERVER_SETTINGS["pg_trgm.word_similarity_threshold"] = "0.45"
+# A writer that has waited for a lock must see what was committed meanwhile, whatever the server's default.
+SERVER_SETTINGS["default_transaction_isolation"] = "read committed"
 
 CLOSE_SECONDS = 2
 # Firewalls forget a quiet connection without telling either end.

@@ -1,4 +1,8 @@
-"""Reports of a problem with a run. Anyone files them, and only maintainers read them."""
+"""Reports of a problem with a run. Anyone files them, and only maintainers read them.
+
+No public answer shows a report, so writing one takes no turn and raises no version: it neither waits behind
+an import nor empties a cache.
+"""
 
 from collections.abc import Sequence
 from uuid import UUID
@@ -8,11 +12,13 @@ from asyncpg import Record
 from ...catalog.community import REPORTS_PER_RUN_A_DAY, ReportReason, ReportState
 from ...catalog.errors import Conflict, LimitReached, NotFound
 from ...catalog.refs import Kind
+from ..connections.pool import Pool
 from ..connections.session import Session
 from ..reads.paging import Key, Listing
-from ..writes import Write
+from ..writes import transaction
 from . import audit
 
+_FILING_LOCK = int.from_bytes(b"rprt")
 _STATE = "coalesce(p.outcome, 'open')"
 _COLUMNS = f"""
     p.uuid, (SELECT digest FROM runs WHERE id = p.run_id) AS run, p.reason, p.detail, p.evidence_url, p.contact,
@@ -32,43 +38,49 @@ async def fetch(session: Session, uuids: Sequence[UUID]) -> dict[UUID, Record]:
 
 
 async def file(
-    write: Write, run: str, reason: ReportReason, detail: str, evidence_url: str | None, contact: str | None
+    pool: Pool, run: str, reason: ReportReason, detail: str, evidence_url: str | None, contact: str | None
 ) -> Record:
-    filed = await write.connection.fetchrow(
-        f"""
-        INSERT INTO reports AS p (run_id, created_at, reason, detail, evidence_url, contact)
-        SELECT r.id, $2, $3, $4, $5, $6 FROM runs r
-        WHERE r.digest = $1 AND $7 > (
-            SELECT count(*) FROM reports WHERE run_id = r.id AND created_at > $2::timestamptz - interval '24 hours'
+    async with transaction(pool) as connection:
+        # One run's reports are counted one at a time. A lock on the run's row would wait for an import that
+        # updates it. The foreign key's lock doesn't, because a run's id and digest never change.
+        await connection.execute("SELECT pg_advisory_xact_lock($1, hashtext($2))", _FILING_LOCK, run)
+        filed = await connection.fetchrow(
+            f"""
+            INSERT INTO reports AS p (run_id, created_at, reason, detail, evidence_url, contact)
+            SELECT r.id, date_trunc('milliseconds', statement_timestamp()), $2, $3, $4, $5 FROM runs r
+            WHERE r.digest = $1 AND $6 > (
+                SELECT count(*) FROM reports WHERE run_id = r.id AND created_at > now() - interval '24 hours'
+            )
+            RETURNING {_COLUMNS}
+            """,
+            run,
+            reason.value,
+            detail,
+            evidence_url,
+            contact,
+            REPORTS_PER_RUN_A_DAY,
         )
-        RETURNING {_COLUMNS}
-        """,
-        run,
-        write.at,
-        reason.value,
-        detail,
-        evidence_url,
-        contact,
-        REPORTS_PER_RUN_A_DAY,
-    )
     if filed is None:
         raise LimitReached(f"A run takes at most {REPORTS_PER_RUN_A_DAY} reports in 24 hours.", field="run")
     return filed
 
 
-async def close(write: Write, uuid: UUID | None, outcome: ReportState, note: str) -> Record:
-    connection = write.connection
-    closed = await connection.fetchrow(
-        f"UPDATE reports p SET outcome = $2, note = $3 WHERE uuid = $1 AND outcome IS NULL RETURNING {_COLUMNS}",
-        uuid,
-        outcome.value,
-        note,
-    )
-    if closed is None:
-        if earlier := await connection.fetchval("SELECT outcome FROM reports WHERE uuid = $1", uuid):
-            raise Conflict(f"The report is already {earlier}.", field="id")
-        raise NotFound("No report has this id.", field="id")
-    await audit.record(
-        connection, write.actor, f"report.{outcome.value}", Kind.REPORT.id(closed["uuid"].hex), note
-    )
+async def close(pool: Pool, actor: str, uuid: UUID | None, outcome: ReportState, note: str) -> Record:
+    async with transaction(pool) as connection:
+        closed = await connection.fetchrow(
+            f"""
+            UPDATE reports p SET outcome = $2, note = $3 WHERE uuid = $1 AND outcome IS NULL
+            RETURNING {_COLUMNS}
+            """,
+            uuid,
+            outcome.value,
+            note,
+        )
+        if closed is None:
+            if earlier := await connection.fetchval("SELECT outcome FROM reports WHERE uuid = $1", uuid):
+                raise Conflict(f"The report is already {earlier}.", field="id")
+            raise NotFound("No report has this id.", field="id")
+        await audit.record(
+            connection, actor, f"report.{outcome.value}", Kind.REPORT.id(closed["uuid"].hex), note
+        )
     return closed

@@ -9,6 +9,7 @@ from uuid import UUID
 
 import strawberry
 from asyncpg import Record
+from graphql import FieldNode, FragmentSpreadNode, InlineFragmentNode
 
 from ...catalog.community import SHORT_TEXT, Form, ReportReason, ReportState
 from ...catalog.refs import Kind
@@ -22,6 +23,7 @@ from ..common.node import Node
 from ..common.rows import find_all
 from ..common.user_errors import WRITE_COST, Reason, UserError, with_user_errors
 from ..context import Context, Info
+from ..execution import Operation
 from ..runs import run as runs
 
 
@@ -88,7 +90,19 @@ async def audit_entries_in(context: Context, rows: list[Record]) -> list[AuditEn
     ]
 
 
-ANONYMOUS = "(anonymous)"
+def writes_only_reports(operation: Operation) -> bool:
+    """Whether a mutation has nothing that could wait behind an import."""
+    unread, pending = dict(operation.fragments), [operation.definition.selection_set]
+    while pending:
+        for selection in pending.pop().selections:
+            if isinstance(selection, FieldNode):
+                if selection.name.value not in ("reportCreate", "reportClose", "__typename"):
+                    return False
+            elif isinstance(selection, InlineFragmentNode):
+                pending.append(selection.selection_set)
+            elif isinstance(selection, FragmentSpreadNode) and selection.name.value in unread:
+                pending.append(unread.pop(selection.name.value).selection_set)
+    return True
 
 
 @strawberry.enum(description="How a maintainer closes a report.")
@@ -154,8 +168,10 @@ class ReportMutations:
         with Form() as form:
             detail, url = form.text("detail", input.detail), form.evidence_url(input.evidence_url)
             contact = form.optional_text("contact", input.contact, SHORT_TEXT)
-        async with context.write(ANONYMOUS) as write:
-            filed = await reports.file(write, run.digest, input.reason, detail, url, contact)
+        await context.reset()
+        filed = await reports.file(
+            context.catalog.database.primary, run.digest, input.reason, detail, url, contact
+        )
         return ReportPayload(report=(await reports_in(context, [filed]))[0])
 
     @field_with(cost=WRITE_COST)
@@ -172,6 +188,7 @@ class ReportMutations:
         maintainer = require(context.viewer, Action.MODERATE)
         with Form() as form:
             note = form.text("note", note)
-        async with context.write(maintainer.name) as write:
-            closed = await reports.close(write, uuid_in(id, Kind.REPORT), outcome.value, note)
+        await context.reset()
+        primary, uuid = context.catalog.database.primary, uuid_in(id, Kind.REPORT)
+        closed = await reports.close(primary, maintainer.name, uuid, outcome.value, note)
         return ReportPayload(report=(await reports_in(context, [closed]))[0])

@@ -184,3 +184,14 @@ async def test_a_waiting_subscription_outlives_a_restart_of_the_primary(
             pass
         servers.writer.data(REINSTATE, {"run": runs[2]}, servers.token)
         assert (await socket.receive())["payload"]["data"]["events"]["kind"] == "RUN_REINSTATED"
+
+
+def test_a_maintainer_reads_a_report_that_the_replica_lacks(servers: Deployment, runs: list[str]) -> None:
+    report = f'reportCreate(input: {{run: "{runs[0]}", reason: OTHER, detail: "Illustrative."}})'
+    with replay_paused(servers.replica):
+        filed = servers.writer.data(f"mutation {{ {report} {{ report {{ id }} }} }}")["reportCreate"][
+            "report"
+        ]
+        newest = servers.reader.data("{ reports(first: 1) { nodes { id } } }", token=servers.token)
+        assert newest == {"reports": {"nodes": [filed]}}
+        assert servers.replica_serves(runs[0])

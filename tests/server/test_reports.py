@@ -1,0 +1,48 @@
+"""Reports stay out of the way of the catalog's writes and caches, and those out of theirs."""
+
+import asyncio
+
+from kernelrank.db.database import open_database
+from kernelrank.db.writes import writing
+from support.catalogs import api_on
+from support.serving import RANK
+
+FILE_REPORT = """mutation($run: String!) {
+    reportCreate(input: {run: $run, reason: OTHER, detail: "Illustrative."}) { report { id } userErrors { code } }
+}"""
+CLOSE = 'mutation($id: ID!) { reportClose(id: $id, outcome: RESOLVED, note: "Done.") { report { state } } }'
+# The columns that an import changes in stored runs.
+LOCK_RUNS = """
+    UPDATE runs SET project_id = project_id, attributed_at = attributed_at, reproducible_at = reproducible_at,
+        withdrawn = withdrawn, confirmations = confirmations
+    WHERE digest = $1"""
+
+
+def file_and_close(server, token, run):
+    filed = server.data(FILE_REPORT, {"run": run})["reportCreate"]["report"]
+    assert server.data(CLOSE, filed, token) == {"reportClose": {"report": {"state": "RESOLVED"}}}
+
+
+def test_a_report_empties_no_cache(server, token, runs):
+    for _ in range(2):
+        server.data(RANK, {"run": runs[0]})
+    hits = server.metric("kernelrank_response_cache_hits_total")
+    file_and_close(server, token, runs[0])
+    server.data(RANK, {"run": runs[0]})
+    assert server.metric("kernelrank_response_cache_hits_total") == hits + 1
+
+
+async def test_a_report_does_not_wait_behind_an_import_that_changes_its_run(server, served_url, token, runs):
+    async with open_database(served_url) as database, writing(database.primary, "an import") as write:
+        assert await write.connection.execute(LOCK_RUNS, runs[0]) == "UPDATE 1"
+        file_and_close(server, token, runs[0])
+
+
+async def test_reports_that_arrive_together_keep_to_the_daily_limit(served_url, runs):
+    async with api_on(served_url) as api:
+        for run in runs:
+            answers = await asyncio.gather(*(api.ask(FILE_REPORT, run=run) for _ in range(35)))
+            assert sum(answer["report"] is not None for answer in answers) == 20
+            assert {error["code"] for answer in answers for error in answer["userErrors"]} == {
+                "LIMIT_REACHED"
+            }
