@@ -7,6 +7,7 @@ from typing import Any
 from ...catalog.errors import Unavailable
 from ...catalog.roles import Account, Action, may
 from ...schema.execution import Operation, Response, Service
+from ...schema.trust.reports import writes_only_reports
 from ..guards.callers import Caller, Callers
 from ..guards.capacity import Capacity
 from .parameters import Call, CallPreparer
@@ -46,7 +47,8 @@ class OperationRunner:
         return call
 
     async def execute(self, call: Call, caller: Caller, log_fields: dict[str, object]) -> Response:
-        if call.operation.kind == "mutation":
+        # A report must not wait for a write slot, whose holders may be waiting behind an import.
+        if call.operation.kind == "mutation" and not writes_only_reports(call.operation):
             async with self.capacity.write_slot():
                 response = await self._service.execute(call.operation, call.variables, caller.account)
         else:

@@ -2,15 +2,24 @@
 
 import asyncio
 
+import pytest
+
 from kernelrank.db.database import open_database
 from kernelrank.db.writes import writing
+from kernelrank.schema.trust.reports import writes_only_reports
 from support.catalogs import api_on
-from support.serving import RANK
+from support.postgres import psql
+from support.server import eventually
+from support.serving import CHANGED, RANK, RETRACT, ask, client_for
 
 FILE_REPORT = """mutation($run: String!) {
     reportCreate(input: {run: $run, reason: OTHER, detail: "Illustrative."}) { report { id } userErrors { code } }
 }"""
 CLOSE = 'mutation($id: ID!) { reportClose(id: $id, outcome: RESOLVED, note: "Done.") { report { state } } }'
+RETRACTION = 'runRetract(run: "x", reason: "x") { __typename }'
+BLOCKED = (
+    "SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
+)
 # The columns that an import changes in stored runs.
 LOCK_RUNS = """
     UPDATE runs SET project_id = project_id, attributed_at = attributed_at, reproducible_at = reproducible_at,
@@ -36,6 +45,23 @@ async def test_a_report_does_not_wait_behind_an_import_that_changes_its_run(serv
     async with open_database(served_url) as database, writing(database.primary, "an import") as write:
         assert await write.connection.execute(LOCK_RUNS, runs[0]) == "UPDATE 1"
         file_and_close(server, token, runs[0])
+
+
+async def test_a_report_does_not_wait_behind_mutations_that_wait(cluster, server, served_url, token, runs):
+    async with open_database(served_url) as database, client_for(server, token) as client:
+        async with writing(database.primary, "an import"):
+            waiting = [asyncio.create_task(ask(client, RETRACT, run=run)) for run in runs]
+            await asyncio.to_thread(eventually, lambda: psql(cluster, served_url, BLOCKED) != "0")
+            await asyncio.to_thread(file_and_close, server, token, runs[0])
+            assert not any(mutation.done() for mutation in waiting)
+        assert [response.json()["data"] for response in await asyncio.gather(*waiting)] == [CHANGED] * 3
+
+
+@pytest.mark.parametrize(("inner", "expected"), [("__typename", True), (RETRACTION, False)])
+def test_a_fragment_cannot_hide_another_write_among_reports(api, inner, expected):
+    query = f"""mutation {{ reportClose(id: "x", outcome: RESOLVED, note: "x") {{ __typename }} ... {{ ...More }} }}
+        fragment More on Mutation {{ {inner} }}"""
+    assert writes_only_reports(api.service.prepare(query)) is expected
 
 
 async def test_reports_that_arrive_together_keep_to_the_daily_limit(served_url, runs):
