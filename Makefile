@@ -4,7 +4,7 @@
 #   make run FILES="a b"       import these files and serve them; ARGS="--port 8001" passes options
 #   make test                  run the tests; ARGS="-k rank" passes options
 #   make check                 lint, formatting, types and the direction of imports
-#   make bench-peer | bench-scale | bench-upgrade | bench-import | bench-memory
+#   make bench-peer | bench-scale | bench-upgrade | bench-import | bench-memory | bench-fairness | bench-against
 #                              ARGS="--help" lists the options; ARGS="--keep DIR" keeps the filled databases
 
 # A benchmark's last line is its result, so make must print nothing after it.
@@ -16,7 +16,7 @@ PIP_ZIPAPP_URL ?= https://bootstrap.pypa.io/pip/pip.pyz
 BIN := .venv/bin
 SOURCES := __init__.py api catalog cli db ingest schema
 
-.PHONY: run test check dev bench-peer bench-scale bench-upgrade bench-import bench-memory
+.PHONY: run test check dev bench-peer bench-scale bench-upgrade bench-import bench-memory bench-fairness bench-against
 
 run: .venv/has-kernelrank
 	@exec $(BIN)/kernelrank serve $(or $(FILES),--demo) $(ARGS)
@@ -48,6 +48,12 @@ bench-import: dev
 
 bench-memory: dev
 	@$(BIN)/python -m bench.memory $(ARGS)
+
+bench-fairness: dev
+	@$(BIN)/python -m bench.fairness $(ARGS)
+
+bench-against: dev
+	@$(BIN)/python -m bench.against $(ARGS)
 
 dev: .venv/has-dev-tools
 

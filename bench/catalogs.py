@@ -2,7 +2,8 @@
 
 Every size has one shape: a larger catalog has more operations and projects, and not larger ordinary
 groups. Two giant groups hold a tenth of the runs each. In one of them, and in about three ordinary groups
-in ten, overlapping intervals tie. A plain catalog has neither giant groups nor intervals.
+in ten, overlapping intervals tie. A plain catalog has neither giant groups nor intervals. A catalog of one
+group has only the giant without intervals.
 """
 
 from collections.abc import Iterator
@@ -84,10 +85,10 @@ class _Contest(NamedTuple):
     best_value: float
 
 
-def write_catalog(path: Path, runs: int, *, plain: bool = False) -> None:
+def write_catalog(path: Path, runs: int, *, plain: bool = False, one_group: bool = False) -> None:
     """An export with exactly this many runs, in the order in which they were observed."""
     with path.open("wb") as file:
-        for table, row in _Catalog(runs, plain).rows():
+        for table, row in _Catalog(runs, plain, one_group).rows():
             file.write(orjson.dumps({"table": table, "row": row}, option=orjson.OPT_APPEND_NEWLINE))
 
 
@@ -136,10 +137,11 @@ def _workload(operation: _Made, tokens: int, hidden: int, dtype: str) -> _Made:
 
 
 class _Catalog:
-    def __init__(self, runs: int, plain: bool) -> None:
+    def __init__(self, runs: int, plain: bool, one_group: bool) -> None:
         self._random = Random(7)
         self._runs = runs
         self._plain = plain
+        self._one_group = one_group
         self._projects = max(runs // _RUNS_PER_PROJECT, 5)
         self._numbers = count()
         self._protocols = {source: [_protocol(source, version) for version in "12"] for source in _SOURCES}
@@ -166,6 +168,9 @@ class _Catalog:
 
     def _contests(self) -> Iterator[tuple[_Contest, int]]:
         """Each with its number of implementations."""
+        if self._one_group:
+            yield self._contest(GIANT_WITHOUT_INTERVALS, "gemm", _SOURCES[0], 1, 1), self._runs
+            return
         random, giant = self._random, 0 if self._plain else self._runs // 10
         if giant:
             yield self._contest(GIANT_WITHOUT_INTERVALS, "gemm", _SOURCES[0], 1, 1), giant

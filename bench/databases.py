@@ -17,8 +17,8 @@ import asyncpg
 from kernelrank.db.cluster import Cluster, private_cluster
 
 from .catalogs import write_catalog
-from .release import release_in
-from .serving import CHECKOUT, CURRENT, MEGABYTE, Program, real_export
+from .release import RELEASE_COMMIT, commit_in
+from .serving import CURRENT, MEGABYTE, Program, real_export
 
 
 class Catalog(NamedTuple):
@@ -26,19 +26,27 @@ class Catalog(NamedTuple):
 
     runs: int | None = None
     plain: bool = False
+    one_group: bool = False
+    with_export: bool = False
 
     @property
     def name(self) -> str:
-        return f"{'plain' if self.plain else 'giants'}_{self.runs}" if self.runs else "export"
+        shape = "group" if self.one_group else "plain" if self.plain else "giants"
+        return f"{'export_and_' * self.with_export}{shape}_{self.runs}" if self.runs else "export"
 
     def __str__(self) -> str:
-        return f"{self.runs:,} illustrative runs" if self.runs else "KernelIndex's export"
+        if not self.runs:
+            return "KernelIndex's export"
+        made_up = f"{self.runs:,} illustrative runs" + " in one group" * self.one_group
+        return f"{EXPORT} and {made_up}" if self.with_export else made_up
 
     @contextmanager
     def file(self) -> Iterator[Path]:
+        """Of a catalog `with_export`, it holds only the illustrative runs."""
         if self.runs:
             with tempfile.TemporaryDirectory(prefix="kernelrank-bench-") as folder:
-                write_catalog(path := Path(folder, "illustrative.jsonl"), self.runs, plain=self.plain)
+                path = Path(folder, "illustrative.jsonl")
+                write_catalog(path, self.runs, plain=self.plain, one_group=self.one_group)
                 yield path
         elif export := real_export():
             yield export
@@ -96,7 +104,7 @@ class Databases:
 
     @property
     def release(self) -> Program:
-        return release_in(self.cluster.data.root)
+        return commit_in(self.cluster.data.root, RELEASE_COMMIT)
 
     def empty(self, name: str) -> str:
         self._drop(name)
@@ -114,9 +122,7 @@ class Databases:
     def copy_of_release(self, catalog: Catalog) -> str:
         """The copy takes the place of the catalog's current database."""
         self.fill_with_release(catalog)
-        self._drop(name := catalog.name)
-        self._administer(f"CREATE DATABASE {name} TEMPLATE release_{name} STRATEGY FILE_COPY")
-        return self.cluster.url(name)
+        return self._copy(f"release_{catalog.name}", catalog.name)
 
     def current(self, catalog: Catalog) -> str:
         """The catalog in this checkout's tables: as kept, or migrated from the release's, or imported."""
@@ -129,7 +135,26 @@ class Databases:
             return self.keep(catalog)
         print(f"Importing {catalog}…", file=sys.stderr)
         with catalog.file() as file:
+            if catalog.with_export:
+                self.current(EXPORT)
+                CURRENT.run(self._copy(EXPORT.name, catalog.name), "import", "--json", file)
+                return self.keep(catalog)
             return self.keep(catalog, timed_import(CURRENT, self.empty(catalog.name), file))
+
+    def for_commit(self, catalog: Catalog, commit: Program) -> str:
+        """The catalog in that commit's tables. If they are this checkout's, the database is the same."""
+        if (migrations := _digest_of_migrations(commit)) == _digest_of_migrations():
+            return self.current(catalog)
+        if not self._note(name := f"{catalog.name}_{migrations[:12]}").exists():
+            print(f"Filling the other commit's tables with {catalog}…", file=sys.stderr)
+            if self._note(f"release_{catalog.name}").exists():
+                commit.run(self._copy(f"release_{catalog.name}", name), "migrate")
+            else:
+                with catalog.file() as file:
+                    timed_import(commit, self.empty(name), file)
+            sql(self.cluster.url(name), "VACUUM ANALYZE")
+            self._note(name).write_text("{}")
+        return self.cluster.url(name)
 
     def keep(self, catalog: Catalog, imported: Import | None = None) -> str:
         """Note that the catalog's current database is whole, and do what autovacuum soon would."""
@@ -146,6 +171,11 @@ class Databases:
     def _note(self, name: str) -> Path:
         return self.cluster.data.root / f"{name}.json"
 
+    def _copy(self, original: str, name: str) -> str:
+        self._drop(name)
+        self._administer(f"CREATE DATABASE {name} TEMPLATE {original} STRATEGY FILE_COPY")
+        return self.cluster.url(name)
+
     def _drop(self, name: str) -> None:
         self._note(name).unlink(missing_ok=True)
         self._administer(f"DROP DATABASE IF EXISTS {name}")
@@ -154,8 +184,8 @@ class Databases:
         sql(self.cluster.url("postgres"), statement)
 
 
-def _digest_of_migrations() -> str:
-    files = sorted((CHECKOUT / "db" / "migrations").glob("[0-9]*"))
+def _digest_of_migrations(program: Program = CURRENT) -> str:
+    files = sorted((program.package / "db" / "migrations").glob("[0-9]*"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 

@@ -51,13 +51,18 @@ def succeeded(status: int, body: bytes) -> bool:
 
 
 def drive(
-    url: str, bodies: Iterable[bytes], *, connections: int = CONNECTIONS, check: Check = succeeded
+    url: str,
+    bodies: Iterable[bytes],
+    *,
+    connections: int = CONNECTIONS,
+    check: Check = succeeded,
+    source: str = "127.0.0.1",
 ) -> Load:
-    """POST each body once. For a timed round, pass `at_random(bodies, seconds)`."""
-    return uvloop.run(_drive(url, iter(bodies), connections, check))
+    """POST each body once, from the address `source`. For a timed round, pass `at_random(bodies, seconds)`."""
+    return uvloop.run(_drive(url, iter(bodies), connections, check, source))
 
 
-async def _drive(url: str, bodies: Iterator[bytes], connections: int, check: Check) -> Load:
+async def _drive(url: str, bodies: Iterator[bytes], connections: int, check: Check, source: str) -> Load:
     target, loop, latencies = urlsplit(url), asyncio.get_running_loop(), list[float]()
     assert target.hostname
     assert target.port
@@ -66,7 +71,9 @@ async def _drive(url: str, bodies: Iterator[bytes], connections: int, check: Che
     try:
         unconnected = iter(clients)
         for _ in clients:
-            await loop.create_connection(lambda: next(unconnected), target.hostname, target.port)
+            await loop.create_connection(
+                lambda: next(unconnected), target.hostname, target.port, local_addr=(source, 0)
+            )
         began = perf_counter()
         for client in clients:
             client.send_next()

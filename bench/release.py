@@ -1,4 +1,4 @@
-"""The last release, taken from the repository's history, to compare with and to upgrade from."""
+"""The last release or another commit, taken from the repository's history, to compare with or upgrade from."""
 
 import subprocess
 from pathlib import Path
@@ -8,14 +8,15 @@ from .serving import CHECKOUT, Program
 RELEASE_COMMIT = "4e873f8"
 
 
-def release_in(folder: Path) -> Program:
+def commit_in(folder: Path, revision: str) -> Program:
     """It runs with this checkout's Python and libraries."""
-    package = folder / f"release-{RELEASE_COMMIT}" / "kernelrank"
+    command = ["git", "rev-parse", "--quiet", "--verify", "--short=7", f"{revision}^{{commit}}"]
+    if not (commit := subprocess.run(command, cwd=CHECKOUT, capture_output=True, text=True).stdout.strip()):
+        raise SystemExit(f"This benchmark needs a clone whose history has commit {revision}.")
+    package = folder / f"commit-{commit}" / "kernelrank"
     if not (complete := package.with_name("complete")).exists():
-        archive = subprocess.run(["git", "archive", RELEASE_COMMIT], cwd=CHECKOUT, stdout=subprocess.PIPE)
-        if archive.returncode:
-            raise SystemExit(f"This benchmark needs a clone whose history has commit {RELEASE_COMMIT}.")
+        archive = subprocess.check_output(["git", "archive", commit], cwd=CHECKOUT)
         package.mkdir(parents=True, exist_ok=True)
-        subprocess.run(["tar", "-x", "-C", package], input=archive.stdout, check=True)
+        subprocess.run(["tar", "-x", "-C", package], input=archive, check=True)
         complete.touch()
     return Program(package.parent)

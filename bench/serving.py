@@ -59,9 +59,17 @@ class Program:
 
     folder: Path | None = None
 
+    @property
+    def package(self) -> Path:
+        return self.folder / "kernelrank" if self.folder else CHECKOUT
+
+    def environment(self, database_url: str, **settings: object) -> dict[str, str]:
+        return environment(database_url, **settings) | (
+            {"PYTHONPATH": str(self.folder)} if self.folder else {}
+        )
+
     def start(self, database_url: str, *arguments: str | Path, stdout: IO[bytes] | int) -> psutil.Popen:
-        env = environment(database_url) | ({"PYTHONPATH": str(self.folder)} if self.folder else {})
-        return psutil.Popen([KERNELRANK, *arguments], env=env, stdout=stdout)
+        return psutil.Popen([KERNELRANK, *arguments], env=self.environment(database_url), stdout=stdout)
 
     def run(self, database_url: str, *arguments: str | Path) -> Usage:
         """Memory is sampled, because a child's `ru_maxrss` starts at its parent's."""
@@ -109,6 +117,14 @@ class Server:
         """Of its largest process, which for kernelrank is the worker."""
         return max(int(process.memory_info().rss) for process in _family(self.pid))
 
+    def proportional_bytes(self) -> int:
+        """Of all its processes together, counting once the pages that they share. Linux only."""
+        total = 0
+        for process in _family(self.pid):
+            with suppress(psutil.NoSuchProcess):
+                total += process.memory_full_info().pss
+        return total
+
 
 @contextmanager
 def running(command: Sequence[str | Path], env: Mapping[str, str], cwd: Path = CHECKOUT) -> Iterator[Server]:
@@ -138,8 +154,12 @@ def _announced_url(process: subprocess.Popen[bytes], log: Path) -> str:
 
 
 @contextmanager
-def kernelrank_server(database_url: str, **settings: object) -> Iterator[Server]:
+def kernelrank_server(
+    database_url: str, *, program: Program = CURRENT, address_space: int | None = None, **settings: object
+) -> Iterator[Server]:
     """One worker, as shipped but for these settings. `response_cache=0` turns that cache off."""
     settings = {"data_dir": DOWNLOADS, "rate_limit": UNREACHABLE_RATE, **settings}
-    with running([KERNELRANK, "serve", "--port=0"], environment(database_url, **settings)) as server:
+    cap = ["sh", "-c", f'ulimit -v {address_space // 1024} && exec "$@"', "sh"] if address_space else []
+    command: list[str | Path] = [*cap, KERNELRANK, "serve", "--port=0"]
+    with running(command, program.environment(database_url, **settings)) as server:
         yield server

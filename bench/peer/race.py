@@ -1,6 +1,6 @@
 """Measuring servers on one question."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import cycle, islice
 from statistics import median
@@ -80,15 +80,19 @@ def check_agreement(race: Race) -> None:
                 raise SystemExit(f"The servers disagree: {difference}\n{body.decode()}")
 
 
-def run_race(race: Race, rounds: int, seconds: float, postmaster: int) -> None:
-    """The servers take turns, and in each round they draw the same targets."""
-    check_agreement(race)
-    for entrant in race.values():
+def take_turns(entrants: Sequence[Entrant], rounds: int, seconds: float, postmaster: int) -> None:
+    """In each round they draw the same targets."""
+    for entrant in entrants:
         drive(entrant.url, islice(cycle(entrant.bodies), SETTLING_REQUESTS))
         drive(entrant.url, at_random(entrant.bodies, seconds * WARMING_ROUNDS, seed=rounds))
     for number in range(rounds):
-        for entrant in list(race.values())[:: -1 if number % 2 else 1]:
+        for entrant in entrants[:: -1 if number % 2 else 1]:
             entrant.run_round(seconds, postmaster)
+
+
+def run_race(race: Race, rounds: int, seconds: float, postmaster: int) -> None:
+    check_agreement(race)
+    take_turns(list(race.values()), rounds, seconds, postmaster)
     for entrant in race.values():
         bodies = at_random(entrant.bodies, seconds, seed=rounds + 1)
         entrant.latencies_alone = drive(entrant.url, bodies, connections=1).latencies

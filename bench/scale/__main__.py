@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..databases import Catalog, add_keep_option, databases_in
 from ..questions import QUESTIONS
+from .admitted import refused_requests
 from .giants import time_far_ranks
 from .growth import growths
 from .plans import explainable
@@ -17,7 +18,7 @@ from .survey import survey
 from .survey_questions import questions
 from .writes import time_writes
 
-_PARTS = ("growth", "giants", "questions", "writes")
+_PARTS = ("growth", "giants", "questions", "admitted", "writes")
 
 
 def _options(arguments: Sequence[str] | None) -> argparse.Namespace:
@@ -39,14 +40,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
     options = _options(arguments)
     ratios: dict[str, float | None] = {}
     failed = []
-    catalogs = Catalog(options.runs // 10), Catalog(options.runs)
+    catalogs = [Catalog(options.runs // 10)] * ("growth" in options.only) + [Catalog(options.runs)]
     with databases_in(options.keep) as databases:
-        small_url, large_url = map(databases.current, catalogs)
-        small_import, large_import = imports = [databases.import_of(catalog) for catalog in catalogs]
+        *smaller_urls, large_url = map(databases.current, catalogs)
+        *smaller_imports, large_import = imports = [databases.import_of(catalog) for catalog in catalogs]
         for catalog, done in zip(catalogs, imports, strict=True):
             print(f"Imported {done}" if done else f"{catalog}, migrated from the release's")
         if "growth" in options.only:
-            with served(small_url, REPEATS) as small, served(large_url, REPEATS) as large:
+            with served(smaller_urls[0], REPEATS) as small, served(large_url, REPEATS) as large:
                 asked = [QUESTIONS[name] for name in options.questions]
                 ratios |= growths(asked, small, large, options.rounds, options.seconds)
         with served(explainable(large_url), options.repeats) as large:
@@ -55,8 +56,11 @@ def main(arguments: Sequence[str] | None = None) -> None:
             if "questions" in options.only:
                 wanted = [each for each in questions(large) if re.search(options.matching, each[0])]
                 failed = survey(large, wanted, databases.cluster.data.log, options.plans)
+            if "admitted" in options.only:
+                failed += refused_requests(large)
             if "writes" in options.only:
                 time_writes(large)
+    small_import = smaller_imports[0] if smaller_imports else None
     ratios["import_growth"] = (
         large_import.seconds_per_run / small_import.seconds_per_run if small_import and large_import else None
     )
