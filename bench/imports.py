@@ -5,7 +5,7 @@ import json
 from statistics import median
 from typing import NamedTuple
 
-from .databases import EXPORT, Catalog, Databases, Import, databases_in, timed_import
+from .databases import EXPORT, Catalog, Databases, Import, add_keep_option, databases_in, timed_import
 from .serving import CURRENT, MEGABYTE, real_export
 
 
@@ -39,8 +39,9 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=20_000, help="the larger size; the other is a tenth")
     parser.add_argument("--rounds", type=int, default=3, help="for each program and catalog")
     parser.add_argument("--generated-only", action="store_true", help="leave out the real export")
+    add_keep_option(parser)
     options = parser.parse_args()
-    with databases_in(None) as databases:
+    with databases_in(options.keep) as databases:
         real = None
         if options.generated_only or not real_export():
             print(f"{EXPORT} is {'left out' if options.generated_only else 'not beside the checkout'}.")

@@ -71,7 +71,7 @@ def empty_measurements(targets: Targets) -> Volley:
 
 def new_groups(targets: Targets, selection: str = "warnings") -> Volley:
     """A preview of 500 runs that each start a group, with 100 libraries"""
-    software = {"libraries": {f"library-{number}": "1.0" for number in range(100)}}
+    software = {"libraries": {f"library_{number}": "1.0" for number in range(100)}}
     environment = {**targets.environment, "spec": {**targets.environment["spec"], "software": software}}
     kept = {name: targets.run["spec"][name] for name in ("workloadDigest", "protocolDigest", "observedAt")}
     runs = [
@@ -118,8 +118,8 @@ def aliased_warnings(_: Targets) -> Volley:
     """A preview of 50 tables with 190 long column names, and 500 aliases of `warnings`"""
 
     def table(number: int) -> str:
-        names = ",".join(f"column_{number}_{column}_".ljust(100, "x") for column in range(190))
-        row = f"illustrative,ours,H100,2026-01-01,{number + 1}{',a' * 190}"
+        names = ",".join(f"column_{number}_{column}_".ljust(60, "x") for column in range(190))
+        row = f"illustrative,ours,H100,2026-01-01,{number + 1}{',1' * 190}"
         return f"operation,implementation,gpu,date,median_us,{names}\n{row}\n"
 
     return Volley(

@@ -77,7 +77,8 @@ async def test_a_heavy_request_is_answered_or_clearly_refused_and_the_worker_liv
 @needs_shared_data
 def test_500_of_ligers_groups_are_answered_with_their_standings(empty_database_url):
     command("import", str(SHARED_DATA / "liger" / "all_benchmark_data.csv"), database_url=empty_database_url)
-    run = "run { name primary { display } implementation { name project { name } } }"
+    run = """run { digest name title status observedAt evidenceLevel permalink source { slug }
+                   primary { display } implementation { name project { name } } }"""
     standings = f"standings {{ nodes {{ rank tied value ratioToLeader {run} }} }}"
     query = f"{{ comparisonGroups(first: 500) {{ nodes {{ label rankedCount {standings} }} }} }}"
 
