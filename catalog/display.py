@@ -72,10 +72,10 @@ def workload_summary(kind: str, workload: Json) -> str:
     return " · ".join(f"{axis}={size}" for axis, size in sorted(workload["axes"].items())) or "one case"
 
 
-def correctness_summary(status: RunStatus, result: Json | None, labels: Json) -> str:
+def correctness_summary(status: RunStatus, result: Json | None, labels: Json | None = None) -> str:
     if status is not RunStatus.PASSED:
         return f"Did not pass: {status.value.replace('_', ' ')}."
-    if result is None and labels.get("correctness") == NOT_CHECKED:
+    if result is None and (labels or {}).get("correctness") == NOT_CHECKED:
         return "Its outputs were not checked."
     if result is None:
         return "Marked passed by the source; the correctness policy was not published."

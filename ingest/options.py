@@ -92,7 +92,7 @@ def _pairs(value: object) -> object:
     ]
 
 
-_Text = Annotated[str, BeforeValidator(_text), Field(min_length=1, max_length=2000)]
+_Text = Annotated[str, BeforeValidator(_text), Field(max_length=2000)]
 _Texts = Annotated[
     tuple[_Text, ...],
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
@@ -134,7 +134,7 @@ def options_from(given: Mapping[str, Any], where: str = "") -> ReadOptions:
         error = failure.errors()[0]
         cause = "there is no such option" if error["type"] == "extra_forbidden" else error["msg"].lower()
         raise Invalid(f"{where}{dotted(error['loc'])}: {cause}.") from None
-    checked["timezone"] = checked["timezone"] and _zone(checked["timezone"])
+    checked["timezone"] = None if checked["timezone"] is None else _zone(checked["timezone"])
     checked["settings"] = dict(checked["settings"])
     return ReadOptions(**checked)
 
