@@ -18,7 +18,6 @@ from ..catalog.errors import Invalid
 from ..db.cluster import default_data_dir
 from ..db.connections.pool import Pool
 from ..db.database import Database
-from ..schema.execution import Service
 from ..schema.root import schema
 from . import pages
 from .exchange import Exchange
@@ -32,7 +31,7 @@ from .monitoring.metrics import Metrics, RouteKind
 from .settings import MIB, Settings
 from .transports.event_stream import EventStreams
 from .transports.http import HttpTransport
-from .transports.operations import OperationRunner, ReplicatedService
+from .transports.operations import CostedService, OperationRunner, ReplicatedService
 from .transports.response_cache import ResponseCache
 from .transports.websocket import GraphQLSocket
 
@@ -118,9 +117,9 @@ def _database(settings: Settings) -> Database:
     return Database(primary, replicas)
 
 
-def _service(settings: Settings, database: Database) -> Service:
+def _service(settings: Settings, database: Database) -> CostedService:
     catalog = settings.catalog_on(database)
-    return (ReplicatedService if settings.replica_urls else Service)(schema, catalog, settings.limits)
+    return (ReplicatedService if settings.replica_urls else CostedService)(schema, catalog, settings.limits)
 
 
 def _site(routes: list[BaseRoute], lifespan: Lifespan[Starlette]) -> Starlette:

@@ -1,12 +1,23 @@
-"""uvicorn's HTTP protocol, with limits on the size of a request's head and on the time that it takes."""
+"""uvicorn's protocols, with limits on a request's head, and a way to see what a WebSocket has yet to send."""
 
 import asyncio
 
 import httptools
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol, RequestResponseCycle
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 MAX_HEAD_BYTES = 128 * 1024
 HEAD_SECONDS = 30
+# An ASGI extension, whose `wait` returns once the client has taken what it was sent, or has left.
+DRAINED = "kernelrank.drained"
+
+
+class DrainingSocketProtocol(WebSocketsSansIOProtocol):
+    """uvicorn buffers a message of any size, and ASGI has no way to ask when it has left."""
+
+    async def run_asgi(self) -> None:
+        self.scope["extensions"][DRAINED] = {"wait": self.writable.wait}
+        await super().run_asgi()
 
 
 class BoundedHttpProtocol(HttpToolsProtocol):

@@ -27,6 +27,7 @@ class Reason(Enum):
     UNSUPPORTED_MEDIA_TYPE = "UNSUPPORTED_MEDIA_TYPE", 415
     RATE_LIMITED = "RATE_LIMITED", 429
     TOO_MANY_SUBSCRIPTIONS = "TOO_MANY_SUBSCRIPTIONS", 429
+    SHARE_EXCEEDED = "SHARE_EXCEEDED", 429
     INTERNAL_SERVER_ERROR = "INTERNAL_SERVER_ERROR", 500
     OVERLOADED = "OVERLOADED", 503
     UNAVAILABLE = Unavailable.code, 503
@@ -62,6 +63,14 @@ class Refusal(KernelrankError):
         if self.code == Unauthenticated.code:
             headers["www-authenticate"] = 'Bearer error="invalid_token"'
         return headers
+
+
+def overloaded() -> Refusal:
+    return Refusal(Reason.OVERLOADED, "The server has too much to do. Try again shortly.")
+
+
+def share_exceeded(message: str) -> Refusal:
+    return Refusal(Reason.SHARE_EXCEEDED, message)
 
 
 def refusal_for(error: Exception) -> Refusal:

@@ -20,7 +20,7 @@ from .app import App
 from .guards.rate_limit import RateLimit
 from .monitoring.logs import structured_logging
 from .monitoring.metrics import Metrics
-from .protocol import BoundedHttpProtocol
+from .protocol import BoundedHttpProtocol, DrainingSocketProtocol
 from .settings import Settings
 
 logger = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class _WorkerServer(uvicorn.Server):
             app,
             loop="uvloop",
             http=BoundedHttpProtocol,
-            ws="websockets-sansio",
+            ws=DrainingSocketProtocol,
             ws_max_size=settings.max_body_bytes,
             ws_per_message_deflate=False,
             lifespan="on",

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from contextvars import ContextVar
 from datetime import datetime
 from typing import Annotated
 
@@ -29,6 +30,19 @@ from .trust import attestations
 
 _BATCH = 100
 _RETRY_SECONDS = 1
+
+
+class Pace:
+    """When a subscription may read a batch or build an event. This one never waits, and a server sets its own."""
+
+    async def begin_turn(self) -> None:
+        """Wait until the subscription may work."""
+
+    def end_turn(self) -> None:
+        """Let the next one work. Whoever consumes an event calls this once it is built."""
+
+
+current_pace: ContextVar[Pace] = ContextVar("current_pace")
 
 
 @input_type
@@ -101,6 +115,7 @@ async def follow(
     context: Context, wanted: EventFilter | None, after: str | None
 ) -> AsyncGenerator[Event, None]:
     """A subscriber is only a position in the log, so a slow one holds nothing but its own batch."""
+    pace = current_pace.get(Pace())
     listing = await listing_of(context, wanted)
     position = cursors.decode(listing.name, listing.keys, after) or (await events.latest_id(context.session),)
     await context.reset()
@@ -109,20 +124,22 @@ async def follow(
             more = True
             while more:
                 try:
-                    batch, position, more = await _next_batch(context, wanted, position)
+                    batch, position, more = await _next_batch(context, pace, wanted, position)
                 except Unavailable:
                     # The listener may never have noticed, and would then not wake us before the next write.
                     await asyncio.sleep(_RETRY_SECONDS)
                     continue
                 for event in batch:
+                    await pace.begin_turn()
                     yield event
                     await context.reset()
 
 
 async def _next_batch(
-    context: Context, wanted: EventFilter | None, after: Position
+    context: Context, pace: Pace, wanted: EventFilter | None, after: Position
 ) -> tuple[list[Event], Position, bool]:
     """The events, where they end in the log, and whether more follow."""
+    await pace.begin_turn()
     try:
         # Resolved each time, for the group or project to follow may not exist yet.
         listing = await listing_of(context, wanted)
@@ -134,6 +151,7 @@ async def _next_batch(
         )
         return await events_in(context, page.items), end, page.has_more
     finally:
+        pace.end_turn()
         await context.reset()
 
 

@@ -9,8 +9,9 @@ from starlette.types import Scope
 
 from ...catalog.errors import Unauthenticated
 from ...catalog.roles import Account
-from ...db.connections.pool import Pool
+from ...db.connections.pool import Pool, current_client
 from ...db.trust.accounts import authenticate
+from .capacity import TimedRequest
 from .rate_limit import RateLimit
 
 _BEARER = re.compile(r"\s*bearer +([!-~]{1,512})\s*", re.IGNORECASE | re.ASCII)
@@ -33,10 +34,11 @@ class Callers:
         self._primary = primary
         self._rate_limit = rate_limit
 
-    async def admit(self, address: str, authorization: str | None) -> Caller:
-        """Count one request, and find the account that an `Authorization` header stands for."""
+    async def admit(self, address: str, authorization: str | None, timed: TimedRequest) -> Caller:
+        """Count one request, find the account that an `Authorization` header stands for, and work for that client."""
         if authorization is None:
             self._rate_limit.spend(address)
+            current_client.set(address)
             return Caller(address)
         # Counted apart from the address's other requests, so that those can't lock out a valid token.
         guesses = f"wrong tokens from {address}"
@@ -46,11 +48,17 @@ class Callers:
                 raise Unauthenticated("The Authorization header must read `Bearer <token>`.")
             caller = Caller(address, bearer[1])
             self.count(caller)
+            # Made-up tokens must not each get a share, nor a valid one wait behind the address's slow reads.
+            look_ups = f"token look-ups from {address}"
+            current_client.set(look_ups)
+            timed.start(look_ups)
             await self.confirm(caller)
+            timed.pause()
         except Unauthenticated:
             self._rate_limit.spend(guesses)
             self._rate_limit.spend(address)
             raise
+        current_client.set(caller.client)
         return caller
 
     def count(self, caller: Caller) -> None:

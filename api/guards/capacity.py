@@ -1,4 +1,4 @@
-"""The limits on one worker's concurrent requests, writes and subscriptions, and on a request's time."""
+"""What one worker takes on at once, each client's share of that, and the limit on a request's time."""
 
 import asyncio
 from collections import Counter
@@ -7,29 +7,62 @@ from contextlib import asynccontextmanager, contextmanager
 from time import monotonic
 
 from ...catalog.errors import Unavailable
-from ...db.connections.pool import BUSY
+from ...db.connections.pool import BUSY, outside_share
+from ...db.connections.shares import Shares
 from ..monitoring.metrics import Gauge, Metrics
-from ..refusals import Reason, Refusal
+from ..refusals import Reason, Refusal, overloaded, share_exceeded
 from ..settings import Settings
+from .backlog import Backlog
 
 SWEEP_SECONDS = 0.1
 # A cancelled task may wait again as it cleans up, for instance to roll back on a server that has hung.
 CLEAN_UP_SECONDS = 1
 
+# A smaller body is not counted, for uvicorn buffers as much before anybody reads it.
+SMALL_BODY_BYTES = 64 * 1024
+# The bodies in memory may together take this many times the limit for one.
+BODIES_IN_ALL, BODIES_EACH = 16, 4
+# The sum of the costs of the operations that execute at once.
+COST_IN_ALL, COST_EACH = 400_000, 100_000
+# So a client runs at most 32 cheap operations at once, and the costliest leaves room for a few of them.
+LEAST_WEIGHT, MOST_WEIGHT = COST_EACH // 32, COST_EACH * 3 // 4
+DOWNLOADS_IN_ALL = 4
 
-def overloaded() -> Refusal:
-    return Refusal(Reason.OVERLOADED, "The server has too much to do. Try again shortly.")
+
+def weight_of(cost: int) -> int:
+    return LEAST_WEIGHT if cost < LEAST_WEIGHT else min(cost, MOST_WEIGHT)
 
 
 class Capacity:
     def __init__(self, settings: Settings, metrics: Metrics) -> None:
         self.settings = settings
         self.timed: set[TimedRequest] = set()
-        self.running: set[TimedRequest] = set()
+        self.running: dict[TimedRequest, str] = {}
+        self.running_for: dict[str, int] = {}
         self.metrics = metrics
         self._subscriptions: Counter[str] = Counter()
         self._subscribed = 0
-        self._writers = asyncio.Semaphore(max(1, settings.pool_size // 4))
+        writers = max(1, settings.pool_size // 4)
+        self._writers = Shares(writers, each=(writers + 1) // 2)
+        body = settings.max_body_bytes
+        self.bodies = Shares(BODIES_IN_ALL * body, each=BODIES_EACH * body)
+        self.executing = Shares(COST_IN_ALL, each=COST_EACH)
+        self.event_turns = Shares(settings.max_subscriptions, each=1)
+        self.downloads = Shares(DOWNLOADS_IN_ALL, each=1)
+        self.backlog = Backlog()
+
+    def execute_now(self, client: str, weight: int) -> bool:
+        """Takes `weight` of `executing`, unless the client would have to wait."""
+        return not self.backlog.is_behind(client) and self.executing.take_now(client, weight)
+
+    async def wait_to_execute(self, client: str, weight: int) -> None:
+        """Takes `weight` of `executing`. A client that reads nothing holds none of it while it waits."""
+        while True:
+            await self.backlog.until_caught_up(client)
+            await self.executing.take(client, weight)
+            if not self.backlog.is_behind(client):
+                return
+            self.executing.give_back(client, weight)
 
     async def enforce_deadlines(self) -> None:
         """Checks all requests periodically, which is cheaper than a timer for each."""
@@ -42,17 +75,18 @@ class Capacity:
                     request.interrupt()
 
     @asynccontextmanager
-    async def write_slot(self) -> AsyncIterator[None]:
+    async def write_slot(self, client: str) -> AsyncIterator[None]:
         """Limits concurrent mutations, which could otherwise fill the pool while they wait for an import."""
         try:
             async with asyncio.timeout(self.settings.statement_timeout):
-                await self._writers.acquire()
+                await self._writers.take(client)
         except TimeoutError:
             raise Unavailable(BUSY) from None
         try:
-            yield
+            with outside_share():
+                yield
         finally:
-            self._writers.release()
+            self._writers.give_back(client)
 
     @contextmanager
     def subscription(self, client: str) -> Iterator[None]:
@@ -93,15 +127,27 @@ class TimedRequest:
         self._capacity.timed.add(self)
         return self
 
-    def start(self) -> None:
+    def start(self, client: str) -> None:
         """Count as a running request. Call this once the body has arrived, so that slow senders don't count."""
-        if len(self._capacity.running) >= self._capacity.settings.max_concurrent_requests:
+        capacity = self._capacity
+        most, own = capacity.settings.max_concurrent_requests, capacity.running_for.get(client, 0)
+        if len(capacity.running) >= most:
             raise overloaded()
-        self._capacity.running.add(self)
+        if 2 * own >= most:
+            raise share_exceeded(f"A client may have {own} requests in progress. Wait for their answers.")
+        capacity.running[self] = client
+        capacity.running_for[client] = own + 1
+
+    def pause(self) -> None:
+        """Stop counting as a running request. The time limit still holds."""
+        capacity = self._capacity
+        client = capacity.running.pop(self, None)
+        if client is not None and (others := capacity.running_for.pop(client) - 1):
+            capacity.running_for[client] = others
 
     def finish(self) -> None:
         self._capacity.timed.discard(self)
-        self._capacity.running.discard(self)
+        self.pause()
 
     def interrupt(self) -> None:
         self.deadline = monotonic() + CLEAN_UP_SECONDS

@@ -3,24 +3,22 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from time import perf_counter
+from traceback import clear_frames
 
 from starlette.requests import ClientDisconnect
 from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
-from ...db.connections.pool import current_client
 from ..exchange import Exchange
 from ..monitoring.logs import record_request
 from ..monitoring.metrics import RouteKind
 from ..refusals import Reason, Refusal, refusal_for
 from ..transports.replies import refusal_reply
 from .callers import Callers
-from .capacity import Capacity, TimedRequest, overloaded
+from .capacity import SMALL_BODY_BYTES, Capacity, TimedRequest
 
 Handler = Callable[[Exchange], Awaitable[None]]
 
-# Bodies that are still arriving may together take this many times the limit for one.
-BODIES_IN_MEMORY = 16
 # Clients that ask again the moment they are refused would leave no time for the requests that were let in.
 OVERLOAD_PAUSE_SECONDS = 0.25
 CLIENT_LEFT = 499  # As nginx logs it.
@@ -32,56 +30,62 @@ class HttpGuard:
         self._capacity = capacity
         self._metrics = capacity.metrics
         self._max_body = capacity.settings.max_body_bytes
-        self._buffered = 0
 
     async def serve(
         self, route: RouteKind, handler: Handler, scope: Scope, receive: Receive, send: Send
     ) -> None:
         began = perf_counter()
-        exchange = Exchange(scope, receive, send, TimedRequest(self._capacity))
+        exchange = Exchange(scope, receive, send, TimedRequest(self._capacity), self._capacity.backlog)
         headers = exchange.headers
         try:
             with exchange.timed:
-                if b"content-length" in headers or b"transfer-encoding" in headers:
-                    exchange.body = await self._read_body(int(headers.get(b"content-length", 0)), receive)
-                exchange.timed.start()
                 authorization = headers.get(b"authorization")
                 exchange.caller = await self._callers.admit(
                     exchange.caller.address,
                     None if authorization is None else authorization.decode("latin-1"),
+                    exchange.timed,
                 )
-                current_client.set(exchange.caller.client)
+                if b"content-length" in headers or b"transfer-encoding" in headers:
+                    exchange.body = await self._read_body(exchange, receive)
+                exchange.timed.start(exchange.caller.client)
                 await handler(exchange)
         except ClientDisconnect:
             pass
         except Exception as error:
-            await self._refuse(route, exchange, refusal_for(error))
+            refusal = refusal_for(error)
+            clear_frames(error.__traceback__)  # They may hold a large response that was refused.
+            await self._refuse(route, exchange, refusal)
         finally:
+            self._drop_body(exchange)
             method, path, status = scope["method"], scope["path"], exchange.status or CLIENT_LEFT
             record_request(
                 self._metrics, route, method, path, status, began, exchange.caller, exchange.log_fields
             )
 
-    async def _read_body(self, declared: int, receive: Receive) -> bytes:
+    async def _read_body(self, exchange: Exchange, receive: Receive) -> bytes:
+        """A large body is read on only when there is room for all of it, which it keeps until the request ends."""
+        declared = int(exchange.headers.get(b"content-length", 0))
         if declared > self._max_body:
             raise self._too_large()
         body = bytearray()
-        try:
-            while True:
-                message = await receive()
-                if message["type"] == "http.disconnect":
-                    raise ClientDisconnect
-                chunk = message.get("body", b"")
-                body += chunk
-                self._buffered += len(chunk)
-                if len(body) > self._max_body:
-                    raise self._too_large()
-                if not message.get("more_body"):
-                    return bytes(body)
-                if body and self._buffered > BODIES_IN_MEMORY * self._max_body:
-                    raise overloaded()
-        finally:
-            self._buffered -= len(body)
+        while True:
+            message = await receive()
+            if message["type"] == "http.disconnect":
+                raise ClientDisconnect
+            body += message.get("body", b"")
+            if len(body) > self._max_body:
+                raise self._too_large()
+            if len(body) > SMALL_BODY_BYTES and not exchange.body_room:
+                room = declared or self._max_body
+                await self._capacity.bodies.take(exchange.caller.client, room)
+                exchange.body_room = room
+            if not message.get("more_body"):
+                return bytes(body)
+
+    def _drop_body(self, exchange: Exchange) -> None:
+        if exchange.body_room:
+            self._capacity.bodies.give_back(exchange.caller.client, exchange.body_room)
+            exchange.body, exchange.body_room = b"", 0
 
     def _too_large(self) -> Refusal:
         return Refusal(Reason.BODY_TOO_LARGE, f"The request's body is over {self._max_body:,} bytes.")
@@ -90,8 +94,8 @@ class HttpGuard:
         exchange.log_fields["error"] = refusal.code
         if exchange.status:
             return  # The response has begun. uvicorn closes a connection whose response is unfinished.
-        if refusal.code == Reason.OVERLOADED.code:
-            exchange.body = b""
+        if refusal.code in (Reason.OVERLOADED.code, Reason.SHARE_EXCEEDED.code):
+            self._drop_body(exchange)
             await asyncio.sleep(OVERLOAD_PAUSE_SECONDS)
         if route is RouteKind.GRAPHQL:
             await exchange.reply(refusal_reply(refusal, exchange.headers))

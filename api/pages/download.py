@@ -36,7 +36,9 @@ async def board_csv(request: Request) -> Response:
         return (await query_object(request, "group", "board", **variables)).data
 
     options = options_in(request.query_params)
-    group, standings = await whole_board(read_page, options)
+    # A whole board is in memory at once, over many operations.
+    async with request.state.operations.capacity.downloads.holding(request.state.caller.client):
+        group, standings = await whole_board(read_page, options)
     text = io.StringIO()
     # Every text is quoted, so that a spreadsheet that splits at semicolons starts no cell inside one.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)

@@ -1,11 +1,10 @@
 """Server-sent events, in the "distinct connections" mode of the graphql-sse protocol."""
 
 import asyncio
-from contextlib import aclosing
 
 import orjson
 
-from ...schema.execution import RequestError, Response
+from ...schema.execution import RequestError
 from ..exchange import Exchange
 from ..refusals import refusal_for
 from .operations import OperationRunner
@@ -23,8 +22,8 @@ _COMMENT = b":\n\n"
 _COMPLETE = b"event: complete\ndata:\n\n"
 
 
-def _next(response: Response) -> bytes:
-    return b"event: next\ndata: %s\n\n" % orjson.dumps(response)
+def _next(response: bytes) -> bytes:
+    return b"event: next\ndata: %s\n\n" % response
 
 
 async def _begin(exchange: Exchange) -> None:
@@ -43,7 +42,8 @@ class EventStreams:
     def end_all(self) -> None:
         self._closing.set()
 
-    async def send_one(self, exchange: Exchange, response: Response) -> None:
+    async def send_one(self, exchange: Exchange, response: bytes) -> None:
+        exchange.check_room(len(response))
         await _begin(exchange)
         await _write(exchange, _next(response) + _COMPLETE, last=True)
 
@@ -51,10 +51,12 @@ class EventStreams:
         with self._operations.capacity.subscription(exchange.caller.client):
             exchange.log_fields["stream"] = True
             await _begin(exchange)
+            # A large event is written in pieces, and a comment must not come between them.
+            writing = asyncio.Lock()
             async with asyncio.TaskGroup() as group:
                 tasks = [
-                    group.create_task(self._forward(exchange, call)),
-                    group.create_task(_keep_open(exchange)),
+                    group.create_task(self._forward(exchange, call, writing)),
+                    group.create_task(_keep_open(exchange, writing)),
                     group.create_task(_until_the_client_leaves(exchange)),
                     group.create_task(self._closing.wait()),
                 ]
@@ -64,20 +66,23 @@ class EventStreams:
             # Without `complete` a client knows that the stream was cut short, and connects again.
             await _write(exchange, b"" if tasks[0].cancelled() else _COMPLETE, last=True)
 
-    async def _forward(self, exchange: Exchange, call: Call) -> None:
+    async def _forward(self, exchange: Exchange, call: Call, writing: asyncio.Lock) -> None:
+        async def deliver(response: bytes) -> None:
+            async with writing:
+                await _write(exchange, _next(response))
+
         try:
-            async with aclosing(self._operations.subscribe(call, exchange.caller)) as responses:
-                async for response in responses:
-                    await _write(exchange, _next(response))
+            await self._operations.subscribe(call, exchange.caller, deliver)
         except Exception as error:
             errors = (error if isinstance(error, RequestError) else refusal_for(error)).errors
             exchange.log_fields["error"] = errors[0]["extensions"]["code"]
-            await _write(exchange, _next({"errors": errors}))
+            await deliver(orjson.dumps({"errors": errors}))
 
 
-async def _keep_open(exchange: Exchange) -> None:
+async def _keep_open(exchange: Exchange, writing: asyncio.Lock) -> None:
     while True:
-        await _write(exchange, _COMMENT)
+        async with writing:
+            await _write(exchange, _COMMENT)
         await asyncio.sleep(HEARTBEAT_SECONDS)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 
+import orjson
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -76,8 +77,14 @@ class HttpTransport:
             exchange.log_fields["error"] = error.errors[0]["extensions"]["code"]
             response = {"errors": error.errors}
             if accepted.json is None:
-                await self._streams.send_one(exchange, response)
+                await self._streams.send_one(exchange, orjson.dumps(response))
                 return None
+        except Refusal as refusal:
+            if accepted.json is not None or refusal.code != Reason.PERSISTED_QUERY_NOT_FOUND.code:
+                raise
+            exchange.log_fields["error"] = refusal.code
+            await self._streams.send_one(exchange, orjson.dumps({"errors": refusal.errors}))
+            return None
 
         reply = await response_reply(response, accepted, get=get, private=private)
         if cache is not None and "errors" not in response and _is_cacheable(call):
@@ -89,14 +96,15 @@ class HttpTransport:
         call = self._operations.prepare(
             from_url(payload) if get else from_json(payload, "The body"), exchange.log_fields
         )
-        if get and call.operation.kind == "mutation":
+        exchange.mutates = call.operation.kind == "mutation"
+        if get and exchange.mutates:
             raise Refusal(Reason.METHOD_NOT_ALLOWED, "Send a mutation with POST.", allow="POST")
         return call
 
     async def _stream(self, exchange: Exchange, accepted: Accepts, call: Call) -> None:
         if call.operation.kind != "subscription":
-            response = await self._operations.execute(call, exchange.caller, exchange.log_fields)
-            await self._streams.send_one(exchange, response)
+            text = orjson.dumps(await self._operations.execute(call, exchange.caller, exchange.log_fields))
+            await self._streams.send_one(exchange, text)
         elif exchange.scope["method"] == "HEAD":
             raise Refusal(Reason.METHOD_NOT_ALLOWED, "Subscribe with GET or POST.", allow="GET, POST")
         elif accepted.stream:

@@ -1,22 +1,41 @@
 """Running operations for a caller, in the same way whatever the transport."""
 
-from collections.abc import AsyncGenerator
+import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from typing import Any
 
+import orjson
+
 from ...catalog.errors import Unavailable
 from ...catalog.roles import Account, Action, may
+from ...schema.events import Pace, current_pace
 from ...schema.execution import Operation, Response, Service
 from ...schema.trust.reports import writes_only_reports
 from ..guards.callers import Caller, Callers
-from ..guards.capacity import Capacity
+from ..guards.capacity import Capacity, weight_of
 from .parameters import Call, CallPreparer
 from .replies import has_error
 
 MAX_LOGGED_NAME = 100
 
 
-class ReplicatedService(Service):
+class CostedService(Service):
+    """Tells an operation's cost before it runs."""
+
+    def check(self, call: Call) -> int:
+        """The cost. Raises RequestError as `execute` would."""
+        return self._admit(call.operation, call.variables)[1]
+
+    def cost_of(self, call: Call) -> int:
+        """Checks the variables only if the cost of these page sizes is not yet known."""
+        sizes = tuple(map((call.variables or {}).get, call.operation.page_variables))
+        if sizes and not all(type(size) is int for size in sizes):
+            return self.check(call)
+        return call.operation.costs.get(sizes) or self.check(call)
+
+
+class ReplicatedService(CostedService):
     """A query whose replica failed under it is run again, whole, on the primary."""
 
     async def execute(
@@ -33,8 +52,35 @@ class ReplicatedService(Service):
         return response
 
 
+class _Turns(Pace):
+    """One subscription's turns among those of its client."""
+
+    def __init__(self, capacity: Capacity, client: str, weight: int) -> None:
+        self._capacity = capacity
+        self._client = client
+        self._weight = weight
+        self._taken = False
+
+    async def begin_turn(self) -> None:
+        await self._capacity.event_turns.take(self._client)
+        try:
+            # Events that are at hand need no waiting, and would keep the loop from everybody else.
+            await asyncio.sleep(0)
+            await self._capacity.wait_to_execute(self._client, self._weight)
+        except BaseException:
+            self._capacity.event_turns.give_back(self._client)
+            raise
+        self._taken = True
+
+    def end_turn(self) -> None:
+        if self._taken:
+            self._taken = False
+            self._capacity.executing.give_back(self._client, self._weight)
+            self._capacity.event_turns.give_back(self._client)
+
+
 class OperationRunner:
-    def __init__(self, service: Service, callers: Callers, capacity: Capacity) -> None:
+    def __init__(self, service: CostedService, callers: Callers, capacity: Capacity) -> None:
         self.callers = callers
         self.capacity = capacity
         self._service = service
@@ -49,10 +95,9 @@ class OperationRunner:
     async def execute(self, call: Call, caller: Caller, log_fields: dict[str, object]) -> Response:
         # A report must not wait for a write slot, whose holders may be waiting behind an import.
         if call.operation.kind == "mutation" and not writes_only_reports(call.operation):
-            async with self.capacity.write_slot():
-                response = await self._service.execute(call.operation, call.variables, caller.account)
+            response = await self._execute_in_write_slot(call, caller)
         else:
-            response = await self._service.execute(call.operation, call.variables, caller.account)
+            response = await self._execute_in_share(call, caller)
         if "errors" in response:
             log_fields["error"] = response["errors"][0]["extensions"]["code"]
             # A mutation must report the writes that it made. A query's partial data is dropped.
@@ -60,17 +105,53 @@ class OperationRunner:
                 return _outage_response(response)
         return response
 
-    async def subscribe(self, call: Call, caller: Caller) -> AsyncGenerator[Response, None]:
-        """Events are read only as fast as the caller takes them. The rest wait in the database."""
+    async def _execute_in_write_slot(self, call: Call, caller: Caller) -> Response:
+        """Its response is never refused, so it starts only while the client keeps up with its responses."""
+        self._service.check(call)
+        backlog = self.capacity.backlog
+        while True:
+            await backlog.until_caught_up(caller.client)
+            async with self.capacity.write_slot(caller.client):
+                if not backlog.is_behind(caller.client):
+                    return await self._service.execute(call.operation, call.variables, caller.account)
+
+    async def _execute_in_share(self, call: Call, caller: Caller) -> Response:
+        client, weight = caller.client, weight_of(self._service.cost_of(call))
+        if not self.capacity.execute_now(client, weight):
+            self._service.check(call)  # Variables that are too large must not wait in memory.
+            await self.capacity.wait_to_execute(client, weight)
+        try:
+            return await self._service.execute(call.operation, call.variables, caller.account)
+        finally:
+            self.capacity.executing.give_back(client, weight)
+
+    async def subscribe(
+        self, call: Call, caller: Caller, deliver: Callable[[bytes], Awaitable[None]]
+    ) -> None:
+        """Events are read only as fast as `deliver` takes their JSON. The rest wait in the database."""
+        turns = _Turns(self.capacity, caller.client, weight_of(self._service.cost_of(call)))
+        current_pace.set(turns)
         responses = self._service.subscribe(call.operation, call.variables, caller.account)
-        async with aclosing(responses):
-            async for response in responses:
-                await self.callers.confirm(caller)
-                if has_error(response, Unavailable.code):
-                    # With this event's cursor, or a later one, the client would resume past what it lacks.
-                    yield _outage_response(response)
-                    return
-                yield response
+        try:
+            async with aclosing(responses):
+                async for response in responses:
+                    await self.callers.confirm(caller)
+                    turns.end_turn()  # A slow reader must not hold up its client's other subscriptions.
+                    if has_error(response, Unavailable.code):
+                        # With this event's cursor, or a later one, the client would resume past what it lacks.
+                        await deliver(orjson.dumps(_outage_response(response)))
+                        return
+                    await deliver(self._take_json(response, caller))
+        finally:
+            turns.end_turn()
+
+    def _take_json(self, response: Response, caller: Caller) -> bytes:
+        """Empties the event's data, which the suspended generators would keep until the next event."""
+        text = orjson.dumps(response)
+        if response.get("data"):
+            response["data"].clear()
+        self.capacity.backlog.check(caller.client, len(text))
+        return text
 
 
 def _outage_response(response: Response) -> Response:

@@ -1,8 +1,10 @@
 """GraphQL over WebSocket, by the graphql-transport-ws protocol."""
 
 import asyncio
-from contextlib import aclosing, suppress
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from enum import IntEnum
+from functools import partial
 from time import perf_counter
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,13 +14,14 @@ from starlette.responses import JSONResponse
 from starlette.types import Receive, Scope, Send
 from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
-from ...db.connections.pool import current_client
 from ...schema.execution import RequestError
+from ..guards.backlog import SMALL_RESPONSE_BYTES
 from ..guards.callers import Caller, address_of
-from ..guards.capacity import TimedRequest
+from ..guards.capacity import SMALL_BODY_BYTES, TimedRequest
 from ..monitoring.logs import begin_request, record_request
 from ..monitoring.metrics import RouteKind
-from ..refusals import Reason, Refusal, refusal_for
+from ..protocol import DRAINED
+from ..refusals import Reason, Refusal, refusal_for, share_exceeded
 from ..settings import Settings
 from .operations import OperationRunner
 from .parameters import bad_request, from_json
@@ -66,6 +69,8 @@ class GraphQLSocket:
         self._socket = WebSocket(scope, receive, send)
         self._caller = Caller(address_of(scope))
         self._running: dict[str, asyncio.Task[None]] = {}
+        self._draining: set[asyncio.Task[object]] = set()
+        self._received_size = 0  # Of the latest message.
 
     async def serve(self) -> None:
         began = perf_counter()
@@ -122,9 +127,7 @@ class GraphQLSocket:
 
     async def _identify(self, authorization: str | None) -> None:
         with TimedRequest(self._capacity) as timed:
-            timed.start()
-            self._caller = await self._callers.admit(self._caller.address, authorization)
-        current_client.set(self._caller.client)  # The tasks of the socket's operations inherit it.
+            self._caller = await self._callers.admit(self._caller.address, authorization, timed)
 
     async def _initialise(self) -> None:
         try:
@@ -149,7 +152,9 @@ class GraphQLSocket:
             frame = await self._socket.receive()
             if frame["type"] == "websocket.disconnect":
                 raise WebSocketDisconnect
-            match from_json(frame.get("text") or frame.get("bytes") or "", "The message"):
+            text = frame.get("text") or frame.get("bytes") or ""
+            self._received_size = len(text)
+            match from_json(text, "The message"):
                 case {"type": "ping" | "pong" as kind}:
                     self._callers.count(self._caller)
                     if kind == "ping":
@@ -182,15 +187,21 @@ class GraphQLSocket:
 
     async def _start(self, name: str, payload: dict[str, Any]) -> None:
         """Refuses in the reading task, so that reading pauses while a client takes none of its answers."""
+        bodies, client = self._capacity.bodies, self._caller.client
+        room = self._received_size if self._received_size > SMALL_BODY_BYTES else 0
         try:
             self._callers.count(self._caller)
             if len(self._running) >= (most := self._capacity.settings.max_subscriptions_per_client):
                 raise Refusal(Reason.TOO_MANY_SUBSCRIPTIONS, f"A socket may run {most} operations at once.")
+            if room and not bodies.take_now(client, room):
+                raise share_exceeded("Too many large messages are in progress. Wait for their answers.")
         except Refusal as refusal:
             self._record("WS", refusal.status, perf_counter(), {"error": refusal.code})
             await self._send({"type": "error", "id": name, "payload": refusal.errors})
         else:
             self._running[name] = asyncio.create_task(self._run(name, payload))
+            if room:
+                self._running[name].add_done_callback(lambda _: bodies.give_back(client, room))
 
     async def _run(self, name: str, payload: dict[str, Any]) -> None:
         began = perf_counter()
@@ -211,23 +222,38 @@ class GraphQLSocket:
             self._record("WS", status, began, log_fields)
 
     async def _answer(self, name: str, payload: dict[str, Any], log_fields: dict[str, object]) -> None:
-        response = None
+        client = self._caller.client
         with TimedRequest(self._capacity) as timed:
-            timed.start()
+            timed.start(client)
             await self._callers.confirm(self._caller)
             call = self._operations.prepare(payload, log_fields)
             if call.operation.kind != "subscription":
-                response = await self._operations.execute(call, self._caller, log_fields)
-        if response is not None:
-            await self._send({"type": "next", "id": name, "payload": response})
+                response = orjson.dumps(await self._operations.execute(call, self._caller, log_fields))
+        if call.operation.kind == "subscription":
+            with self._capacity.subscription(client):
+                log_fields["stream"] = True
+                await self._operations.subscribe(call, self._caller, partial(self._send_next, name))
             return
-        with self._capacity.subscription(self._caller.client):
-            log_fields["stream"] = True
-            async with aclosing(self._operations.subscribe(call, self._caller)) as responses:
-                async for response in responses:
-                    await self._send({"type": "next", "id": name, "payload": response})
+        if call.operation.kind == "query":
+            self._capacity.backlog.check(client, len(response))
+        await self._send_next(name, response)
 
-    async def _send(self, message: dict[str, object]) -> None:
+    async def _send_next(self, name: str, response: bytes) -> None:
+        message = {"type": "next", "id": name, "payload": orjson.Fragment(response)}
+        if len(response) <= SMALL_RESPONSE_BYTES:
+            return await self._send(message)
+        with ExitStack() as counted:
+            counted.enter_context(self._capacity.backlog.holding(self._caller.client, len(response)))
+            await self._send(message)
+            if drained := self._socket.scope.get("extensions", {}).get(DRAINED):
+                # The message stays in the server's buffer even if its operation is cancelled.
+                task, still_counted = asyncio.create_task(drained["wait"]()), counted.pop_all()
+                self._draining.add(task)
+                task.add_done_callback(self._draining.discard)
+                task.add_done_callback(lambda _: still_counted.close())
+        return None
+
+    async def _send(self, message: Mapping[str, object]) -> None:
         """Waits while the client is behind. If it has gone, the reading task finds out and ends the rest."""
         text = orjson.dumps(message).decode()
         with suppress(WebSocketDisconnect, RuntimeError):

@@ -14,12 +14,14 @@ from asyncpg import Record
 from ...catalog.errors import TimedOut, Unavailable
 from .opening import Connection as Connection
 from .opening import Connector
+from .shares import NOBODY, Shares
 from .url import CantConnect
 
 logger = logging.getLogger(__name__)
 
 # Whom the running task works for. It is empty on the command line. It may hold a token, so never log it.
-current_client: ContextVar[str] = ContextVar("current_client", default="")
+current_client: ContextVar[str] = ContextVar("current_client", default=NOBODY)
+_outside_share = ContextVar("outside_share", default=False)
 
 # JIT compilation takes longer than any of our statements saves by it.
 SERVER_SETTINGS = {"jit": "off", "timezone": "UTC"}
@@ -34,6 +36,7 @@ MAX_IDLE_SECONDS = 240
 
 # Short statements get through a few warm connections faster than through many that take turns on the processors.
 # So only this many are lent at once, not counting those that have been out for longer than QUICK_SECONDS.
+# One more is kept for a client that has none of them.
 MOST_QUICK, QUICK_SECONDS = 4, 0.02
 
 AWAY = "The database is unavailable. Try again shortly."
@@ -60,6 +63,16 @@ def explained_outages() -> Iterator[None]:
         raise Unavailable(AWAY) from error
 
 
+@contextmanager
+def outside_share() -> Iterator[None]:
+    """Within this, the task's connections don't count against its client, so it can hold two without a deadlock."""
+    token = _outside_share.set(True)
+    try:
+        yield
+    finally:
+        _outside_share.reset(token)
+
+
 class Pool:
     """Connections to one server, opened when first needed. Its outages raise `Unavailable`.
 
@@ -77,10 +90,10 @@ class Pool:
         }
         self._connector = Connector(url, settings)
         self._logged_failure: str | None = None
-        self._places = asyncio.Semaphore(size)
+        self._places = Shares(size, each=(size + 1) // 2)
         self._idle: list[tuple[Connection, float]] = []
-        self._lent: set[Connection] = set()
-        self._quick_places = asyncio.Semaphore(MOST_QUICK)
+        self._lent: dict[Connection, str] = {}
+        self._quick_places = Shares(MOST_QUICK + 1, each=MOST_QUICK)
         self._quick: dict[object, asyncio.TimerHandle] = {}
         self._retiring: set[asyncio.Task[None]] = set()
 
@@ -116,39 +129,40 @@ class Pool:
             return await connection.execute(sql, *args)
 
     async def take(self) -> Connection:
-        await self._places.acquire()
+        client = NOBODY if _outside_share.get() else current_client.get()
+        await self._places.take(client)
         try:
-            await self._quick_places.acquire()
+            await self._quick_places.take(client)
             if (connection := self._reusable()) is None:
-                self._quick_places.release()
+                self._quick_places.give_back(client)
                 connection = await self.connect()
             else:
                 later = asyncio.get_running_loop().call_later
-                self._quick[connection] = later(QUICK_SECONDS, self._end_quick, connection)
+                self._quick[connection] = later(QUICK_SECONDS, self._end_quick, connection, client)
         except BaseException:
-            self._places.release()
+            self._places.give_back(client)
             raise
-        self._lent.add(connection)
+        self._lent[connection] = client
         return connection
 
-    def _end_quick(self, connection: Connection) -> None:
+    def _end_quick(self, connection: Connection, client: str) -> None:
         if timer := self._quick.pop(connection, None):
             timer.cancel()
-            self._quick_places.release()
+            self._quick_places.give_back(client)
 
     def give_back(self, connection: Connection, error: BaseException | None = None) -> None:
         """Raises the explanation of `error`, the reason why the borrower stopped, if that was an outage."""
-        self._lent.remove(connection)
-        self._end_quick(connection)
+        client = self._lent.pop(connection)
+        self._end_quick(connection, client)
         lost = connection.is_closed()
         interrupted = error is not None and not isinstance(error, Exception)
         if lost or interrupted or connection.is_in_transaction():
-            task = asyncio.create_task(self._retire(connection))
+            task = asyncio.create_task(self._retire(connection, client))
             self._retiring.add(task)
             task.add_done_callback(self._retiring.discard)
         else:
             self._idle.append((connection, monotonic()))
-            self._places.release()
+            self._places.give_back(client)
         if lost and isinstance(error, (OSError, asyncpg.InterfaceError, asyncpg.InternalClientError)):
             raise Unavailable(AWAY) from error
         if isinstance(error, asyncpg.PostgresError):
@@ -174,12 +188,12 @@ class Pool:
             connection.terminate()
         return None
 
-    async def _retire(self, connection: Connection) -> None:
+    async def _retire(self, connection: Connection, client: str) -> None:
         """Its place stays taken until the server stops the statement, so abandoned work can't pile up."""
         try:
             await close_quietly(connection)
         finally:
-            self._places.release()
+            self._places.give_back(client)
 
 
 class Lease:

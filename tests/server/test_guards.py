@@ -163,9 +163,12 @@ async def test_overload_is_refused_first_and_what_was_let_in_ends_at_its_time_li
     strict: Server, served_url: str, runs: list[str]
 ) -> None:
     async with client_for(strict) as client:
-        client.headers.update(somebody())
+        body = {"query": RANK, "variables": {"run": runs[0]}}
         async with stalled(served_url):
-            asked = [asyncio.create_task(ask(client, RANK, run=runs[0])) for _ in range(PLACES + 3)]
+            asked = [
+                asyncio.create_task(client.post("/graphql", json=body, headers=somebody()))
+                for _ in range(PLACES + 3)
+            ]
             answers = [await answer for answer in asyncio.as_completed(asked)]
             assert strict.http.get("/healthz").status_code == 200
         outcomes = [(answer.status_code, code_of(answer)) for answer in answers]
