@@ -115,7 +115,7 @@ class Databases:
         if not self._note(name := f"release_{catalog.name}").exists():
             print(f"Importing {catalog} with the release…", file=sys.stderr)
             with catalog.file() as file:
-                timed_import(self.release, url := self.empty(name), file)
+                self.release.run(url := self.empty(name), "import", "--json", file)
             sql(url, "VACUUM ANALYZE")
             self._note(name).write_text("{}")
 
@@ -151,7 +151,7 @@ class Databases:
                 commit.run(self._copy(f"release_{catalog.name}", name), "migrate")
             else:
                 with catalog.file() as file:
-                    timed_import(commit, self.empty(name), file)
+                    commit.run(self.empty(name), "import", "--json", file)
             sql(self.cluster.url(name), "VACUUM ANALYZE")
             self._note(name).write_text("{}")
         return self.cluster.url(name)

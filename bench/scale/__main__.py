@@ -50,7 +50,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             with served(smaller_urls[0], REPEATS) as small, served(large_url, REPEATS) as large:
                 asked = [QUESTIONS[name] for name in options.questions]
                 ratios |= growths(asked, small, large, options.rounds, options.seconds)
-        with served(explainable(large_url), options.repeats) as large:
+        with explainable(large_url), served(large_url, options.repeats) as large:
             if "giants" in options.only:
                 time_far_ranks(large)
             if "questions" in options.only:

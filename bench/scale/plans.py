@@ -2,11 +2,12 @@
 
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import urlencode
 
+from ..databases import sql
 from .subject import Subject
 
 # A table with fewer rows than this is read whole in about a millisecond.
@@ -47,9 +48,17 @@ class Plans:
         )
 
 
-def explainable(database_url: str) -> str:
-    """Sessions with this URL load auto_explain, which does nothing until `plans_of` turns it on."""
-    return f"{database_url}?{urlencode(_SETTINGS)}"
+@contextmanager
+def explainable(database_url: str) -> Iterator[None]:
+    """Sessions that start in this block load auto_explain, which does nothing until `plans_of` turns it on."""
+    [(database,)] = sql(database_url, "SELECT quote_ident(current_database())")
+    try:
+        for name, value in _SETTINGS.items():
+            sql(database_url, f"ALTER DATABASE {database} SET {name} = '{value}'")
+        yield
+    finally:
+        for name in _SETTINGS:
+            sql(database_url, f"ALTER DATABASE {database} RESET {name}")
 
 
 def plans_of(work: Callable[[], object], subject: Subject, log: Path) -> Plans:
