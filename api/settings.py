@@ -9,6 +9,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ..catalog.errors import Invalid
 from ..db.database import Database
+from ..ingest.reading_process import ReadingLimits, ReadingProcesses
 from ..schema.context import DEFAULT_RERUN_TOLERANCE, DEFAULT_URL, Catalog
 from ..schema.execution import Limits
 
@@ -50,6 +51,7 @@ Seconds = Annotated[float, Field(gt=0, le=86_400)]
 Count = Annotated[int, Field(gt=0)]
 
 _LIMITS = Limits()
+_READING = ReadingLimits()
 
 
 class Settings(BaseSettings):
@@ -83,6 +85,10 @@ class Settings(BaseSettings):
     max_database_time: Seconds | None = None
     max_response_bytes: Count = int(_LIMITS.response_bytes)
 
+    max_reading_memory: int = Field(default=_READING.memory, ge=128)
+    max_reading_time: Seconds = _READING.seconds
+    reading_processes: Count = _READING.processes
+
     log_level: Annotated[Literal["info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     shutdown_timeout: Seconds = 20
 
@@ -99,7 +105,13 @@ class Settings(BaseSettings):
         )
 
     def catalog_on(self, database: Database) -> Catalog:
-        return Catalog(database, self.public_url or DEFAULT_URL, self.rerun_tolerance)
+        reading = ReadingLimits(self.max_reading_memory, self.max_reading_time, self.reading_processes)
+        return Catalog(
+            database,
+            self.public_url or DEFAULT_URL,
+            self.rerun_tolerance,
+            reading_processes=ReadingProcesses(reading),
+        )
 
 
 def read_settings() -> Settings:

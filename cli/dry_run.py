@@ -1,5 +1,6 @@
 """What `import --dry-run` shows: the role of each column, where each run would land, and the standings."""
 
+import asyncio
 from collections.abc import Sequence
 
 from ..catalog.digests import Json
@@ -8,10 +9,10 @@ from ..db.connections.session import Session
 from ..db.importing.standings import MOST_GROUPS
 from ..ingest.documents import Document
 from ..ingest.options import ReadOptions
-from ..ingest.preview import MOST_PREVIEWED
+from ..ingest.preview import MOST_PREVIEWED, preview
 from ..ingest.summary import Summary
 from ..schema.context import Catalog, Context
-from ..schema.intake import PreviewedRun, preview_of
+from ..schema.intake import PreviewedRun, previewed_runs
 from .terminal import show
 
 _READ_OF_GROUPS = frozenset(("groups", name) for name in ("id", "digest", "title", "label", "identity"))
@@ -20,8 +21,9 @@ _READ_OF_GROUPS = frozenset(("groups", name) for name in ("id", "digest", "title
 async def placements_of(catalog: Catalog, documents: Sequence[Document], options: ReadOptions) -> list[Json]:
     context = Context(catalog, Session(catalog.database.primary), None, _READ_OF_GROUPS)
     try:
-        results, _ = await preview_of(context, documents, options)
-        return [_placement(run) for run in results]
+        found = await preview(context.session, documents, options)
+        # Together, so that the runs share their statements.
+        return await asyncio.gather(*map(_placement, previewed_runs(context, found)))
     finally:
         await context.reset()
 
@@ -65,23 +67,21 @@ def show_dry_run(summary: Summary, placements: list[Json]) -> None:
         show(f"Only the first {MOST_GROUPS} groups are shown.")
 
 
-def _placement(run: PreviewedRun) -> Json:
-    nearest = run.nearest_group
+async def _placement(run: PreviewedRun) -> Json:
+    nearest, group = await run.nearest_group(), await run.group()
     return {
         "digest": run.digest,
         "title": run.title,
         "value": run.primary.display() if run.primary else None,
-        "group": {"id": run.group.id, "title": run.group.title, "label": run.group.label}
-        if run.group
-        else None,
-        "rank": run.rank,
-        "ratioToLeader": run.ratio_to_leader,
+        "group": {"id": group.id, "title": group.title, "label": group.label} if group else None,
+        "rank": await run.rank(),
+        "ratioToLeader": await run.ratio_to_leader(),
         "nearestGroup": {"id": nearest.id, "title": nearest.title, "label": nearest.label}
         if nearest
         else None,
         "differences": [
             {"section": item.section.name, "path": item.path, "run": item.run, "baseline": item.baseline}
-            for item in run.differences
+            for item in await run.differences()
         ],
     }
 

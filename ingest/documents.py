@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -67,9 +67,8 @@ class Document:
 
     @staticmethod
     def holding(name: str, text: str, limits: SizeLimits = SizeLimits()) -> "Document":
-        return Document(
-            name, lambda: io.BytesIO(text.encode(errors="surrogatepass")), limits, encoding="utf-8"
-        )
+        """It can be pickled."""
+        return Document(name, partial(_as_file, text), limits, encoding="utf-8")
 
     @cached_property
     def codec(self) -> str:
@@ -171,6 +170,10 @@ class Document:
             ) from None
         except OSError as error:
             raise Unreadable(Place(self.name), f"can't be read: {error.strerror or error}.") from None
+
+
+def _as_file(text: str) -> BinaryIO:
+    return io.BytesIO(text.encode(errors="surrogatepass"))
 
 
 def _chunks_of(file: BinaryIO) -> Iterator[bytes]:

@@ -3,16 +3,17 @@
 import asyncio
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import islice
 from uuid import UUID
 
 from asyncpg import Record
 
 from ..catalog.grouping import GroupIdentity, group_of, result_key
 from ..catalog.instants import parse_instant
-from ..catalog.manifests import Manifest, RunStatus
+from ..catalog.manifests import Manifest, RunStatus, stored_manifest
 from ..catalog.measurements import Measurement, primary_measurement, ratio
 from ..catalog.ranking import NO_INTERVAL, Interval, Ladder, interval_of, intervals_tie, ladder_of, sort_value
 from ..db.connections.session import Session
@@ -23,18 +24,25 @@ from .documents import Document
 from .options import ReadOptions
 from .publish import missing_condition
 from .reading import Stage
+from .reading_process import Parent, ReadingProcesses
 from .stream import Stream
 from .summary import Summary
 
 MOST_PREVIEWED = 500
+# Characters. A longer manifest would hold up the server while it is compared, so only its digest is.
+LONGEST_COMPARED = 128 * 1024
+_CANDIDATES_IN_A_PIECE = 100
 
 
 @dataclass(slots=True)
 class Candidate:
-    """`rank` is what it would have with all the others published too, in a group that exists."""
+    """`conditions` holds the digests of its protocol and environment. `place_in_groups` fills the last two."""
 
-    manifest: Manifest
+    digest: str
+    title: str
     place: items.Place
+    conditions: dict[str, str]
+    is_native: bool
     primary: Measurement | None
     group: GroupIdentity | None
     result_key: UUID | None
@@ -42,64 +50,6 @@ class Candidate:
     value: float | None
     rank: int | None = None
     ratio_to_leader: float | None = None
-
-
-@dataclass(slots=True)
-class Preview:
-    summary: Summary
-    candidates: dict[str, Candidate] = field(default_factory=dict)
-    manifests: dict[str, Manifest] = field(default_factory=dict)
-    # The kind of withdrawal that the documents make of each run.
-    withdrawn: dict[str, str] = field(default_factory=dict)
-
-    def take(self, content: Iterable[items.Content]) -> bool:
-        """False once it is full."""
-        for item in content:
-            if isinstance(item, items.Run):
-                if len(self.candidates) == MOST_PREVIEWED:
-                    self.summary.note(items.Notice(f"Only the first {MOST_PREVIEWED} runs are previewed."))
-                    return False
-                self.candidates.setdefault(item.manifest.digest, _candidate(item))
-            elif isinstance(item, items.Operation | Manifest):
-                manifest = item if isinstance(item, Manifest) else item.manifest
-                self.manifests[manifest.digest] = manifest
-            elif isinstance(item, items.Withdrawal) and item.lifted_at is None:
-                self.withdrawn[item.run] = item.kind
-        return True
-
-
-def _candidate(run: items.Run) -> Candidate:
-    spec = run.manifest.spec
-    primary = primary_measurement(spec)
-    group, value = group_of(spec, primary), sort_value(RunStatus(spec["status"]), primary)
-    observed_at = parse_instant(spec["observedAt"])
-    return Candidate(run.manifest, run.place, primary, group, result_key(spec, group), observed_at, value)
-
-
-async def preview(session: Session, documents: Sequence[Document], options: ReadOptions) -> Preview:
-    stream = await asyncio.to_thread(Stream, documents, options)
-    found = Preview(stream.summary)
-    for stage in Stage:
-        if stage is Stage.RESULTS and stream.needs_suites:
-            suites = await session.fetch(known_suites_sql(staged=False))
-            await asyncio.to_thread(stream.learn_suites, suites)
-        if not await asyncio.to_thread(found.take, stream.items(stage)):
-            break
-    await _drop_runs_without_conditions(session, found)
-    await _rank(session, found)
-    return found
-
-
-async def _drop_runs_without_conditions(session: Session, found: Preview) -> None:
-    refused = set()
-    for kind, table in (("protocol", tables.PROTOCOLS), ("environment", tables.ENVIRONMENTS)):
-        named = {digest: run.manifest.spec[f"{kind}Digest"] for digest, run in found.candidates.items()}
-        stored = await tables.fetch_manifests(session, list(set(named.values())), table)
-        for digest, condition in named.items():
-            if condition not in stored and condition not in found.manifests:
-                found.summary.note(missing_condition(found.candidates[digest].place, kind, condition))
-                refused.add(digest)
-    found.candidates = {digest: run for digest, run in found.candidates.items() if digest not in refused}
 
 
 @dataclass(slots=True)
@@ -112,7 +62,125 @@ class _Change:
     native_runs_joining: int = 0
 
 
-async def _rank(session: Session, found: Preview) -> None:
+@dataclass(slots=True, eq=False)
+class Preview:
+    summary: Summary = field(default_factory=Summary)
+    candidates: dict[str, Candidate] = field(default_factory=dict)
+    # The text of each manifest that the candidates' groups rest on, or None where it is too long to compare.
+    manifests: dict[str, str | None] = field(default_factory=dict)
+    # The kind of withdrawal that the documents make of each run.
+    withdrawn: dict[str, str] = field(default_factory=dict)
+    changes: defaultdict[str, _Change] = field(default_factory=lambda: defaultdict(_Change))
+
+    def take(self, content: Iterable[items.Content]) -> bool:
+        """False once it is full."""
+        for item in content:
+            if isinstance(item, items.Run):
+                if len(self.candidates) == MOST_PREVIEWED:
+                    self.summary.note(items.Notice(f"Only the first {MOST_PREVIEWED} runs are previewed."))
+                    return False
+                self.candidates.setdefault(item.manifest.digest, _candidate(item))
+            elif isinstance(item, items.Operation | Manifest):
+                manifest = item if isinstance(item, Manifest) else item.manifest
+                self.manifests[manifest.digest] = (
+                    manifest.text if len(manifest.text) <= LONGEST_COMPARED else None
+                )
+            elif isinstance(item, items.Withdrawal) and item.lifted_at is None:
+                self.withdrawn[item.run] = item.kind
+        return True
+
+    def forget_unused_manifests(self) -> None:
+        runs = self.candidates.values()
+        workloads = {run.group.workload for run in runs if run.group}
+        texts = filter(None, map(self.manifests.get, workloads))
+        used = workloads | {stored_manifest(text).spec.get("operationSpecDigest") for text in texts}
+        used.update(digest for run in runs for digest in run.conditions.values())
+        self.manifests = {digest: text for digest, text in self.manifests.items() if digest in used}
+
+
+def _candidate(run: items.Run) -> Candidate:
+    spec = run.manifest.spec
+    primary = primary_measurement(spec)
+    group = group_of(spec, primary)
+    return Candidate(
+        digest=run.manifest.digest,
+        title=run.manifest.title,
+        place=run.place,
+        conditions={kind: spec[f"{kind}Digest"] for kind in ("protocol", "environment")},
+        is_native="sourceNative" in spec,
+        primary=primary,
+        group=group,
+        result_key=result_key(spec, group),
+        observed_at=parse_instant(spec["observedAt"]),
+        value=sort_value(RunStatus(spec["status"]), primary),
+    )
+
+
+async def preview(session: Session, documents: Sequence[Document], options: ReadOptions) -> Preview:
+    """For the command line, which reads in its own process and goes on past invalid records."""
+    stream = await asyncio.to_thread(Stream, documents, options)
+    suites = await session.fetch(known_suites_sql(staged=False)) if stream.needs_suites else []
+    return await _checked(session, await asyncio.to_thread(_read, stream, lambda: suites))
+
+
+async def preview_sent(
+    session: Session, processes: ReadingProcesses, documents: Sequence[Document]
+) -> Preview:
+    """For a server: the documents are read in a child."""
+    pieces = await processes.run(
+        _send_preview, documents, lambda _: session.fetch(known_suites_sql(staged=False))
+    )
+    found = Preview()
+    async for piece in pieces:
+        found.summary = piece.summary
+        found.candidates |= piece.candidates
+        found.manifests |= piece.manifests
+        found.withdrawn |= piece.withdrawn
+    return await _checked(session, found)
+
+
+def _send_preview(parent: Parent, documents: Sequence[Document]) -> None:
+    """Runs in the child. Each piece is a part of the `Preview`, and the last has the summary."""
+    found = _read(Stream(documents, ReadOptions(), skip_invalid=False), parent.ask_for_suites)
+    candidates = iter(found.candidates.items())
+    while some := dict(islice(candidates, _CANDIDATES_IN_A_PIECE)):
+        parent.send(Preview(candidates=some))
+    for digest, text in found.manifests.items():
+        parent.send(Preview(manifests={digest: text}))
+    parent.send(Preview(found.summary.for_a_client(), withdrawn=found.withdrawn))
+
+
+def _read(stream: Stream, suites: Callable[[], Iterable[Iterable[str]]]) -> Preview:
+    found = Preview(stream.summary)
+    for stage in Stage:
+        if stage is Stage.RESULTS and stream.needs_suites:
+            stream.learn_suites(suites())
+        if not found.take(stream.items(stage)):
+            break
+    found.forget_unused_manifests()
+    return found
+
+
+async def _checked(session: Session, found: Preview) -> Preview:
+    await _drop_runs_without_conditions(session, found)
+    await _find_changes(session, found)
+    return found
+
+
+async def _drop_runs_without_conditions(session: Session, found: Preview) -> None:
+    refused = set()
+    for kind, table in (("protocol", tables.PROTOCOLS), ("environment", tables.ENVIRONMENTS)):
+        named = {digest: run.conditions[kind] for digest, run in found.candidates.items()}
+        absent = list(set(named.values()) - found.manifests.keys())
+        stored = await tables.fetch_manifests(session, absent, table) if absent else {}
+        for digest, condition in named.items():
+            if condition not in stored and condition not in found.manifests:
+                found.summary.note(missing_condition(found.candidates[digest].place, kind, condition))
+                refused.add(digest)
+    found.candidates = {digest: run for digest, run in found.candidates.items() if digest not in refused}
+
+
+async def _find_changes(session: Session, found: Preview) -> None:
     result_keys = [run.result_key for run in found.candidates.values() if run.result_key]
     held: defaultdict[UUID | str, list[Record]] = defaultdict(list)
     for row in await previews.fetch_held(session, [*found.candidates, *found.withdrawn], result_keys):
@@ -121,21 +189,26 @@ async def _rank(session: Session, found: Preview) -> None:
     for digest, run in found.candidates.items():
         if run.group:
             offered[run.group.digest, run.result_key or digest].append(run)
-    changes: defaultdict[str, _Change] = defaultdict(_Change)
+    changes = found.changes
     for (group, result), runs in offered.items():
         _offer(found, runs, held.pop(result, []), changes[group])
     for rows in held.values():
         changes[rows[0]["group"]].leaving += _withdrawn(found, rows, [])
 
+
+async def place_in_groups(session: Session, found: Preview, pause: Callable[[], Awaitable[None]]) -> None:
+    """Give each candidate the rank that it would have with all the others published too, in a group that exists."""
+    changes = found.changes
     stored = await previews.fetch_groups(session, [group for group in changes if changes[group].standing])
     ladders = await standings.fetch_ladders(session, {row["id"]: math.inf for row in stored})
     for row in stored:
+        await pause()
         _place(changes[row["digest"]], ladders[row["id"]], row["native_runs"])
 
 
 def _is_retracted(found: Preview, stored: list[Record], runs: list[Candidate]) -> bool:
     """A retraction of any observation is one of the whole result."""
-    digests = [*(row["digest"] for row in stored), *(run.manifest.digest for run in runs)]
+    digests = [*(row["digest"] for row in stored), *(run.digest for run in runs)]
     return "retracted" in map(found.withdrawn.get, digests)
 
 
@@ -156,17 +229,17 @@ def _offer(found: Preview, runs: list[Candidate], stored: list[Record], change: 
     change.leaving += leaving
     if is_new:
         retracted |= any(row["passes_on_retraction"] for row in stored)
-        if latest.value is not None and not retracted and latest.manifest.digest not in found.withdrawn:
+        if latest.value is not None and not retracted and latest.digest not in found.withdrawn:
             change.joining.append((latest.value, interval_of(latest.primary)))
             change.standing.append((latest, latest.value))
-            change.native_runs_joining += "sourceNative" in latest.manifest.spec
+            change.native_runs_joining += latest.is_native
         return
     found.summary.note(
         items.Notice("Some results are already in the catalog, and show the rank that they have.")
     )
     by_digest = {row["digest"]: row for row in stored}
     for run in runs:
-        row = by_digest.get(run.manifest.digest, stored[-1])
+        row = by_digest.get(run.digest, stored[-1])
         if row["ranked"] and row not in leaving:
             change.standing.append((run, row["sort_value"]))
 

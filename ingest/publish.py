@@ -4,6 +4,9 @@ import asyncio
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from asyncpg import Record
 
 from ..catalog.errors import Forbidden
 from ..catalog.instants import parse_instant
@@ -12,21 +15,33 @@ from ..catalog.sources import Source
 from ..db.connections.pool import Connection, Pool
 from ..db.importing import merge, runs, staging, standings
 from ..db.importing.outcome import Outcome
+from ..db.importing.projects import NamedProject
 from . import items
 from .documents import Document
 from .options import ReadOptions
 from .reading import Stage
+from .reading_process import PIECE_BYTES, Parent, Pieces, ReadingProcesses
 from .rows import Rows
 from .stream import Stream
 from .summary import MOST_LISTED, ImportRefused, Summary
 
 _BATCH_BYTES = 4_000_000
+_PROJECTS_IN_A_PIECE = 100
+# The staging tables that `known_suites_sql` reads.
+_OF_SUITES = ("benchmarks", "workloads", "operations")
 # Enough for a trace whose local time was taken as UTC.
 _CLOCK_SKEW = timedelta(days=1)
 
 
 class _DryRun(Exception):
     """Leaves the transaction by way of a rollback."""
+
+
+class _Read(NamedTuple):
+    """What is known once all the documents are read. `broken` is as in `Stream`."""
+
+    summary: Summary
+    broken: bool
 
 
 async def publish(
@@ -46,14 +61,9 @@ async def publish(
     try:
         async with pool.acquire() as connection, connection.transaction():
             await _stage(connection, stream, rows, publisher, report)
-            await _refuse_runs_without_conditions(connection, summary)
-            if stream.broken or (summary.problems and not skip_invalid):
-                raise ImportRefused(summary)
+            await _check_staged(connection, _Read(summary, stream.broken), skip_invalid)
             report(f"Storing {rows.runs:,} runs")
-            what = f"{len(documents)} document{'s' * (len(documents) != 1)}"
-            _add_outcome(summary, await merge.merge(connection, rows.projects, publisher, what))
-            if publisher:
-                summary.runs = await runs.offered_digests(connection)
+            await _merge(connection, summary, rows.projects, publisher, len(documents))
             if dry_run:
                 summary.standings = await standings.fetch_touched(connection)
                 raise _DryRun
@@ -63,6 +73,48 @@ async def publish(
         report("Updating statistics")
         await merge.tidy(pool)
     return summary
+
+
+async def publish_sent(
+    pool: Pool, processes: ReadingProcesses, documents: Sequence[Document], publisher: Account
+) -> Summary:
+    """As `publish`, for a server: the documents are read in a child, while no connection is held."""
+
+    async def fetch_suites(pieces: Pieces) -> list[Record]:
+        async with pool.acquire() as connection, connection.transaction():
+            await staging.create(connection)
+            async for tables in pieces:
+                await staging.copy(connection, {name: tables[name] for name in _OF_SUITES if name in tables})
+            return await connection.fetch(staging.known_suites_sql(staged=True))
+
+    pieces = await processes.run(_send_rows, documents, fetch_suites)
+    projects: list[NamedProject] = []
+    async with pool.acquire() as connection, connection.transaction():
+        await staging.create(connection)
+        async for piece in pieces:
+            if isinstance(piece, _Read):
+                read = piece
+            elif isinstance(piece, list):
+                projects += piece
+            else:
+                await staging.copy(connection, piece)
+        await _check_staged(connection, read, skip_invalid=False)
+        await _merge(connection, read.summary, projects, publisher, len(documents))
+    return read.summary
+
+
+def _send_rows(parent: Parent, documents: Sequence[Document]) -> None:
+    """Runs in the child. It sends rows by table, then lists of projects, and last a `_Read`."""
+    stream, rows = Stream(documents, ReadOptions(), skip_invalid=False), Rows()
+    for stage in Stage:
+        if stage is Stage.RESULTS and stream.needs_suites:
+            stream.learn_suites(parent.ask_for_suites())
+        content = _within_a_publishers_rights(stream.items(stage), stream.summary)
+        while _fill(rows, content, PIECE_BYTES):
+            parent.send(rows.take())
+    for start in range(0, len(rows.projects), _PROJECTS_IN_A_PIECE):
+        parent.send(rows.projects[start : start + _PROJECTS_IN_A_PIECE])
+    parent.send(_Read(stream.summary.for_a_client(), stream.broken))
 
 
 async def _stage(
@@ -79,17 +131,36 @@ async def _stage(
         content = stream.items(stage)
         if publisher:
             content = _within_a_publishers_rights(content, stream.summary)
-        # In a thread, so that a server goes on answering while it parses.
-        while await asyncio.to_thread(_fill, rows, content):
+        # In a thread, so that the event loop goes on while it parses.
+        while await asyncio.to_thread(_fill, rows, content, _BATCH_BYTES):
             await staging.copy(connection, rows.take())
             report(f"Read {rows.runs:,} runs")
+
+
+async def _check_staged(connection: Connection, read: _Read, skip_invalid: bool) -> None:
     await staging.analyze(connection)
+    await _refuse_runs_without_conditions(connection, read.summary)
+    if read.broken or (read.summary.problems and not skip_invalid):
+        raise ImportRefused(read.summary)
 
 
-def _fill(rows: Rows, content: Iterator[items.Content]) -> bool:
+async def _merge(
+    connection: Connection,
+    summary: Summary,
+    projects: list[NamedProject],
+    publisher: Account | None,
+    documents: int,
+) -> None:
+    what = f"{documents} document{'s' * (documents != 1)}"
+    _add_outcome(summary, await merge.merge(connection, projects, publisher, what))
+    if publisher:
+        summary.runs = await runs.offered_digests(connection)
+
+
+def _fill(rows: Rows, content: Iterator[items.Content], size: int) -> bool:
     for item in content:
         rows.add(item)
-        if rows.size >= _BATCH_BYTES:
+        if rows.size >= size:
             break
     return rows.size > 0
 

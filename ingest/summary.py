@@ -1,7 +1,7 @@
 """What an import tells the person who ran it."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
@@ -9,6 +9,7 @@ from ..db.importing.standings import GroupStandings
 from .items import ColumnRoles, Problem, Remark, Skipped
 
 MOST_LISTED = 100
+LONGEST_SENT = 4000
 
 
 @dataclass(slots=True)
@@ -45,6 +46,19 @@ class Summary:
             room = len(self.warnings) < MOST_LISTED
             self.warnings.append(remark.message if room else "More warnings followed, which are not shown.")
 
+    def for_a_client(self) -> "Summary":
+        """Of a bounded size: messages can quote the documents at any length."""
+        return replace(
+            self,
+            tables=[],
+            skipped=sum((Counter({_clipped(why): count}) for why, count in self.skipped.items()), Counter()),
+            warnings=[_clipped(warning) for warning in self.warnings],
+            problems=[
+                Problem(replace(each.place, path=_clipped(each.place.path)), _clipped(each.message))
+                for each in self.problems
+            ],
+        )
+
     def problem_lines(self) -> list[str]:
         if self.cut_short:
             return [*map(str, self.problems), f"… and more. Reading stopped after {MOST_LISTED} errors."]
@@ -62,6 +76,10 @@ class Summary:
             "warnings": self.warnings,
             "invalid": self.problem_lines(),
         }
+
+
+def _clipped(text: str) -> str:
+    return text if len(text) <= LONGEST_SENT else f"{text[: LONGEST_SENT - 1]}…"
 
 
 class ImportRefused(Invalid):

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Hashable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Concatenate, ParamSpec, TypeAlias
 
 import strawberry
@@ -13,6 +13,7 @@ from ..db.connections.session import Session
 from ..db.database import Database
 from ..db.reads.projection import Selected
 from ..db.writes import Write, writing
+from ..ingest.reading_process import ReadingProcesses
 from .budget import Budget
 from .common.batching import K, Loader, V
 
@@ -31,6 +32,7 @@ class Catalog:
     rerun_tolerance: float = DEFAULT_RERUN_TOLERANCE
     # Deprecated, and ignored.
     facts: object = None
+    reading_processes: ReadingProcesses = field(default_factory=ReadingProcesses)
 
 
 class Context:

@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Sequence
-from dataclasses import astuple, replace
-from typing import Annotated
+from dataclasses import astuple, dataclass, replace
+from typing import Annotated, cast
+
+import strawberry
 
 from ..catalog.errors import Invalid
+from ..catalog.grouping import GroupIdentity
+from ..catalog.manifests import stored_manifest
 from ..catalog.roles import Action, require
 from ..ingest import options as read_options
 from ..ingest import preview
 from ..ingest.documents import Document, SizeLimits
-from ..ingest.publish import publish
+from ..ingest.publish import publish_sent
 from ..ingest.summary import ImportRefused, Summary
-from .common import links, rows
+from .common import links
 from .common.cursors import LARGEST_PAGE
-from .common.describing import argument, attribute, field_with, input_type, long_list, object_type
+from .common.describing import argument, attribute, field, field_with, input_type, long_list, object_type
 from .common.measurements import Measurement
 from .common.rows import find_all
 from .common.user_errors import UserError, with_user_errors
@@ -100,8 +105,11 @@ def _options_of(document: DocumentInput) -> read_options.ReadOptions | None:
         raise Invalid(read_options.for_the_api(str(error)), field="documents") from None
 
 
-def warnings_of(summary: Summary) -> list[str]:
-    warnings = map(read_options.for_the_api, summary.warnings)
+async def warnings_of(context: Context, summary: Summary) -> list[str]:
+    warnings = []
+    for warning in summary.warnings:
+        await context.budget.pause()
+        warnings.append(read_options.for_the_api(warning))
     return [*warnings, *(f"Skipped {count:,} {reason}." for reason, count in summary.skipped.items())]
 
 
@@ -112,15 +120,86 @@ class PreviewedRun:
     digest: str = attribute("The digest that the run would have.")
     title: str = attribute("Its name for people.")
     primary: Measurement | None = attribute("What it would be ranked by.")
-    group: links.ComparisonGroup | None = attribute(
-        "The group that it would join. Null where it would start one."
-    )
-    rank: int | None = attribute("Its rank there. Null with no group, and for a run that can't be ranked.")
-    ratio_to_leader: float | None = attribute("Its value over that of today's #1.")
-    nearest_group: links.ComparisonGroup | None = attribute(
-        "With no group: the nearest one of its operation."
-    )
-    differences: list[links.Difference] = attribute("What separates it from the nearest group.")
+    context: strawberry.Private[Context]
+    found: strawberry.Private[preview.Preview]
+    candidate: strawberry.Private[preview.Candidate]
+
+    @field
+    async def group(self) -> links.ComparisonGroup | None:
+        """The group that it would join. Null where it would start one."""
+        identity = self.candidate.group
+        return await self.context.loader(_stored_groups).load(identity) if identity else None
+
+    @field
+    async def rank(self) -> int | None:
+        """Its rank there. Null with no group, and for a run that can't be ranked."""
+        await self.context.loader(_place).load(self.found)
+        return self.candidate.rank
+
+    @field
+    async def ratio_to_leader(self) -> float | None:
+        """Its value over that of today's #1."""
+        await self.context.loader(_place).load(self.found)
+        return self.candidate.ratio_to_leader
+
+    @field
+    async def nearest_group(self) -> links.ComparisonGroup | None:
+        """With no group: the nearest one of its operation."""
+        nearest = await self._nearest()
+        return nearest.group if nearest else None
+
+    @field
+    async def differences(self) -> list[links.Difference]:
+        """What separates it from the nearest group."""
+        nearest = await self._nearest()
+        return nearest.differences() if nearest else []
+
+    async def _nearest(self) -> related.RelatedGroup | None:
+        identity = self.candidate.group
+        return await self.context.loader(_nearest_groups, self.found).load(identity) if identity else None
+
+
+async def _stored_groups(
+    context: Context, identities: list[GroupIdentity]
+) -> dict[GroupIdentity, groups.ComparisonGroup]:
+    stored = await find_all(context, groups.ComparisonGroup, [identity.digest for identity in identities])
+    return {group.identity: group for group in stored}
+
+
+async def _place(context: Context, previews: list[preview.Preview]) -> dict[preview.Preview, None]:
+    for found in previews:
+        await preview.place_in_groups(context.session, found, context.budget.pause)
+    return {}
+
+
+async def _nearest_groups(
+    context: Context, identities: list[GroupIdentity], found: preview.Preview
+) -> dict[GroupIdentity, related.RelatedGroup]:
+    stored = await context.loader(_stored_groups).load_many(identities)
+    homeless = [identity for identity, group in zip(identities, stored, strict=True) if group is None]
+    if not homeless:
+        return {}
+    unpublished = {}
+    for digest, text in found.manifests.items():
+        await context.budget.pause()
+        if text:
+            unpublished[digest] = stored_manifest(text)
+    nearby = await related.nearest_groups(context, homeless, 1, unpublished)
+    return {identity: nearest[0] for identity, nearest in nearby.items() if nearest}
+
+
+def previewed_runs(context: Context, found: preview.Preview) -> list[PreviewedRun]:
+    return [
+        PreviewedRun(
+            digest=run.digest,
+            title=run.title,
+            primary=Measurement(run.primary) if run.primary else None,
+            context=context,
+            found=found,
+            candidate=run,
+        )
+        for run in found.candidates.values()
+    ]
 
 
 @object_type
@@ -134,33 +213,21 @@ class Preview:
     user_errors: list[UserError] = attribute("What would keep the documents from being published.")
 
 
-async def preview_of(
-    context: Context, documents: Sequence[Document], options: read_options.ReadOptions
-) -> tuple[list[PreviewedRun], Summary]:
-    found = await preview.preview(context.session, documents, options)
-    identities = list({run.group for run in found.candidates.values() if run.group})
-    stored = await rows.find_all(
-        context, groups.ComparisonGroup, [identity.digest for identity in identities]
-    )
-    joined = {group.identity: group for group in stored}
-    homeless = [identity for identity in identities if identity not in joined]
-    nearby = await related.nearest_groups(context, homeless, 1, found.manifests) if homeless else {}
-    results = []
-    for digest, run in found.candidates.items():
-        nearest = next(iter(nearby.get(run.group, ())), None) if run.group else None
-        results.append(
-            PreviewedRun(
-                digest=digest,
-                title=run.manifest.title,
-                primary=Measurement(run.primary) if run.primary else None,
-                group=joined.get(run.group) if run.group else None,
-                rank=run.rank,
-                ratio_to_leader=run.ratio_to_leader,
-                nearest_group=nearest.group if nearest else None,
-                differences=nearest.differences if nearest else [],
-            )
-        )
-    return results, found.summary
+@dataclass(frozen=True)
+class _Sent:
+    """Equal for equal documents, so that aliases of `preview` share one reading."""
+
+    key: tuple[tuple[str, str, str], ...]
+    documents: Sequence[DocumentInput] = dataclasses.field(compare=False)
+
+
+async def _read_once(context: Context, _: list[None], sent: _Sent) -> dict[None, Preview]:
+    processes = context.catalog.reading_processes
+    found = await preview.preview_sent(context.session, processes, documents_in(sent.documents))
+    if found.summary.problems:
+        raise ImportRefused(found.summary)
+    warnings = await warnings_of(context, found.summary)
+    return {None: Preview(results=previewed_runs(context, found), warnings=warnings, user_errors=[])}
 
 
 _INTAKE_COST = 50_000
@@ -184,10 +251,8 @@ class IntakeQueries:
     @with_user_errors(Preview)
     async def preview(self, info: Info, documents: Documents) -> Preview:
         """Where unpublished results would rank, or which group is nearest. It needs no token and stores nothing."""
-        results, summary = await preview_of(info.context, documents_in(documents), read_options.ReadOptions())
-        if summary.problems:
-            raise ImportRefused(summary)
-        return Preview(results=results, warnings=warnings_of(summary), user_errors=[])
+        key = tuple((each.name, each.content, repr(each.options)) for each in documents)
+        return cast(Preview, await info.context.loader(_read_once, _Sent(key, documents)).load(None))
 
 
 @object_type
@@ -199,12 +264,13 @@ class IntakeMutations:
         context = info.context
         publisher = require(context.viewer, Action.PUBLISH)
         await context.reset()
-        summary = await publish(
-            context.catalog.database.primary, documents_in(documents), publisher=publisher
+        catalog = context.catalog
+        summary = await publish_sent(
+            catalog.database.primary, catalog.reading_processes, documents_in(documents), publisher
         )
         return PublishPayload(
             added=summary.added["runs"],
             unchanged=summary.unchanged["runs"],
             runs=await find_all(context, runs.Run, summary.runs[:LARGEST_PAGE]),
-            warnings=warnings_of(summary),
+            warnings=await warnings_of(context, summary),
         )

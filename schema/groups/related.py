@@ -2,20 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
+from itertools import chain
+from typing import Any
 
-from ...catalog.comparison import blocking_differences
+import strawberry
+from cachetools import LRUCache, cached
+
+from ...catalog.comparison import Conditions, Difference, blocking_differences
 from ...catalog.grouping import GroupIdentity
 from ...catalog.manifests import Manifest
 from ...db.reads.groups import GroupOfOperation, fetch_related
 from ..common import links, rows
-from ..common.describing import attribute, object_type
+from ..common.describing import attribute, field, object_type
 from ..context import Context
 from ..runs import differences
 from . import group as groups
 
 # The database orders by how many manifests differ. These extra candidates let leaves decide among equals.
 _SPARE_CANDIDATES = 20
+# Differences, which take about 200 bytes each.
+_MOST_REMEMBERED = 100_000
 
 
 @object_type
@@ -23,9 +30,12 @@ class RelatedGroup:
     """Another group of the same operation. Its numbers are not comparable with this group's."""
 
     group: links.ComparisonGroup = attribute("The other group.")
-    differences: list[links.Difference] = attribute(
-        "What separates them. `baseline` is the other group's side."
-    )
+    separating: strawberry.Private[list[list[Difference]]]
+
+    @field
+    def differences(self) -> list[links.Difference]:
+        """What separates them. `baseline` is the other group's side."""
+        return differences.shown(chain.from_iterable(self.separating))
 
 
 async def related_groups(context: Context, identity: GroupIdentity, most: int) -> list[RelatedGroup]:
@@ -53,18 +63,45 @@ async def nearest_groups(
     )
     theirs = await differences.conditions_of(context, [_digests(group.identity) for group in others])
     known = {group.digest: (group, conditions) for group, conditions in zip(others, theirs, strict=True)}
-    nearest = {}
+    nearest, separating = {}, _comparer()
     for subject, conditions in zip(subjects, own, strict=True):
-        related = [
-            RelatedGroup(group=group, differences=differences.shown(blocking_differences(conditions, other)))
-            for group, other in (known[digest] for digest in candidates[subject])
-        ]
+        related = []
+        for group, other in (known[digest] for digest in candidates[subject]):
+            await context.budget.pause()
+            related.append(RelatedGroup(group=group, separating=separating(conditions, other)))
         nearest[subject.group] = sorted(related, key=_distance)[:most]
     return nearest
 
 
+def _comparer() -> Callable[[Conditions, Conditions], list[list[Difference]]]:
+    """It gives the differences of each section that has any. Groups share manifests, so it remembers each pair."""
+
+    @cached(LRUCache(_MOST_REMEMBERED, lambda found: len(found) + 1), key=lambda pair, *_, **__: pair)
+    def compare(pair: Hashable, ours: Conditions, **theirs: Any) -> list[Difference]:
+        return blocking_differences(ours, ours._replace(**theirs))
+
+    def separating(ours: Conditions, theirs: Conditions) -> list[list[Difference]]:
+        # A workload's digest covers its operation's.
+        sections = (
+            compare(
+                (ours.workload.digest, theirs.workload.digest),
+                ours,
+                operation=theirs.operation,
+                workload=theirs.workload,
+            ),
+            compare((ours.protocol.digest, theirs.protocol.digest), ours, protocol=theirs.protocol),
+            compare(
+                (ours.environment.digest, theirs.environment.digest), ours, environment=theirs.environment
+            ),
+            compare((ours.measured, theirs.measured), ours, measured=theirs.measured),
+        )
+        return [found for found in sections if found]
+
+    return separating
+
+
 def _distance(related: RelatedGroup) -> tuple[int, int]:
-    return len({difference.section for difference in related.differences}), len(related.differences)
+    return len(related.separating), sum(map(len, related.separating))
 
 
 def _digests(identity: GroupIdentity) -> differences.ConditionDigests:

@@ -21,6 +21,7 @@ from kernelrank.db.migrate import migrate
 from kernelrank.db.trust.accounts import authenticate, create_token
 from kernelrank.ingest.documents import Document
 from kernelrank.ingest.publish import publish
+from kernelrank.ingest.reading_process import ReadingProcesses
 from kernelrank.ingest.summary import Summary
 from kernelrank.schema.context import Catalog
 from kernelrank.schema.execution import Service
@@ -35,6 +36,8 @@ PAGES = [
     SHARED_DATA / "run-pages" / f"{name}.txt" for name in ("ac4k-mamba2", "cursor-qkv-rope", "qwen-gemm")
 ]
 AC4K, CURSOR = "sol-submission-32397", "sha256:a126c7a67781f79af1ff391…"
+# Shared, because a reading process takes a second to start.
+_READING = ReadingProcesses()
 
 
 @dataclass
@@ -112,7 +115,9 @@ class Api:
 @asynccontextmanager
 async def api_on(url: str) -> AsyncIterator[Api]:
     async with open_database(url) as database:
-        yield Api(url, database, database.primary, Service(schema, Catalog(database)))
+        yield Api(
+            url, database, database.primary, Service(schema, Catalog(database, reading_processes=_READING))
+        )
 
 
 @contextmanager
