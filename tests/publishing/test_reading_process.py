@@ -17,6 +17,7 @@ from kernelrank.schema.context import Catalog
 from kernelrank.schema.execution import Service
 from kernelrank.schema.groups import related
 from kernelrank.schema.root import schema
+from support import intake
 from support.illustrative import document_of, entry
 
 ERRORS = "userErrors { code field message }"
@@ -170,3 +171,13 @@ async def test_manifests_are_compared_only_when_selected_and_each_pair_once(api,
     )
     assert all(result["nearestGroup"] and result["differences"] for result in answer["results"])
     assert sum(ours.environment != theirs.environment for ours, theirs in compared) == 1
+
+
+async def test_the_child_learns_suites_from_the_documents_and_from_the_catalog(api):
+    publisher, kernel = await api.account(Role.PUBLISHER), named(json.dumps(intake.kernel()))
+    first, second = (named(json.dumps(intake.submissions(intake.submission(n)))) for n in (1, 2))
+    assert (await api.ask(PUBLISH, publisher, all=first + kernel))["added"] == 1
+    previewed = await api.ask(PREVIEW.replace("warnings", "results { rank }"), all=second)
+    assert previewed["results"] == [{"rank": 1}]
+    assert (await api.ask(PUBLISH, publisher, all=second))["added"] == 1
+    assert await api.pool.fetchval("SELECT count(*) FROM groups") == 1
