@@ -17,6 +17,11 @@ _READ_BY_ASYNCPG = {
     *("sslmode", "sslcert", "sslkey", "sslpassword", "sslrootcert", "sslcrl", "sslnegotiation"),
     *("ssl_min_protocol_version", "ssl_max_protocol_version", "target_session_attrs", "krbsrvname", "gsslib"),
 }
+# Settings that PostgreSQL heeds only when a connection starts.
+_START_UP_SETTINGS = {
+    *("session_preload_libraries", "local_preload_libraries", "log_connections", "log_disconnections"),
+    *("ignore_system_indexes", "post_auth_delay", "jit_debugging_support", "jit_profiling_support"),
+}
 # Hints for other clients, and choices that change nothing here: text always travels as UTF-8.
 _IGNORED = {"pgbouncer", "supa", "client_encoding", "sslcompression", "fallback_application_name"}
 # What asyncpg can't do, each with the values that don't demand it.
@@ -88,6 +93,7 @@ def read_url(url: str) -> Target:
     if routing := _OPTION_SETTING.sub("", options).strip():
         kept["options"] = routing
     settings = {name.lower(): value for name, value in (settings | given).items() if name not in _IGNORED}
+    kept |= {name: settings.pop(name) for name in sorted(_START_UP_SETTINGS & settings.keys())}
     return Target(f"{base}?{urlencode(kept)}".rstrip("?"), seconds or None, keepalive != 0, tcp, settings)
 
 

@@ -58,6 +58,13 @@ async def test_a_hosted_url_is_honoured(pooled):
         assert link.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPCNT) == 4
 
 
+@pytest.mark.parametrize("parameter", ["log_disconnections=on", "options=-c%20log_disconnections%3Don"])
+async def test_a_setting_that_works_only_at_start_up_is_sent_then(direct, parameter):
+    await migrate(direct)
+    separator = "&" if "?" in direct else "?"
+    assert await shown(f"{direct}{separator}{parameter}", "log_disconnections") == ["on"]
+
+
 def test_options_that_route_a_connection_are_sent_at_start_up(direct):
     target = read_url(f"{direct}?options=endpoint%3Dep-one%20-c%20work_mem%3D7MB")
     assert (target.asyncpg_url, target.settings) == (
