@@ -1,5 +1,6 @@
 """A whole board as CSV, read page by page from one state of the catalog."""
 
+import asyncio
 import csv
 import io
 from collections.abc import Awaitable, Callable
@@ -17,6 +18,8 @@ from .execution import query_object
 from .rendering import HEADERS
 
 ROWS_A_PAGE = 500
+# About a millisecond of writing, after which other requests get the event loop.
+ROWS_A_TURN = 40
 ATTEMPTS = 3
 COLUMNS = (
     *("rank", "tied", "metric", "value", "unit", "low", "high", "ratio_to_leader"),
@@ -39,13 +42,21 @@ async def board_csv(request: Request) -> Response:
     # A whole board is in memory at once, over many operations.
     async with request.state.operations.capacity.downloads.holding(request.state.caller.client):
         group, standings = await whole_board(read_page, options)
+        text = await _csv_text(group, standings, options.by)
+    disposition = {"content-disposition": f'attachment; filename="{group["id"][:20]}.csv"'}
+    return Response(text, headers=HEADERS | disposition, media_type="text/csv")
+
+
+async def _csv_text(group: Json, standings: list[Json], by: str | None) -> str:
     text = io.StringIO()
     # Every text is quoted, so that a spreadsheet that splits at semicolons starts no cell inside one.
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     writer.writerow(COLUMNS)
-    writer.writerows(map(_escape_formula, _row(group, standing, options.by)) for standing in standings)
-    disposition = {"content-disposition": f'attachment; filename="{group["id"][:20]}.csv"'}
-    return Response(text.getvalue(), headers=HEADERS | disposition, media_type="text/csv")
+    for count, standing in enumerate(standings, 1):
+        writer.writerow(map(_escape_formula, _row(group, standing, by)))
+        if count % ROWS_A_TURN == 0:
+            await asyncio.sleep(0)
+    return text.getvalue()
 
 
 async def whole_board(read_page: ReadPage, options: BoardOptions) -> tuple[Json, list[Json]]:
