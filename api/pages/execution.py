@@ -37,9 +37,10 @@ async def run_query(request: Request, name: str, variables: Json, caller: Caller
     operations: OperationRunner = request.state.operations
     query, log_fields = query_text(name), request.state.log_fields
     variables = {key: value for key, value in variables.items() if value is not None}
+    asker: Caller = caller or request.state.caller
     try:
-        call = operations.prepare({"query": query, "variables": variables}, log_fields)
-        response = await operations.execute(call, caller or request.state.caller, log_fields)
+        call = await operations.prepare({"query": query, "variables": variables}, asker, log_fields)
+        response = await operations.execute(call, asker, log_fields)
     except RequestError as error:
         raise BadRequest(str(error)) from None
     ambiguous = {}

@@ -68,7 +68,7 @@ class HttpTransport:
         version = None if cache is None else cache.version
 
         try:
-            call = self._prepare(exchange, payload, get)
+            call = await self._prepare(exchange, payload, get)
             if accepted.json is None or call.operation.kind == "subscription":
                 await self._stream(exchange, accepted, call)
                 return None
@@ -92,10 +92,9 @@ class HttpTransport:
             cache.put(key, len(payload), reply, version)
         return reply
 
-    def _prepare(self, exchange: Exchange, payload: bytes, get: bool) -> Call:
-        call = self._operations.prepare(
-            from_url(payload) if get else from_json(payload, "The body"), exchange.log_fields
-        )
+    async def _prepare(self, exchange: Exchange, payload: bytes, get: bool) -> Call:
+        parameters = from_url(payload) if get else from_json(payload, "The body")
+        call = await self._operations.prepare(parameters, exchange.caller, exchange.log_fields)
         exchange.mutates = call.operation.kind == "mutation"
         if get and exchange.mutates:
             raise Refusal(Reason.METHOD_NOT_ALLOWED, "Send a mutation with POST.", allow="POST")

@@ -86,8 +86,8 @@ class OperationRunner:
         self._service = service
         self._preparer = CallPreparer(service)
 
-    def prepare(self, parameters: object, log_fields: dict[str, object]) -> Call:
-        call = self._preparer.prepare(parameters)
+    async def prepare(self, parameters: object, caller: Caller, log_fields: dict[str, object]) -> Call:
+        call = await self._preparer.prepare(parameters, caller.client)
         if call.operation.name:
             log_fields["operation"] = call.operation.name[:MAX_LOGGED_NAME]
         return call

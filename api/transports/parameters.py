@@ -1,14 +1,17 @@
 """Reading a request's parameters from JSON or from a URL, with Apollo's automatic persisted queries."""
 
+import asyncio
 import sys
 from dataclasses import dataclass
 from hashlib import sha256
+from time import perf_counter
 from typing import Any
 from urllib.parse import parse_qsl
 
 import orjson
 from cachetools import LRUCache
 
+from ...db.connections.shares import Shares
 from ...schema.execution import Operation, Service
 from ..refusals import Reason, Refusal
 from ..settings import MIB
@@ -17,6 +20,7 @@ PERSISTED_QUERY_BYTES = 4 * MIB
 # What Python spends on a cache entry, apart from its contents.
 ENTRY_BYTES = 800
 MAX_URL_PARAMETERS = 50
+SHORT_QUERY_CHARACTERS = 500
 
 _TYPES = (
     ("query", str, "a string"),
@@ -65,15 +69,16 @@ class CallPreparer:
         self._persisted = LRUCache[str, str](
             PERSISTED_QUERY_BYTES, lambda query: sys.getsizeof(query) + ENTRY_BYTES
         )
+        self._parsing = Shares(1, each=1)
 
-    def prepare(self, parameters: Any) -> Call:
+    async def prepare(self, parameters: Any, client: str) -> Call:
         if type(parameters) is not dict:
             batch = " Batches are not supported." if type(parameters) is list else ""
             raise bad_request(f'The request must be a JSON object, such as {{"query": "…"}}.{batch}')
-        for name, expected, description in _TYPES:
-            value = parameters.get(name)
+        for key, expected, description in _TYPES:
+            value = parameters.get(key)
             if value is not None and type(value) is not expected:
-                raise bad_request(f"`{name}` must be {description}.")
+                raise bad_request(f"`{key}` must be {description}.")
 
         query = parameters.get("query")
         extensions = parameters.get("extensions")
@@ -81,8 +86,20 @@ class CallPreparer:
             query = self._persisted_query(extensions["persistedQuery"], query)
         if query is None:
             raise bad_request("The request has no `query`.")
-        operation = self._service.prepare(query, parameters.get("operationName") or None)
+        name = parameters.get("operationName") or None
+        operation = self._service.prepared(query, name) or await self._parse(query, name, client)
         return Call(operation, parameters.get("variables"))
+
+    async def _parse(self, query: str, name: str | None, client: str) -> Operation:
+        """Parsing can't pause, so long queries take turns, and each leaves the others as long as it took."""
+        if len(query) <= SHORT_QUERY_CHARACTERS:
+            return self._service.prepare(query, name)
+        await self._parsing.take(client)
+        began = perf_counter()
+        try:
+            return self._service.prepare(query, name)
+        finally:
+            asyncio.get_running_loop().call_later(perf_counter() - began, self._parsing.give_back, client)
 
     def _persisted_query(self, extension: object, query: str | None) -> str:
         match extension:

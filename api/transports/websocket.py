@@ -226,7 +226,7 @@ class GraphQLSocket:
         with TimedRequest(self._capacity) as timed:
             timed.start(client)
             await self._callers.confirm(self._caller)
-            call = self._operations.prepare(payload, log_fields)
+            call = await self._operations.prepare(payload, self._caller, log_fields)
             if call.operation.kind != "subscription":
                 response = orjson.dumps(await self._operations.execute(call, self._caller, log_fields))
         if call.operation.kind == "subscription":

@@ -206,6 +206,12 @@ def sockets(targets: Targets) -> Volley:
     return Volley(_in_group(targets, _NESTED_STANDINGS), 4, Client.send_on_socket)
 
 
+def long_queries(_: Targets) -> Volley:
+    """Ten queries of nearly 5,000 tokens, which fail validation and so are parsed each time"""
+    fields = _aliases(300, "runs(first: 1) { nodes { id name rank } }")
+    return Volley(body_of(f"{{ {fields} misspelt }}"), 10)
+
+
 # A case's docstring is its title.
 CASES: dict[str, Callable[[Targets], Volley]] = {
     case.__name__: case
@@ -227,5 +233,6 @@ CASES: dict[str, Callable[[Targets], Volley]] = {
         board_downloads,
         board_pages,
         sockets,
+        long_queries,
     )
 }

@@ -75,7 +75,8 @@ class Operation:
 
     def _changes_unannounced(self, field: FieldNode) -> bool:
         # Writes to accounts raise no version, so that they needn't wait behind an import.
-        return field.name.value == "roles" or self._reads_the_clock(field)
+        # A preview that ran out of time says so in its data, and may succeed when it is sent again.
+        return field.name.value in ("roles", "preview") or self._reads_the_clock(field)
 
     def _reads_the_clock(self, field: FieldNode) -> bool:
         if field.name.value != "citation":

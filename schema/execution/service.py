@@ -44,10 +44,14 @@ class Service:
         self._operations = OperationCache()
         self._turns = Turns()
 
+    def prepared(self, query: str, operation_name: str | None) -> Operation | None:
+        """The operation, if `prepare` has no work to do for it."""
+        return self._operations.get((query, operation_name))
+
     def prepare(self, query: str, operation_name: str | None = None) -> Operation:
         """Parse, check the limits and validate. Raises RequestError."""
         name = operation_name or None
-        if operation := self._operations.get((query, name)):
+        if operation := self.prepared(query, name):
             return operation
         parsed = parse(query, self.limits)
         validate(self._types, parsed.document)
