@@ -2,11 +2,11 @@
 
 import math
 from bisect import bisect_left, bisect_right, insort
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum
+from functools import reduce
 from itertools import compress, count, repeat
-from operator import eq
+from operator import eq, itemgetter
 
 from .manifests import RunStatus
 from .measurements import Measurement
@@ -17,6 +17,9 @@ POLICY = "ranking-v1"
 Interval = tuple[float, float]
 # Inside out, so that it overlaps nothing.
 NO_INTERVAL: Interval = (math.inf, -math.inf)
+# The runs of one value, or of one tie: their best value, their highest low and their lowest high.
+Span = tuple[float, float, float]
+_VALUE = itemgetter(0)
 
 
 class UnrankedReason(Enum):
@@ -106,28 +109,75 @@ def ladder_of(entries: Iterable[tuple[float, Interval]], *, overlaps_tie: bool) 
 
 
 class ChangingLadder:
-    """A ladder that runs join and leave, for replaying a group's history."""
+    """A ladder that runs join and leave, for replaying a group's history. Only the ties that change are redone."""
 
     def __init__(self) -> None:
-        self._entries: dict[float, Counter[Interval]] = {}
-        self._distinct = Ladder([])
+        self._intervals: dict[float, list[Interval]] = {}
+        self._blocks: dict[float, Span] = {}
+        self._values: list[float] = []
+        self._ties: list[Span] = []
+        # The best and the worst value that changed since the ties were right.
+        self._stale = NO_INTERVAL
 
     def add(self, value: float, interval: Interval) -> None:
-        if value not in self._entries:
-            self._entries[value] = Counter()
-            insort(self._distinct._tie_starts, value)
-        self._entries[value][interval] += 1
+        if value in self._blocks:
+            self._intervals[value].append(interval)
+            self._blocks[value] = _narrowed(self._blocks[value], interval)
+        else:
+            self._intervals[value] = [interval]
+            self._blocks[value] = (value, *interval)
+            insort(self._values, value)
+        tie = _count_up_to(self._ties, value) - 1
+        # A run that overlaps the whole of its tie moves no other run into or out of it.
+        if self._stale == NO_INTERVAL and tie >= 0 and _overlaps(self._ties[tie], interval):
+            self._ties[tie] = _narrowed(self._ties[tie], interval)
+        else:
+            self._mark_stale(value)
 
     def remove(self, value: float, interval: Interval) -> None:
-        self._entries[value] -= Counter([interval])
-        if not self._entries[value]:
-            del self._entries[value]
-            self._distinct._tie_starts.remove(value)
+        self._intervals[value].remove(interval)
+        if intervals := self._intervals[value]:
+            self._blocks[value] = reduce(_narrowed, intervals, (value, -math.inf, math.inf))
+        else:
+            del self._intervals[value], self._blocks[value], self._values[bisect_left(self._values, value)]
+        self._mark_stale(value)
 
     def rank(self, value: float, *, overlaps_tie: bool) -> int:
-        """Only where intervals tie is the whole ladder built again."""
-        entries = ((each, interval) for each, intervals in self._entries.items() for interval in intervals)
-        return (ladder_of(entries, overlaps_tie=True) if overlaps_tie else self._distinct).rank(value)
+        if not overlaps_tie:
+            return bisect_right(self._values, value)
+        if self._stale != NO_INTERVAL:
+            self._redo_ties()
+        return _count_up_to(self._ties, value)
+
+    def _mark_stale(self, value: float) -> None:
+        self._stale = min(self._stale[0], value), max(self._stale[1], value)
+
+    def _redo_ties(self) -> None:
+        """From the tie above the changes, until one below them starts where it did before."""
+        (best, worst), self._stale = self._stale, NO_INTERVAL
+        above = bisect_left(self._ties, (best,))
+        begin = bisect_left(self._values, self._ties[above - 1][0]) if above else 0
+        values = map(self._values.__getitem__, range(begin, len(self._values)))
+        redone, end = [], len(self._ties)
+        for tie in _ties(map(self._blocks.__getitem__, values)):
+            old = _count_up_to(self._ties, tie[0]) - 1
+            if tie[0] > worst and old >= 0 and self._ties[old][0] == tie[0]:
+                end = old
+                break
+            redone.append(tie)
+        self._ties[max(above - 1, 0) : end] = redone
+
+
+def _count_up_to(spans: list[Span], value: float) -> int:
+    return bisect_right(spans, value, key=_VALUE)
+
+
+def _overlaps(span: Span, interval: Interval) -> bool:
+    return interval[0] <= span[2] and span[1] <= interval[1]
+
+
+def _narrowed(span: Span, interval: Interval) -> Span:
+    return span[0], max(span[1], interval[0]), min(span[2], interval[1])
 
 
 def interval_of(primary: Measurement | None) -> Interval:
@@ -137,21 +187,28 @@ def interval_of(primary: Measurement | None) -> Interval:
 
 
 def _tie_starts(values: Sequence[float], lows: Sequence[float], highs: Sequence[float]) -> Iterator[float]:
-    """A block of equal values joins the current tie only if each of its runs overlaps every run in it.
-
-    That holds just when the highest low of each side is within the lowest high of the other.
-    """
     lows, highs = list(lows), list(highs)
     # The first run of a block speaks for all of it. The others get an interval that joins any tie.
     for repeated in reversed(list(compress(count(1), map(eq, values, values[1:])))):
         lows[repeated - 1] = max(lows[repeated - 1], lows[repeated])
         highs[repeated - 1] = min(highs[repeated - 1], highs[repeated])
         lows[repeated], highs[repeated] = -math.inf, math.inf
-    tie_low, tie_high = NO_INTERVAL
-    for value, low, high in zip(values, lows, highs, strict=True):
-        if low <= tie_high and tie_low <= high:
+    return map(_VALUE, _ties(zip(values, lows, highs, strict=True)))
+
+
+def _ties(blocks: Iterable[Span]) -> Iterator[Span]:
+    """A block of equal values joins the current tie only if each of its runs overlaps every run in it.
+
+    That holds just when the highest low of each side is within the lowest high of the other.
+    """
+    start, (tie_low, tie_high) = None, NO_INTERVAL
+    for value, low, high in blocks:
+        if start is not None and low <= tie_high and tie_low <= high:
             tie_low = low if low > tie_low else tie_low
             tie_high = high if high < tie_high else tie_high
         else:
-            tie_low, tie_high = low, high
-            yield value
+            if start is not None:
+                yield start, tie_low, tie_high
+            start, tie_low, tie_high = value, low, high
+    if start is not None:
+        yield start, tie_low, tie_high

@@ -11,7 +11,7 @@ import strawberry
 from ...catalog import history
 from ...catalog.errors import LimitReached
 from ...catalog.measurements import speedup
-from ...db.reads.history import Timeline, fetch_timelines
+from ...db.reads.history import fetch_timelines
 from ...db.reads.paging import Key, page_of
 from ..common import cursors, links
 from ..common.connections import Connection, Slice
@@ -21,7 +21,7 @@ from ..context import Context
 from ..runs import run as runs
 from .ladders import worst_values
 
-# About two seconds of work.
+# More could not be replayed within an operation's time.
 _MOST_STEPS = 2_000_000
 
 
@@ -113,7 +113,7 @@ async def _histories(context: Context, subjects: list[_Subject]) -> dict[_Subjec
     timelines = await fetch_timelines(
         context.session, worst_values((group, value) for _, group, value in subjects)
     )
-    if sum(_work(timelines[subject.group]) for subject in subjects) > _MOST_STEPS:
+    if sum(len(timelines[subject.group].steps) for subject in subjects) > _MOST_STEPS:
         raise LimitReached(
             "These histories are too long to work out at once. Ask for fewer, or use `rankAsOf`."
         )
@@ -123,8 +123,3 @@ async def _histories(context: Context, subjects: list[_Subject]) -> dict[_Subjec
             changes += [change] if change else []
             await context.budget.pause()
     return histories
-
-
-def _work(timeline: Timeline) -> int:
-    """Where intervals tie, the whole ladder is built again at each step."""
-    return len(timeline.steps) ** 2 // 2 if timeline.profile_changes is not None else len(timeline.steps)
