@@ -28,6 +28,8 @@ COST_IN_ALL, COST_EACH = 400_000, 100_000
 LEAST_WEIGHT, MOST_WEIGHT = COST_EACH // 32, COST_EACH * 3 // 4
 DOWNLOADS_IN_ALL = 4
 
+_UNREAD = " This client's requests wait while it has large responses unread. Read them or close their connections."
+
 
 def weight_of(cost: int) -> int:
     return LEAST_WEIGHT if cost < LEAST_WEIGHT else min(cost, MOST_WEIGHT)
@@ -155,7 +157,7 @@ class TimedRequest:
         self._task.cancel()
 
     def __exit__(self, kind: type[BaseException] | None, error: object, traceback: object) -> None:
-        started = self in self._capacity.running
+        client = self._capacity.running.get(self)
         self.finish()
         if not self._interruptions:
             return
@@ -163,6 +165,7 @@ class TimedRequest:
             self._task.uncancel()
         if kind is asyncio.CancelledError and not self._task.cancelling():
             limit = f"its time limit of {self._capacity.settings.request_timeout:g} s"
-            if started:
-                raise Refusal(Reason.TIMEOUT, f"The request passed {limit}.")
-            raise Refusal(Reason.BODY_TOO_SLOW, f"The request's body did not arrive within {limit}.")
+            if client is None:
+                raise Refusal(Reason.BODY_TOO_SLOW, f"The request's body did not arrive within {limit}.")
+            cause = _UNREAD if self._capacity.backlog.is_behind(client) else ""
+            raise Refusal(Reason.TIMEOUT, f"The request passed {limit}.{cause}")

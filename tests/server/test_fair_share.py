@@ -209,6 +209,17 @@ async def test_a_client_that_reads_nothing_waits_until_it_does(server, large_res
         assert (await waiting).status_code == 200
 
 
+async def test_a_wait_behind_unread_responses_ends_by_naming_them(served_url, large_response):
+    address, body = next(_addresses), json.dumps({"query": large_response}).encode()
+    with running_server(served_url, request_timeout=5) as server:
+        async with AsyncExitStack() as stack, client_at(server, address) as same:
+            reader, _ = await raw_post(stack, server, address, body)
+            assert b'{"data":{"runs"' in await reader.readuntil(b'"nodes"')
+            response = await ask(same, TYPENAME)
+    assert code_of(response) == "TIMEOUT"
+    assert "large responses unread" in response.text
+
+
 async def test_large_responses_past_the_share_are_refused(served_url, large_response):
     """Answers from the cache start no operation, so nothing has made them wait."""
     address, body = next(_addresses), json.dumps({"query": large_response}).encode()
