@@ -28,7 +28,9 @@ COST_IN_ALL, COST_EACH = 400_000, 100_000
 LEAST_WEIGHT, MOST_WEIGHT = COST_EACH // 32, COST_EACH * 3 // 4
 DOWNLOADS_IN_ALL = 4
 
-_UNREAD = " This client's requests wait while it has large responses unread. Read them or close their connections."
+_UNREAD = (
+    " This client's requests wait while it has large responses unread. Read them or close their connections."
+)
 
 
 def weight_of(cost: int) -> int:

@@ -14,7 +14,7 @@ from ...catalog.digests import Json
 from ...catalog.errors import Unavailable
 from ...catalog.instants import parse_instant
 from .board_options import options_in
-from .execution import query_object
+from .execution import operations_of, query_object
 from .rendering import HEADERS
 
 ROWS_A_PAGE = 500
@@ -40,7 +40,7 @@ async def board_csv(request: Request) -> Response:
 
     options = options_in(request.query_params)
     # A whole board is in memory at once, over many operations.
-    async with request.state.operations.capacity.downloads.holding(request.state.caller.client):
+    async with operations_of(request).capacity.downloads.holding(request.state.caller.client):
         group, standings = await whole_board(read_page, options)
         text = await _csv_text(group, standings, options.by)
     disposition = {"content-disposition": f'attachment; filename="{group["id"][:20]}.csv"'}

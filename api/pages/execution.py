@@ -33,8 +33,14 @@ class Answer:
     ambiguous: dict[str, list[Json]]
 
 
-async def run_query(request: Request, name: str, variables: Json, caller: Caller | None = None) -> Answer:
+def operations_of(request: Request) -> OperationRunner:
+    """`request.state` has no types, so calls made straight through it would go unchecked."""
     operations: OperationRunner = request.state.operations
+    return operations
+
+
+async def run_query(request: Request, name: str, variables: Json, caller: Caller | None = None) -> Answer:
+    operations = operations_of(request)
     query, log_fields = query_text(name), request.state.log_fields
     variables = {key: value for key, value in variables.items() if value is not None}
     asker: Caller = caller or request.state.caller

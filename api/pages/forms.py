@@ -11,9 +11,10 @@ from starlette.responses import RedirectResponse, Response
 from ...catalog.digests import Json, digest_of
 from ...catalog.errors import Conflict, Forbidden, LimitReached, Unauthenticated
 from ..guards.callers import Caller
+from ..guards.capacity import TimedRequest
 from ..refusals import Reason, Refusal
 from .errors import BadRequest, PageError
-from .execution import ref_in, run_query
+from .execution import operations_of, ref_in, run_query
 from .links import Links
 from .rendering import HEADERS
 from .views import Draft, run_page_with
@@ -90,13 +91,12 @@ async def _caller_with_token(request: Request, token: str) -> Caller:
     """As if it came in a header, so that guesses count against the same limit."""
     if not token:
         raise Unauthenticated("Attesting takes a token. Ask this catalog's operator for one.")
+    operations = operations_of(request)
     try:
-        caller: Caller = await request.state.operations.callers.admit(
-            request.state.caller.address, f"Bearer {token}"
-        )
+        with TimedRequest(operations.capacity) as timed:
+            return await operations.callers.admit(request.state.caller.address, f"Bearer {token}", timed)
     except Unauthenticated:
         raise Unauthenticated("This token is unknown, has expired or was revoked.") from None
-    return caller
 
 
 def _refused(name: str, values: dict[str, str], user_errors: list[Json]) -> Draft:
