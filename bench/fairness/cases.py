@@ -207,9 +207,9 @@ def sockets(targets: Targets) -> Volley:
 
 
 def long_queries(_: Targets) -> Volley:
-    """Ten queries of nearly 5,000 tokens, which fail validation and so are parsed each time"""
+    """Ten queries of nearly 5,000 tokens, parsed each time because they choose no operation"""
     fields = _aliases(300, "runs(first: 1) { nodes { id name rank } }")
-    return Volley(body_of(f"{{ {fields} misspelt }}"), 10)
+    return Volley(body_of(f"query Long {{ {fields} }} query Short {{ __typename }}"), 10)
 
 
 # A case's docstring is its title.

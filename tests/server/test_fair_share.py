@@ -57,13 +57,13 @@ async def until(look):
 
 
 @asynccontextmanager
-async def locked_attestations(url):
+async def locked(url, table):
     """Gives a function that counts the statements which wait for a lock."""
     connection = await asyncpg.connect(url)
     try:
-        await connection.execute("BEGIN; LOCK attestations")
+        await connection.execute(f"BEGIN; LOCK {table}")
         yield lambda: connection.fetchval(
-            "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = 'attestations'::regclass"
+            f"SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = '{table}'::regclass"
         )
     finally:
         await connection.close()
@@ -134,7 +134,7 @@ async def test_a_command_and_a_mutation_can_hold_two_connections(served_url, cli
 async def test_slow_reads_hold_half_of_the_pool_and_of_the_places(served_url, runs, token):
     with running_server(served_url, max_concurrent_requests=20, statement_timeout=120) as server:
         async with client_for(server) as greedy, client_for(server, token) as other:
-            async with locked_attestations(served_url) as blocked:
+            async with locked(served_url, "attestations") as blocked:
                 slow = [asyncio.create_task(ask(greedy, ATTESTED, run=runs[0])) for _ in range(11)]
                 (refused,), admitted = await asyncio.wait(slow, return_when=asyncio.FIRST_COMPLETED)
                 assert (refused.result().status_code, code_of(refused.result())) == (429, "SHARE_EXCEEDED")
@@ -238,7 +238,7 @@ async def test_large_responses_past_the_share_are_refused(served_url, large_resp
 async def test_one_clients_costly_queries_run_one_at_a_time(server, served_url, runs):
     costly = "{ runs(first: 500) { nodes { attestations(first: 60) { nodes { body } } } } }"
     async with client_at(server, next(_addresses)) as greedy, client_at(server, next(_addresses)) as other:
-        async with locked_attestations(served_url) as blocked:
+        async with locked(served_url, "attestations") as blocked:
             asked = [asyncio.create_task(ask(greedy, costly)) for _ in range(4)]
             await until(blocked)
             for _ in range(5):
@@ -247,23 +247,19 @@ async def test_one_clients_costly_queries_run_one_at_a_time(server, served_url, 
         assert all("errors" not in answer.json() for answer in await asyncio.gather(*asked))
 
 
-async def test_one_clients_subscriptions_take_turns(server, token, runs):
+async def test_one_clients_subscriptions_take_turns(server, served_url, token, runs):
     after = last_cursor(server)
+    documents = [{"name": "runs.jsonl", "content": runs_with([1]).text} for _ in range(5)]
+    server.data(PUBLISH, {"all": documents}, token)
     async with open_socket(server) as subscriber:
-
-        async def receivers(count):
-            return "".join([(await subscriber.receive())["id"] for _ in range(count)])
-
-        for name in "ab":
-            await subscriber.subscribe(name, EVENTS, after=after)
-        publish(server, token, runs_with([1]))
-        assert sorted(await receivers(4)) == list("aabb")
-        server.data(
-            PUBLISH,
-            {"all": [{"name": "runs.jsonl", "content": runs_with([1]).text} for _ in range(5)]},
-            token,
-        )
-        order = await receivers(20)
+        # The lock keeps the first from running ahead before the second has begun.
+        async with locked(served_url, "events") as blocked:
+            for name in "ab":
+                await subscriber.subscribe(name, EVENTS, after=after)
+            await until(blocked)
+            await subscriber.subscribe("begun", "{ sources { slug } }")
+            assert [(await subscriber.receive())["id"] for _ in range(2)] == ["begun", "begun"]
+        order = "".join([(await subscriber.receive())["id"] for _ in range(20)])
     assert order.count("a") == 10
     assert "aaaa" not in order and "bbbb" not in order
 
