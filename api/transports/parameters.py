@@ -91,13 +91,13 @@ class CallPreparer:
         return Call(operation, parameters.get("variables"))
 
     async def _parse(self, query: str, name: str | None, client: str) -> Operation:
-        """Parsing can't pause, so long queries take turns, and each leaves the others as long as it took."""
+        """Long queries take turns, and each leaves the process to other work for as long as it took."""
         if len(query) <= SHORT_QUERY_CHARACTERS:
             return self._service.prepare(query, name)
         await self._parsing.take(client)
         began = perf_counter()
         try:
-            return self._service.prepare(query, name)
+            return await self._service.prepare_in_thread(query, name)
         finally:
             asyncio.get_running_loop().call_later(perf_counter() - began, self._parsing.give_back, client)
 

@@ -1,5 +1,6 @@
 """The one way to run an operation."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from math import inf
@@ -51,8 +52,19 @@ class Service:
     def prepare(self, query: str, operation_name: str | None = None) -> Operation:
         """Parse, check the limits and validate. Raises RequestError."""
         name = operation_name or None
-        if operation := self.prepared(query, name):
-            return operation
+        if (operation := self.prepared(query, name)) is None:
+            operation = self._analysed(query, name)
+            self._operations.keep(operation)
+        return operation
+
+    async def prepare_in_thread(self, query: str, operation_name: str | None) -> Operation:
+        """As `prepare`. Parsing can't pause, but the interpreter interrupts a thread for the event loop."""
+        if (operation := self.prepared(query, operation_name)) is None:
+            operation = await asyncio.to_thread(self._analysed, query, operation_name)
+            self._operations.keep(operation)
+        return operation
+
+    def _analysed(self, query: str, name: str | None) -> Operation:
         parsed = parse(query, self.limits)
         validate(self._types, parsed.document)
         operation = Operation(query, name, parsed)
@@ -62,7 +74,6 @@ class Service:
             raise RequestError(Code.QUERY_TOO_COSTLY, message)
         operation.reads = plan_reads(self._types, operation.definition, operation.fragments)
         operation.text_variables = text_variables(self._types, operation.definition)
-        self._operations.keep(operation)
         return operation
 
     async def execute(self, operation: Operation, variables: Variables, viewer: Account | None) -> Response:
