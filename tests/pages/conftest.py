@@ -109,7 +109,8 @@ def real_site(real_site_url) -> Iterator[Server]:
 
 @pytest.fixture
 def op() -> str:
-    return f"op{uuid.uuid4().hex[:10]}"
+    """Letters only, for a label capitalises a name with digits in another way."""
+    return "op" + uuid.uuid4().hex[:10].translate(str.maketrans("0123456789", "ghijklmnop"))
 
 
 @pytest.fixture

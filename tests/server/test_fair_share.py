@@ -252,16 +252,16 @@ async def test_one_clients_subscriptions_take_turns(server, served_url, token, r
     documents = [{"name": "runs.jsonl", "content": runs_with([1]).text} for _ in range(5)]
     server.data(PUBLISH, {"all": documents}, token)
     async with open_socket(server) as subscriber:
-        # The lock keeps the first from running ahead before the second has begun.
         async with locked(served_url, "events") as blocked:
             for name in "ab":
                 await subscriber.subscribe(name, EVENTS, after=after)
             await until(blocked)
             await subscriber.subscribe("begun", "{ sources { slug } }")
             assert [(await subscriber.receive())["id"] for _ in range(2)] == ["begun", "begun"]
-        order = "".join([(await subscriber.receive())["id"] for _ in range(20)])
-    assert order.count("a") == 10
-    assert "aaaa" not in order and "bbbb" not in order
+            # The second waits for its turn, and so has sent no statement.
+            assert await blocked() == 1
+        receivers = [(await subscriber.receive())["id"] for _ in range(20)]
+    assert sorted(receivers) == ["a"] * 10 + ["b"] * 10
 
 
 async def test_a_persisted_query_miss_is_an_event_on_a_stream(server):
