@@ -9,7 +9,7 @@ from typer import Exit, Option, Typer
 
 from .. import __version__
 from ..catalog.errors import KernelrankError
-from . import importing, querying, serve, sync, tokens, upkeep
+from . import importing, querying, serve, sync, tokens, upkeep, webhooks
 from .terminal import remark, show
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -22,6 +22,7 @@ app.command()(upkeep.verify)
 app.command()(upkeep.migrate)
 app.add_typer(sync.commands, name="sync")
 app.add_typer(tokens.commands, name="token")
+app.add_typer(webhooks.commands, name="webhook")
 
 
 def _show_version(asked: bool) -> None:
