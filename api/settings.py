@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, IPvAnyNetwork, Vali
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ..catalog.errors import Invalid
+from ..catalog.series import DEFAULT_MAINLINE
 from ..db.database import Database
 from ..ingest.reading_process import ReadingLimits, ReadingProcesses
 from ..schema.context import DEFAULT_RERUN_TOLERANCE, DEFAULT_URL, Catalog
@@ -62,6 +63,7 @@ class Settings(BaseSettings):
     replica_urls: Annotated[tuple[DatabaseUrl, ...], NoDecode, BeforeValidator(_split_urls)] = ()
     pool_size: Count = 10
     rerun_tolerance: float = Field(default=DEFAULT_RERUN_TOLERANCE, ge=0, allow_inf_nan=False)
+    mainline: Several[str] = DEFAULT_MAINLINE
 
     public_url: PublicUrl | None = None
     cors_origins: Several[Origin] = ()
@@ -111,6 +113,7 @@ class Settings(BaseSettings):
             self.public_url or DEFAULT_URL,
             self.rerun_tolerance,
             reading_processes=ReadingProcesses(reading),
+            mainline=self.mainline,
         )
 
 

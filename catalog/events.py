@@ -11,3 +11,5 @@ class EventKind(Enum):
     RUN_SUPERSEDED = "run_superseded"
     EVIDENCE_CHANGED = "evidence_changed"
     ATTESTATION_CREATED = "attestation_created"
+    OVERTAKEN = "overtaken"
+    STEP_FOUND = "step_found"

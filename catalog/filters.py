@@ -34,6 +34,11 @@ class RunFilter(Scope):
     evidence_at_least: EvidenceLevel | None = None
     observed_after: datetime | None = None
     observed_before: datetime | None = None
+    implementation: str | None = None
+    revision: str | None = None
+    branch: str | None = None
+    group: str | None = None
+    upload: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -63,6 +63,17 @@ def labels_of(groups: Sequence[Namesake]) -> list[str]:
     return [f"{group.title} [{suffix}]" for group, suffix in zip(groups, suffixes, strict=True)]
 
 
+def series_labels_of(groups: Sequence[Namesake]) -> list[str]:
+    """As `labels_of`, but groups that differ only in their environments share one. A title names the GPU."""
+    cases = [group._replace(digest="", environment=None) for group in groups]
+    digests: dict[Namesake, str] = {}
+    for case, group in zip(cases, groups, strict=True):
+        digests[case] = min(group.digest, digests.get(case, group.digest))
+    labels = labels_of([case._replace(digest=digest) for case, digest in digests.items()])
+    label_of = dict(zip(digests, labels, strict=True))
+    return [label_of[case] for case in cases]
+
+
 def _told_apart(facts: list[Facts]) -> list[list[str]]:
     """Split the groups by the first fact in which they differ, and each part likewise."""
     told: list[list[str]] = [[] for _ in facts]

@@ -21,13 +21,21 @@ class Kind(Enum):
     PROJECT = "prj"
     ATTESTATION = "att"
     REPORT = "rep"
+    UPLOAD = "upl"
+    SERIES = "ser"
 
     def id(self, key: str) -> str:
         return f"{self._value_}_{key.removeprefix(PREFIX)}"
 
 
 _KINDS = {kind.value: kind for kind in Kind}
-_PAGES = {Kind.RUN: "runs", Kind.GROUP: "groups", Kind.OPERATION: "operations"}
+_PAGES = {
+    Kind.RUN: "runs",
+    Kind.GROUP: "groups",
+    Kind.OPERATION: "operations",
+    Kind.UPLOAD: "uploads",
+    Kind.SERIES: "series",
+}
 _DIGITS = re.compile(r"(?:sha256:)?([0-9a-f]{8,64})")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{1,12}){1,4}-?")
 

@@ -14,6 +14,7 @@ from ..catalog.errors import KernelrankError
 from . import derived, directions
 from .connections.opening import Connection, Connector
 from .importing.groups import label_all_groups
+from .importing.series import file_runs
 
 _LOCK = int.from_bytes(b"kernelrk")
 # The tables whose columns a migration leaves to be derived from their manifests. That is done after the last
@@ -96,8 +97,9 @@ async def _apply_missing(connection: Connection, report: Callable[[str], None]) 
         table for migration in missing for table in _TO_DERIVE.get(migration.name, ())
     ):
         await derived.fill(connection, table, report)
-    if any(migration.name == "0005_labels.sql" for migration in missing):
+    if any(migration.name == "0008_series.sql" for migration in missing):
         await label_all_groups(connection)
+        await file_runs(connection, 0)
     if missing:
         await directions.apply(connection)
     return [migration.name for migration in missing]

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
+from ..catalog.series import DEFAULT_MAINLINE, Mainline
 from .connections.pool import Connection, Pool, explained_outages
 
 CHANGE_CHANNEL = "kernelrank_changes"
@@ -16,9 +17,10 @@ class Write:
     connection: Connection
     at: datetime
     actor: str
+    mainline: Mainline
 
 
-async def take_turn(connection: Connection, actor: str) -> Write:
+async def take_turn(connection: Connection, actor: str, mainline: Mainline = DEFAULT_MAINLINE) -> Write:
     """Become the only writer until the open transaction ends.
 
     Writers take turns so that versions, event ids and recorded times all rise in the order of commit.
@@ -33,7 +35,7 @@ async def take_turn(connection: Connection, actor: str) -> Write:
         RETURNING changed_at
         """
     )
-    return Write(connection, at, actor)
+    return Write(connection, at, actor, mainline)
 
 
 @asynccontextmanager
@@ -44,6 +46,6 @@ async def transaction(pool: Pool) -> AsyncIterator[Connection]:
 
 
 @asynccontextmanager
-async def writing(pool: Pool, actor: str) -> AsyncIterator[Write]:
+async def writing(pool: Pool, actor: str, mainline: Mainline = DEFAULT_MAINLINE) -> AsyncIterator[Write]:
     async with transaction(pool) as connection:
-        yield await take_turn(connection, actor)
+        yield await take_turn(connection, actor, mainline)

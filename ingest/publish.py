@@ -11,6 +11,7 @@ from asyncpg import Record
 from ..catalog.errors import Forbidden
 from ..catalog.instants import parse_instant
 from ..catalog.roles import Account
+from ..catalog.series import DEFAULT_MAINLINE, Mainline
 from ..catalog.sources import Source
 from ..db.connections.pool import Connection, Pool
 from ..db.importing import merge, runs, staging, standings
@@ -53,6 +54,7 @@ async def publish(
     dry_run: bool = False,
     publisher: Account | None = None,
     on_progress: Callable[[str], None] | None = None,
+    mainline: Mainline = DEFAULT_MAINLINE,
 ) -> Summary:
     """Store all of the documents, or none. With no `publisher`, it is the operator who imports."""
     report = on_progress or (lambda _: None)
@@ -63,7 +65,7 @@ async def publish(
             await _stage(connection, stream, rows, publisher, report)
             await _check_staged(connection, _Read(summary, stream.broken), skip_invalid)
             report(f"Storing {rows.runs:,} runs")
-            await _merge(connection, summary, rows.projects, publisher, len(documents))
+            await _merge(connection, summary, rows.projects, publisher, len(documents), mainline)
             if dry_run:
                 summary.standings = await standings.fetch_touched(connection)
                 raise _DryRun
@@ -76,7 +78,11 @@ async def publish(
 
 
 async def publish_sent(
-    pool: Pool, processes: ReadingProcesses, documents: Sequence[Document], publisher: Account
+    pool: Pool,
+    processes: ReadingProcesses,
+    documents: Sequence[Document],
+    publisher: Account,
+    mainline: Mainline = DEFAULT_MAINLINE,
 ) -> Summary:
     """As `publish`, for a server: the documents are read in a child, while no connection is held."""
 
@@ -99,7 +105,7 @@ async def publish_sent(
             else:
                 await staging.copy(connection, piece)
         await _check_staged(connection, read, skip_invalid=False)
-        await _merge(connection, read.summary, projects, publisher, len(documents))
+        await _merge(connection, read.summary, projects, publisher, len(documents), mainline)
     return read.summary
 
 
@@ -150,9 +156,10 @@ async def _merge(
     projects: list[NamedProject],
     publisher: Account | None,
     documents: int,
+    mainline: Mainline,
 ) -> None:
     what = f"{documents} document{'s' * (documents != 1)}"
-    _add_outcome(summary, await merge.merge(connection, projects, publisher, what))
+    _add_outcome(summary, await merge.merge(connection, projects, publisher, what, mainline))
     if publisher:
         summary.runs = await runs.offered_digests(connection)
 

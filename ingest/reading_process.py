@@ -15,16 +15,16 @@ import subprocess
 import sys
 import traceback
 import weakref
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import zstandard
 
 from ..catalog.errors import Forbidden, Invalid, LimitReached
 from ..db.connections.pool import current_client
-from .documents import MEGABYTE, Document
+from .documents import MEGABYTE
 
 # Unpickling this much text takes the server a millisecond or so.
 PIECE_BYTES = 128 * 1024
@@ -35,6 +35,8 @@ _RETIRED_AFTER = 8 * MEGABYTE
 # A third of a busy process's share of a core. With much less, honest documents time out on a busy machine.
 _NICENESS = 5
 _HEAD = struct.Struct("!BQ")
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,7 +105,7 @@ class Parent:
 
 
 # A function at the top of a module, which the child finds by its name.
-Job: TypeAlias = Callable[[Parent, Sequence[Document]], None]
+Job: TypeAlias = Callable[[Parent, T], None]
 # The rows of `known_suites_sql`, given the pieces so far.
 FetchSuites: TypeAlias = Callable[[Pieces], Awaitable[Iterable[Iterable[str]]]]
 
@@ -117,12 +119,12 @@ class ReadingProcesses:
         self._places = asyncio.Semaphore(limits.processes)
         self._turn_of = weakref.WeakValueDictionary[str, asyncio.Lock]()
 
-    async def run(self, job: Job, documents: Sequence[Document], fetch_suites: FetchSuites) -> Pieces:
+    async def run(self, job: Job[T], given: T, fetch_suites: FetchSuites) -> Pieces:
         """A client's jobs queue behind each other, so only its first waits among those of other clients."""
         async with self._turn_of.setdefault(current_client.get(), asyncio.Lock()), self._places:
             child = self._take_child()
             try:
-                pieces = await self._within_limits(child.run(job, documents, fetch_suites))
+                pieces = await self._within_limits(child.run(job, given, fetch_suites))
             except BaseException:
                 child.end()
                 raise
@@ -176,9 +178,9 @@ class _Child:
         # In a thread, for a process of low priority can take long to go.
         asyncio.get_running_loop().run_in_executor(None, self._finalize)
 
-    async def run(self, job: Job, documents: Sequence[Document], fetch_suites: FetchSuites) -> Pieces:
+    async def run(self, job: Job[T], given: T, fetch_suites: FetchSuites) -> Pieces:
         pieces, returned = Pieces(), 0
-        await self._tell(_Kind.JOB, (job, documents))
+        await self._tell(_Kind.JOB, (job, given))
         while True:
             kind, size = _HEAD.unpack(await self._receive(_HEAD.size))
             if (returned := returned + size) > MOST_RETURNED:
@@ -244,8 +246,8 @@ def serve(descriptor: int, memory: int) -> None:
 def _failure_of_next_job(parent: Parent) -> Exception | None:
     """As a new error, which can be pickled and holds on to none of the job's memory."""
     try:
-        job, documents = parent.receive()
-        job(parent, documents)
+        job, given = parent.receive()
+        job(parent, given)
     except MemoryError:
         return MemoryError()
     except Forbidden as error:

@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, TypeAlias
 import strawberry
 
 from ..catalog.roles import Account
+from ..catalog.series import DEFAULT_MAINLINE, Mainline
 from ..db.connections.session import Session
 from ..db.database import Database
 from ..db.reads.projection import Selected
@@ -33,6 +34,7 @@ class Catalog:
     # Deprecated, and ignored.
     facts: object = None
     reading_processes: ReadingProcesses = field(default_factory=ReadingProcesses)
+    mainline: Mainline = DEFAULT_MAINLINE
 
 
 class Context:
@@ -96,7 +98,7 @@ class Context:
     async def write(self, actor: str) -> AsyncIterator[Write]:
         """Reads that follow see what was written."""
         await self.reset()
-        async with writing(self.catalog.database.primary, actor) as write:
+        async with writing(self.catalog.database.primary, actor, self.catalog.mainline) as write:
             yield write
 
 

@@ -266,7 +266,11 @@ class IntakeMutations:
         await context.reset()
         catalog = context.catalog
         summary = await publish_sent(
-            catalog.database.primary, catalog.reading_processes, documents_in(documents), publisher
+            catalog.database.primary,
+            catalog.reading_processes,
+            documents_in(documents),
+            publisher,
+            catalog.mainline,
         )
         return PublishPayload(
             added=summary.added["runs"],

@@ -23,6 +23,7 @@ from .operations import Operation, OperationQueries, Workload
 from .projects import Implementation, Project, ProjectQueries
 from .runs.queries import RunQueries
 from .runs.run import find_run
+from .tracking.uploads import UploadMutations, UploadQueries, find_upload
 from .trust.accounts import AccountQueries
 from .trust.attestations import AttestationMutations, AttestationQueries, find_attestation
 from .trust.corrections import CorrectionMutations
@@ -40,6 +41,7 @@ _FOUND_BY_DIGEST: dict[Kind | None, type[Node]] = {
 
 @object_type
 class Query(
+    UploadQueries,
     ChangeQueries,
     ReportQueries,
     AttestationQueries,
@@ -70,13 +72,15 @@ class Query(
                 return await rows.find(context, Project, key)
             case Kind.ATTESTATION:
                 return await find_attestation(context, uuid_in(id, kind))
+            case Kind.UPLOAD:
+                return await find_upload(context, uuid_in(id, kind))
             case Kind.REPORT:
                 return await find_report(context, uuid_in(id, kind))
         return await rows.find(context, _FOUND_BY_DIGEST[kind], PREFIX + key) if kind else None
 
 
 @object_type
-class Mutation(CorrectionMutations, IntakeMutations, ReportMutations, AttestationMutations):
+class Mutation(UploadMutations, CorrectionMutations, IntakeMutations, ReportMutations, AttestationMutations):
     """Changes. Send a token as `Authorization: Bearer <token>`. Mistakes come back as `userErrors`."""
 
 

@@ -7,7 +7,7 @@ from asyncpg import Record
 
 from ...catalog.digests import abbreviated
 from ...catalog.grouping import comparison_key
-from ...catalog.labels import Namesake, labels_of
+from ...catalog.labels import Namesake, labels_of, series_labels_of
 from ...catalog.names import group_title
 from ..connections.pool import Connection
 from .outcome import Outcome
@@ -76,10 +76,12 @@ async def label_all_groups(connection: Connection) -> None:
 
 async def _label_groups(connection: Connection, condition: str) -> None:
     """The condition chooses whole titles. Memory holds one title's groups at a time."""
-    changed: list[tuple[int, str]] = []
+    changed: list[tuple[int, str, str | None]] = []
     async for rows in _namesakes(connection, condition):
-        labels = labels_of([Namesake(*row[3:]) for row in rows])
-        changed += ((row["id"], new) for row, new in zip(rows, labels, strict=True) if new != row["label"])
+        groups = [Namesake(*row[4:]) for row in rows]
+        for row, label, of_series in zip(rows, labels_of(groups), series_labels_of(groups), strict=True):
+            if (labels := (label, None if of_series == label else of_series)) != row[1:3]:
+                changed.append((row["id"], *labels))
         if len(changed) >= _BATCH:
             await _store_labels(connection, changed)
             changed = []
@@ -92,7 +94,7 @@ async def _namesakes(connection: Connection, condition: str) -> AsyncIterator[li
     await connection.execute(
         f"""
         DECLARE namesakes NO SCROLL CURSOR FOR
-        SELECT id, label, lower(title) AS folded, digest, title, metric, statistic, unit,
+        SELECT id, label, series_label, lower(title) AS folded, digest, title, metric, statistic, unit,
                (SELECT manifest -> 'spec' FROM operations WHERE shared AND id = g.operation_id),
                (SELECT manifest -> 'spec' FROM workloads WHERE shared AND id = g.workload_id),
                (SELECT manifest -> 'spec' FROM protocols WHERE shared AND id = g.protocol_id),
@@ -113,14 +115,16 @@ async def _namesakes(connection: Connection, condition: str) -> AsyncIterator[li
         yield of_title
 
 
-async def _store_labels(connection: Connection, labels: list[tuple[int, str]]) -> None:
+async def _store_labels(connection: Connection, labels: list[tuple[int, str, str | None]]) -> None:
     await connection.execute(
         """
-        WITH former AS (
+        WITH d (id, label, series_label) AS (
+            SELECT * FROM unnest($1::int[], $2::text[], $3::text[])
+        ), former AS (
             INSERT INTO former_labels
-            SELECT id, label FROM groups WHERE id = ANY($1::int[]) AND label NOT IN ('', title)
+            SELECT id, g.label FROM groups g JOIN d USING (id) WHERE g.label NOT IN ('', title, d.label)
         )
-        UPDATE groups g SET label = d.label FROM unnest($1::int[], $2::text[]) d (id, label) WHERE g.id = d.id
+        UPDATE groups g SET label = d.label, series_label = d.series_label FROM d WHERE g.id = d.id
         """,
         *zip(*labels, strict=True),
     )

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from ...catalog.events import EventKind
 from ...catalog.roles import Account
+from ...catalog.series import Mainline
 from .. import events
 from ..connections.pool import Connection, Pool
 from ..trust import audit, corrections
 from ..writes import OPERATOR, take_turn
-from . import descriptions, doubts, groups, rights, runs, supersession, trust
+from . import descriptions, doubts, groups, rights, runs, series, supersession, trust
 from .outcome import Outcome
 from .projects import NamedProject, merge_projects
 
@@ -18,11 +19,15 @@ _PARENTS = "projects, operations, workloads, implementations, protocols, environ
 
 
 async def merge(
-    connection: Connection, projects: Sequence[NamedProject], publisher: Account | None, what: str
+    connection: Connection,
+    projects: Sequence[NamedProject],
+    publisher: Account | None,
+    what: str,
+    mainline: Mainline,
 ) -> Outcome:
     """Move the staged rows into the catalog. Other writers wait from here until the commit."""
     actor, publisher_id = (publisher.name, publisher.id) if publisher else (OPERATOR, None)
-    write, outcome = await take_turn(connection, actor), Outcome()
+    write, outcome = await take_turn(connection, actor, mainline), Outcome()
     if publisher:
         await rights.leave_out_descriptions_of_others(connection, publisher, outcome)
     await merge_projects(connection, projects, publisher, outcome)
@@ -34,9 +39,11 @@ async def merge(
     await groups.describe_groups(connection)
     if outcome.added["workloads"] or outcome.added["implementations"]:
         await runs.complete_stored_runs(write)
+        await series.refile_described_runs(connection)
     last_id = await runs.add_runs(write, publisher_id, outcome)
     if outcome.added["runs"] >= LARGE:
         await connection.execute("ANALYZE runs")
+    await series.file_runs(connection, last_id)
     await events.announce(write, EventKind.RUNS_ADDED, "SELECT id FROM runs WHERE id > $1::bigint", last_id)
     await trust.merge_withdrawals(write, outcome)
     await supersession.supersede_replaced_runs(write, last_id, publisher_id, outcome)
@@ -60,7 +67,9 @@ async def merge(
 async def tidy(pool: Pool) -> None:
     """Rank reads only the index, and that takes a vacuumed table."""
     await pool.execute(
-        f"VACUUM (SKIP_LOCKED) runs, run_details, run_manifests, events, exported_ids, {_PARENTS}"
+        f"VACUUM (SKIP_LOCKED) runs, run_details, run_manifests, series, series_runs, events, exported_ids, {_PARENTS}"
     )
     # The merge analyzed the other tables, after its last change to them.
-    await pool.execute("ANALYZE (SKIP_LOCKED) groups, events, exported_ids, run_details (run_id)")
+    await pool.execute(
+        "ANALYZE (SKIP_LOCKED) groups, series_runs, events, exported_ids, run_details (run_id)"
+    )

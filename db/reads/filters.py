@@ -6,13 +6,16 @@ suits a source with half of the runs walks the whole table for a source with few
 
 from collections.abc import Sequence
 from typing import NamedTuple
+from uuid import UUID
 
 import orjson
 
 from ...catalog.filters import GroupFilter, RunFilter
 from ...catalog.names import gpu_words
+from ...catalog.refs import Kind, parse_ref
+from ...catalog.series import SHORTEST_COMMIT, is_commit
 from ..connections.session import Session
-from ..parameters import Parameters
+from ..parameters import Parameters, all_of
 
 # No row has this id, so a reference that matched nothing filters out everything.
 NOTHING = 0
@@ -26,6 +29,8 @@ class ScopeIds(NamedTuple):
     project: int | None = None
     protocol: int | None = None
     environments: tuple[int, ...] | None = None
+    group: int | None = None
+    upload: int | None = None
 
 
 def gpu_condition(gpu: str, bind: Parameters) -> str:
@@ -45,6 +50,32 @@ async def source_named(session: Session, name: str) -> int:
         name.strip(),
     )
     return rows[0][0] if rows else NOTHING
+
+
+async def upload_id(session: Session, uuid: UUID | None) -> int:
+    session.snapshot = True
+    rows = await session.fetch("SELECT id FROM uploads WHERE uuid = $1", uuid)
+    return rows[0][0] if rows else NOTHING
+
+
+def revision_condition(revision: str, bind: Parameters) -> str:
+    """On an implementation `i`. Either side may have the shorter form of a commit."""
+    if not is_commit(commit := revision.strip().lower()):
+        return f"i.revision = {bind(revision.strip(), 'text')}"
+    shorter = (revision.strip(), *(commit[:length] for length in range(SHORTEST_COMMIT, len(commit))))
+    return f"""(
+        i.revision = ANY({bind(shorter, "text[]")})
+        OR (i.revision ~>=~ {bind(commit, "text")} AND i.revision ~<~ {bind(commit + "g", "text")}
+            AND i.revision ~ '^[0-9a-f]+$')
+    )"""
+
+
+def _implementation_conditions(wanted: RunFilter, bind: Parameters) -> list[str]:
+    conditions = [] if wanted.revision is None else [revision_condition(wanted.revision, bind)]
+    if (name := wanted.implementation) is not None:
+        digest = bind(parse_ref(name, Kind.IMPLEMENTATION).whole_digest, "text")
+        conditions.append(f"(lower(i.name) = lower({bind(name.strip(), 'text')}) OR i.digest = {digest})")
+    return conditions
 
 
 def _one_of(column: str, literals: Sequence[str]) -> str:
@@ -77,6 +108,16 @@ def run_conditions(wanted: RunFilter, ids: ScopeIds, bind: Parameters) -> list[s
                 WHERE {id_among("o.id", ids.operations)}
             )"""
         )
+    if of_implementation := _implementation_conditions(wanted, bind):
+        conditions.append(
+            f"r.implementation_id IN (SELECT id FROM implementations i WHERE {all_of(of_implementation)})"
+        )
+    if ids.group is not None:
+        conditions.append(f"r.group_id = {ids.group:d}")
+    if ids.upload is not None:
+        conditions.append(f"r.upload_id = {ids.upload:d}")
+    if wanted.branch is not None:
+        conditions.append(f"r.branch = {bind(wanted.branch, 'text')}")
     if wanted.status is not None:
         conditions.append(_one_of("r.status", [f"'{status.value}'" for status in wanted.status]))
     if wanted.evidence_at_least:

@@ -162,7 +162,9 @@ RUNS = Table(
     "r",
     ("digest", "observed_at"),
     {
-        **_plain(Kind.RUN, "digest group_id sort_value withdrawn observed_at name published_at recorded_at"),
+        **_plain(
+            Kind.RUN, "digest group_id sort_value withdrawn observed_at name published_at recorded_at branch"
+        ),
         "status": _column("THIS.status::text", {status.value: status for status in RunStatus}.get),
         "evidence_level": _column("THIS.evidence", tuple(EvidenceLevel).__getitem__),
         "condition_ids": _column("ROW(THIS.workload_id, THIS.protocol_id, THIS.environment_id)"),
@@ -201,6 +203,7 @@ RUNS = Table(
             # The worst run of each group reads a ladder that serves the others too.
             "group_id, ranked ORDER BY sort_value DESC",
         ),
+        "upload_uuid": _column("(SELECT uuid FROM uploads WHERE id = THIS.upload_id)"),
         "published_by": _column("(SELECT ROW(id, name, roles) FROM accounts WHERE id = THIS.publisher_id)"),
         "retracted": _column(
             f"(SELECT ROW(made_at, reason) {_OPEN_WITHDRAWALS} AND kind = 'retracted' ORDER BY made_at LIMIT 1)"

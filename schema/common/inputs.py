@@ -4,6 +4,8 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Annotated, TypeAlias
 
+import strawberry
+
 from ...catalog import boards, filters
 from ...catalog.boards import Clock
 from ...catalog.citations import CitationFormat
@@ -34,6 +36,15 @@ class RunFilter(_Scope):
     evidence_at_least: EvidenceLevel | None = attribute("This level or a higher one.", default=None)
     observed_after: datetime | None = attribute("Observed at or after this instant.", default=None)
     observed_before: datetime | None = attribute("Observed before this instant.", default=None)
+    implementation: str | None = attribute(
+        "An implementation's name, in any revision and letter case, or the id or digest of one.", default=None
+    )
+    revision: str | None = attribute(
+        "Its implementation's revision. A commit may be cut to seven digits.", default=None
+    )
+    branch: str | None = attribute("The branch that it was measured on.", default=None)
+    group: str | None = attribute("A reference to a group.", default=None)
+    upload: strawberry.ID | None = attribute("The id of the upload that added it.", default=None)
 
 
 @input_type

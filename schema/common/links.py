@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from ..runs.comparisons import Comparison as Comparison
     from ..runs.differences import Difference as Difference
     from ..runs.run import Run as Run
+    from ..tracking.uploads import Upload as Upload
     from ..trust.attestations import Attestation as Attestation
     from ..trust.attestations import AttestationSummary as AttestationSummary
     from ..trust.corrections import Rerun as Rerun
@@ -42,5 +43,6 @@ else:
     Project = LazyType("Project", "..projects", __package__)
     Workload = LazyType("Workload", "..operations", __package__)
     Source = LazyType("Source", "..projects", __package__)
+    Upload = LazyType("Upload", "..tracking.uploads", __package__)
     Rerun = LazyType("Rerun", "..trust.corrections", __package__)
     Retraction = LazyType("Retraction", "..trust.corrections", __package__)

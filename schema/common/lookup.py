@@ -5,7 +5,7 @@ from uuid import UUID
 
 from ...catalog.digests import abbreviated
 from ...catalog.errors import AmbiguousReference
-from ...catalog.filters import Scope
+from ...catalog.filters import RunFilter, Scope
 from ...catalog.refs import Kind, parse_ref, split_id
 from ...db.reads import filters, lookups
 from ...db.reads.filters import NOTHING, ScopeIds
@@ -68,13 +68,20 @@ async def scope_ids(context: Context, scope: Scope) -> ScopeIds:
     )
     if (environment := await find_id(context, Kind.ENVIRONMENT, scope.environment)) is not None:
         environments = (environment,) if environments is None or environment in environments else ()
-    return ScopeIds(
+    ids = ScopeIds(
         source=None if scope.source is None else await filters.source_named(context.session, scope.source),
         operations=await operation_ids(context, scope.operation),
         project=await find_id(context, Kind.PROJECT, scope.project),
         protocol=await find_id(context, Kind.PROTOCOL, scope.protocol),
         environments=environments,
     )
+    if not isinstance(scope, RunFilter):
+        return ids
+    if scope.upload is not None:
+        ids = ids._replace(
+            upload=await filters.upload_id(context.session, uuid_in(scope.upload, Kind.UPLOAD))
+        )
+    return ids._replace(group=await find_id(context, Kind.GROUP, scope.group))
 
 
 def uuid_in(node_id: str, kind: Kind) -> UUID | None:

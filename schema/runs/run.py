@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from datetime import UTC, datetime
 from typing import Annotated, cast
+from uuid import UUID
 
 import strawberry
 from strawberry.scalars import JSON
@@ -35,6 +36,7 @@ from ..context import Context
 from ..groups import group as groups
 from ..groups import history
 from ..groups.ladders import EMPTY, ladders, neighbours
+from ..tracking import uploads
 from ..trust import attestations, corrections
 from ..trust.accounts import Account
 from . import artifacts, comparisons
@@ -72,6 +74,7 @@ class Run(Node):
     raw_evidence: strawberry.Private[list[tuple[str, Json]]]
     retracted: strawberry.Private[tuple[datetime, str] | None]
     published_by: strawberry.Private[tuple[int, str, list[str]] | None]
+    upload_uuid: strawberry.Private[UUID | None]
     successor: strawberry.Private[str | None]
     predecessor: strawberry.Private[str | None]
     # Today's ladder of its group, at least as far down as this run. None for an unranked run.
@@ -85,6 +88,7 @@ class Run(Node):
     published_at: datetime = attribute("When its source published it, or else when it was imported.")
     recorded_at: datetime = attribute("When this catalog stored it.")
     labels: JSON = attribute("Free-form labels, which are not part of its identity.")
+    branch: str | None = attribute("The branch that it was measured on. It is a label, and not hashed.")
     source: links.Source = attribute("Where its result comes from.")
     benchmark: str | None = attribute("What the source calls the benchmark.")
     external_id: str | None = attribute("Its id at the source, such as `submission/32397`.")
@@ -133,6 +137,11 @@ class Run(Node):
     def publisher(self) -> Account | None:
         """The account that published it over the API. Null for what the operator imported."""
         return Account.held_in(self.published_by) if self.published_by else None
+
+    @field_with(reads="upload_uuid")
+    async def upload(self) -> links.Upload | None:
+        """The import or publication that added it. Null for a run that version 0.1.0 stored."""
+        return await uploads.find_upload(self.context, self.upload_uuid)
 
     @field_with(reads="status checked labels")
     def correctness(self) -> Correctness:

@@ -1,0 +1,93 @@
+"""Filing runs in their series."""
+
+from ..connections.pool import Connection
+
+_KERNEL = "kernel_of(r.project_id, i.name, i.digest)"
+_RUNS = "runs r JOIN implementations i ON i.id = r.implementation_id JOIN environments e ON e.id = r.environment_id"
+_SAME_KERNEL_AND_WORK = f"""
+    (s.workload_id, s.protocol_id, s.kernel, s.gpu) = (r.workload_id, r.protocol_id, {_KERNEL}, e.gpu)
+    AND s.project_id IS NOT DISTINCT FROM r.project_id"""
+_INSERT = """
+    INSERT INTO series_runs (series_id, run_id, observed_at, sort_value, environment_id, withdrawn, branch)
+    SELECT s.id, r.id, r.observed_at, r.sort_value, r.environment_id, r.withdrawn, r.branch"""
+
+
+async def file_runs(connection: Connection, after_id: int) -> None:
+    """Those with an id above `after_id`."""
+    await _file(connection, "r.id > $1::bigint", after_id)
+
+
+async def refile_described_runs(connection: Connection) -> None:
+    """A manifest that comes after its runs can tell whose kernel they are."""
+    moved = await connection.fetchval(
+        """
+        WITH described AS (
+            SELECT r.id FROM implementations i JOIN runs r ON r.implementation_id = i.id
+            WHERE i.digest IN (SELECT digest FROM staged_implementations)
+              AND r.attributed_at = (SELECT changed_at FROM catalog_state)
+        ), removed AS (
+            DELETE FROM series_runs WHERE run_id IN (SELECT id FROM described)
+        )
+        SELECT array_agg(id) FROM described
+        """
+    )
+    if moved:
+        await _file(connection, "r.id = ANY($1::bigint[])", moved)
+
+
+async def _file(connection: Connection, chosen: str, argument: object) -> None:
+    added = await connection.fetchval(
+        f"""
+        WITH wanted AS (
+            SELECT r.project_id, {_KERNEL} AS kernel, r.workload_id, r.protocol_id, e.gpu, g.metric, g.statistic,
+                   g.unit, min(coalesce(i.name, left(i.digest, 23) || '…') COLLATE "C") AS implementation,
+                   min(g.id) AS group_id, min(r.id) AS first
+            FROM {_RUNS} JOIN groups g ON g.id = r.group_id
+            WHERE {chosen} GROUP BY 1, 2, 3, 4, 5, 6, 7, 8
+        ), named AS (
+            SELECT wanted.*, 'sha256:' || encode(sha256(convert_to(
+                jsonb_build_array(owner.slug, kernel, w.digest, p.digest, gpu, metric, statistic, unit)::text, 'UTF8'
+            )), 'hex') AS digest
+            FROM wanted
+            JOIN workloads w ON w.id = workload_id
+            JOIN protocols p ON p.id = protocol_id
+            LEFT JOIN projects owner ON owner.id = project_id
+        ), added AS (
+            INSERT INTO series (
+                digest, project_id, kernel, implementation, workload_id, protocol_id, gpu, metric, statistic, unit,
+                first_group_id
+            )
+            SELECT digest, project_id, kernel, implementation, workload_id, protocol_id, gpu, metric, statistic, unit,
+                   group_id
+            FROM named WHERE NOT EXISTS (SELECT FROM series WHERE digest = named.digest) ORDER BY first
+            RETURNING id
+        )
+        SELECT ROW(count(*), min(id)) FROM added
+        """,
+        argument,
+    )
+    count, first_added = added
+    if count >= 1000:
+        await connection.execute("ANALYZE series")
+    await connection.execute(
+        f"""
+        {_INSERT} FROM {_RUNS} LEFT JOIN groups g ON g.id = r.group_id, LATERAL (
+            SELECT id FROM series s
+            WHERE {_SAME_KERNEL_AND_WORK} AND coalesce(
+                (s.metric, s.statistic, s.unit) = (g.metric, g.statistic, g.unit), r.status <> 'passed'
+            ) OFFSET 0
+        ) s
+        WHERE {chosen}
+        """,
+        argument,
+    )
+    if count:
+        # A kernel may have failed before it first gave a value.
+        await connection.execute(
+            f"""
+            {_INSERT} FROM {_RUNS} JOIN series s ON {_SAME_KERNEL_AND_WORK}
+            WHERE s.id >= $1 AND r.group_id IS NULL AND r.status <> 'passed'
+            ON CONFLICT DO NOTHING
+            """,
+            first_added,
+        )

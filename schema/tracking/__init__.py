@@ -1,0 +1,1 @@
+"""Uploads, series and the regression check."""
