@@ -34,6 +34,7 @@ from .transports.http import HttpTransport
 from .transports.operations import CostedService, OperationRunner, ReplicatedService
 from .transports.response_cache import ResponseCache
 from .transports.websocket import GraphQLSocket
+from .webhooks.sender import WebhookSender
 
 GRAPHQL_PATHS = ("/graphql", "/graphql/")
 
@@ -52,7 +53,9 @@ class App:
         self._guard = HttpGuard(callers, self._capacity)
 
         graphiql = GraphiQL(settings.data_dir or default_data_dir())
-        self._operations = OperationRunner(_service(settings, self._database), callers, self._capacity)
+        service = _service(settings, self._database)
+        self._operations = OperationRunner(service, callers, self._capacity)
+        self._webhooks = WebhookSender(service.catalog, metrics)
         self._streams = EventStreams(self._operations)
         cache_bytes = settings.response_cache * MIB
         cache = ResponseCache(self._database.version, cache_bytes) if cache_bytes else None
@@ -93,10 +96,12 @@ class App:
     @asynccontextmanager
     async def _lifespan(self, site: Starlette) -> AsyncIterator[None]:
         deadlines = asyncio.create_task(self._capacity.enforce_deadlines())
+        self._webhooks.start()
         try:
             yield
         finally:
             deadlines.cancel()
+            await self._webhooks.stop()
             await self._database.close()
 
 

@@ -30,10 +30,12 @@ class Count(IntEnum):
     CACHE_MISSES = 3
     LOGGED_ERRORS = 4
     WORKER_STARTS = 5
+    WEBHOOK_DELIVERIES = 6
+    WEBHOOK_FAILURES = 7
 
 
 class RouteKind(IntEnum):
-    GRAPHQL = 6
+    GRAPHQL = 8
     WEBSOCKET = GRAPHQL + _ROUTE_WIDTH
     PAGE = WEBSOCKET + _ROUTE_WIDTH
 
@@ -47,6 +49,8 @@ _DESCRIPTIONS = {
     Count.CACHE_MISSES: ("kernelrank_response_cache_misses", "Cacheable queries that had to be executed."),
     Count.LOGGED_ERRORS: ("kernelrank_logged_errors", "Unexpected errors, each of which is in the log."),
     Count.WORKER_STARTS: ("kernelrank_worker_starts", "Workers started, replacements included."),
+    Count.WEBHOOK_DELIVERIES: ("kernelrank_webhook_deliveries", "Messages that a webhook accepted."),
+    Count.WEBHOOK_FAILURES: ("kernelrank_webhook_failures", "Tries to send to a webhook that failed."),
 }
 
 

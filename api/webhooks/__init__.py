@@ -1,0 +1,1 @@
+"""Webhooks: what they are told, how it is posted, and the task of each worker that sends it."""

@@ -1,0 +1,116 @@
+"""What a webhook is told. An event is read by a GraphQL operation, as any client of the API would read it."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from html import escape
+from pathlib import Path
+from typing import assert_never
+from uuid import uuid4
+
+from ...catalog.digests import Json
+from ...catalog.errors import KernelrankError
+from ...catalog.events import EventKind
+from ...catalog.instants import format_instant
+from ...db import events
+from ...db.webhooks import Webhook
+from ...schema.common import cursors
+from ...schema.execution import Service
+
+MAX_NAME_LENGTH = 200
+
+_QUERY = (Path(__file__).parent / "events.graphql").read_text(encoding="utf-8")
+_LOG = events.listing(None, None, None)
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: str
+    body: Json
+
+
+async def next_messages(service: Service, webhook: Webhook) -> tuple[dict[int, Message], bool]:
+    """The next few that it has to get, by their positions in the log, and whether more follow."""
+    wanted = webhook.filter
+    kinds = wanted.kinds and [kind.name for kind in wanted.kinds]
+    variables = {
+        "filter": {"kinds": kinds, "group": wanted.group, "project": wanted.project},
+        "after": cursors.encode(_LOG.name, (webhook.position,)),
+    }
+    with service.catalog.database.without_replicas():
+        response = await service.query(_QUERY, variables)
+    if "errors" in response:
+        raise KernelrankError(response["errors"][0]["message"])
+    page, messages = response["data"]["events"], {}
+    for event in page["nodes"]:
+        (position,) = cursors.decode(_LOG.name, _LOG.keys, event["cursor"]) or ()
+        # The time tells apart two events that get the same position, as they do after a backup is restored.
+        message_id = f"msg_{webhook.id}_{position}_{re.sub('[^0-9]', '', event['at'])}"
+        text = text_of(event, service.catalog.public_url)
+        body = {"type": event["kind"], "timestamp": event["at"], "text": text, "data": event}
+        messages[position] = Message(message_id, body)
+    return messages, page["pageInfo"]["hasNextPage"]
+
+
+def trial_message(webhook: Webhook) -> Message:
+    text = f"This is a test of kernelrank's webhook {webhook.id}."
+    body = {"type": "TEST", "timestamp": format_instant(datetime.now(UTC)), "text": text, "data": {}}
+    return Message(f"msg_{webhook.id}_test_{uuid4().hex}", body)
+
+
+def text_of(event: Json, home: str) -> str:
+    """One line in Slack's markup, which ends with a link."""
+    kind, run, group = EventKind[event["kind"]], event["run"], event["group"]
+    sentence = _sentence(kind, event, f" in {_name(group['label'])}" if group else "")
+    if any(each and each["source"]["illustrative"] for each in (run, event["previousLeader"])):
+        sentence += " The data is illustrative."
+    if group and kind in (EventKind.RUNS_ADDED, EventKind.LEADER_CHANGED):
+        address, label = group["permalink"], "See the standings"
+    else:
+        address, label = (run["permalink"], "See the run") if run else (home, "See the catalog")
+    return f"{sentence} <{escape(address, quote=False)}|{label}>"
+
+
+def _sentence(kind: EventKind, event: Json, in_group: str) -> str:
+    run, previous = event["run"], event["previousLeader"]
+    if run is None:
+        return f"No run is ranked{in_group} any more."
+    kernel = _kernel(run)
+    measured = f"{kernel} at {_name(run['primary']['display'])}" if run["primary"] else kernel
+    match kind:
+        case EventKind.RUNS_ADDED:
+            return f"Runs were added{in_group}, among them {measured}."
+        case EventKind.LEADER_CHANGED:
+            before = f" The leader before was {_kernel(previous)}." if previous else ""
+            return f"The all-time leader{in_group} is now {measured}.{before}"
+        case EventKind.RUN_RETRACTED:
+            reason = f" The reason is {_name(run['retraction']['reason'])}." if run["retraction"] else ""
+            return f"A run of {measured} was retracted{in_group}.{reason}"
+        case EventKind.RUN_REINSTATED:
+            return f"A run of {measured} was reinstated{in_group}."
+        case EventKind.RUN_SUPERSEDED:
+            return f"A run of {measured} was superseded{in_group}."
+        case EventKind.EVIDENCE_CHANGED:
+            return f"The evidence for {measured}{in_group} is now {_words(run['evidenceLevel'])}."
+        case EventKind.ATTESTATION_CREATED:
+            made = event["attestation"]
+            what = f": {_words(made['kind'])}, by {_name(made['author']['name'])}" if made else ""
+            return f"A run of {measured}{in_group} got an attestation{what}."
+    assert_never(kind)
+
+
+def _kernel(run: Json) -> str:
+    name, project = run["implementation"]["name"], run["implementation"]["project"]
+    return _name(name) + (f" ({_name(project['name'])})" if project and project["name"] != name else "")
+
+
+def _words(enum_name: str) -> str:
+    return enum_name.lower().replace("_", " ")
+
+
+def _name(text: str) -> str:
+    """Users' text as a code span, in which Slack reads no `*` or `_`. Without `<`, it can mention nobody."""
+    line = " ".join(text.replace("`", "'").split())
+    if len(line) > MAX_NAME_LENGTH:
+        line = line[: MAX_NAME_LENGTH - 1] + "…"
+    return f"`{escape(line, quote=False)}`"

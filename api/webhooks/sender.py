@@ -1,0 +1,143 @@
+"""The task of each worker that sends the event log to the webhooks.
+
+A worker leases a webhook that is behind the log, sends it a batch in order, and stores its position after each
+message. A message is therefore sent again only if its answer, or the storing of its position, was lost.
+"""
+
+import asyncio
+import logging
+from contextlib import aclosing, suppress
+from functools import cached_property
+
+from ...catalog.errors import KernelrankError
+from ...db import events, webhooks
+from ...db.connections.session import Session
+from ...db.webhooks import Webhook
+from ...schema.context import Catalog
+from ...schema.execution import Service
+from ...schema.root import schema
+from ..monitoring.metrics import Count, Metrics
+from .messages import next_messages
+from .posting import ANSWER_SECONDS, NotDelivered, new_client, post
+
+logger = logging.getLogger(__name__)
+
+# A lease is renewed before each message, and outlasts it. The webhooks of a killed worker wait this long.
+LEASE_SECONDS = 2 * ANSWER_SECONDS
+FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 0.5, 600
+LONGEST_ASKED_WAIT_SECONDS = 3600
+OUTAGE_SECONDS = 1
+# At shutdown, for the answers to the messages under way, and then for ending the leases.
+STOP_SECONDS = 2, 0.5
+
+
+def seconds_to_wait(earlier_failures: int, asked: float) -> float:
+    doubled = FIRST_WAIT_SECONDS * (1 << min(earlier_failures, 30))
+    return max(min(doubled, LONGEST_WAIT_SECONDS), min(asked, LONGEST_ASKED_WAIT_SECONDS))
+
+
+class WebhookSender:
+    """It looks for work when the catalog changes or a wait ends, so an idle one sends no statement."""
+
+    def __init__(self, catalog: Catalog, metrics: Metrics) -> None:
+        self._catalog = catalog
+        self._pool = catalog.database.primary
+        self._metrics = metrics
+        self._woken = asyncio.Event()
+        self._stopping = False
+        self._watchers: list[asyncio.Task[None]] = []
+        self._batches: set[asyncio.Task[None]] = set()
+
+    def start(self) -> None:
+        self._watchers = [asyncio.create_task(self._wake_on_changes()), asyncio.create_task(self._dispatch())]
+
+    async def stop(self) -> None:
+        self._stopping = True
+        for watcher in self._watchers:
+            watcher.cancel()
+        for seconds in STOP_SECONDS:
+            if self._batches:
+                await asyncio.wait(self._batches, timeout=seconds)
+            for batch in self._batches:
+                batch.cancel()
+        await asyncio.gather(*self._watchers, *self._batches, return_exceptions=True)
+
+    @cached_property
+    def _service(self) -> Service:
+        """With the default limits, so that those which the operator sets for clients can't refuse its query."""
+        return Service(schema, self._catalog)
+
+    async def _wake_on_changes(self) -> None:
+        async with aclosing(self._catalog.database.changes()) as changes:
+            async for _ in changes:
+                self._woken.set()
+
+    async def _dispatch(self) -> None:
+        wait: float | None = None
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(wait):
+                    await self._woken.wait()
+            self._woken.clear()
+            try:
+                wait = await self._start_due_batches()
+            except Exception as error:
+                _log_if_unexpected(error)
+                wait = OUTAGE_SECONDS
+
+    async def _start_due_batches(self) -> float | None:
+        """The seconds until it must look again, or None if only a change can bring work."""
+        waits = await webhooks.seconds_until_due(self._pool)
+        for webhook_id, wait in waits.items():
+            if wait <= 0 and (leased := await webhooks.take_lease(self._pool, webhook_id, LEASE_SECONDS)):
+                batch = asyncio.create_task(self._use_lease(leased))
+                self._batches.add(batch)
+                batch.add_done_callback(self._batches.discard)
+        return min(waits.values(), default=None)
+
+    async def _use_lease(self, leased: Webhook) -> None:
+        try:
+            try:
+                await self._send_batch(leased)
+            except asyncio.CancelledError:
+                await webhooks.end_lease(self._pool, leased)
+                raise
+            except Exception as error:
+                await self._record_failure(leased, error)
+            else:
+                await webhooks.end_lease(self._pool, leased)
+        except Exception as error:
+            # The lease runs out by itself.
+            _log_if_unexpected(error)
+        self._woken.set()
+
+    async def _send_batch(self, leased: Webhook) -> None:
+        # Read first, so that every event up to it has been seen by the filter.
+        last_event = await events.latest_id(Session(self._pool, snapshot=False))
+        messages, more = await next_messages(self._service, leased)
+        async with new_client() as client:
+            for position, message in messages.items():
+                if self._stopping or not await webhooks.renew_lease(self._pool, leased, LEASE_SECONDS):
+                    return
+                await post(client, leased, message)
+                self._metrics.add(Count.WEBHOOK_DELIVERIES)
+                await webhooks.advance(self._pool, leased, position)
+        if not more:
+            await webhooks.advance(self._pool, leased, last_event)
+
+    async def _record_failure(self, leased: Webhook, error: Exception) -> None:
+        _log_if_unexpected(error)
+        self._metrics.add(Count.WEBHOOK_FAILURES)
+        cause = str(error) if isinstance(error, KernelrankError) else "It failed unexpectedly. See the log."
+        asked, gone = (error.wait, error.gone) if isinstance(error, NotDelivered) else (0, False)
+        # Read again, for a delivery under this lease has reset the count.
+        wait = seconds_to_wait(await webhooks.count_failures(self._pool, leased), asked)
+        await webhooks.end_lease_in_failure(self._pool, leased, cause, wait, gone)
+        outcome = "It is now disabled." if gone else f"The next try is in {wait:g} s."
+        logger.warning("Webhook %d: %s %s", leased.id, cause, outcome)
+
+
+def _log_if_unexpected(error: Exception) -> None:
+    """The pool logs an outage itself."""
+    if not isinstance(error, KernelrankError):
+        logger.error("Sending to webhooks failed unexpectedly.", exc_info=error)
