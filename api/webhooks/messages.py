@@ -64,7 +64,7 @@ def text_of(event: Json, home: str) -> str:
     sentence = _sentence(kind, event, f" in {_name(group['label'])}" if group else "")
     if any(each and each["source"]["illustrative"] for each in (run, event["previousLeader"])):
         sentence += " The data is illustrative."
-    if group and kind in (EventKind.RUNS_ADDED, EventKind.LEADER_CHANGED):
+    if group and kind in (EventKind.RUNS_ADDED, EventKind.LEADER_CHANGED, EventKind.OVERTAKEN):
         address, label = group["permalink"], "See the standings"
     else:
         address, label = (run["permalink"], "See the run") if run else (home, "See the catalog")
@@ -83,6 +83,11 @@ def _sentence(kind: EventKind, event: Json, in_group: str) -> str:
         case EventKind.LEADER_CHANGED:
             before = f" The leader before was {_kernel(previous)}." if previous else ""
             return f"The all-time leader{in_group} is now {measured}.{before}"
+        case EventKind.OVERTAKEN:
+            passed = f"overtook {_kernel(previous)}" if previous else "took the lead"
+            return f"{measured} {passed} in the current standings{in_group}."
+        case EventKind.STEP_FOUND:
+            return f"{kernel} changed its level{in_group}."
         case EventKind.RUN_RETRACTED:
             reason = f" The reason is {_name(run['retraction']['reason'])}." if run["retraction"] else ""
             return f"A run of {measured} was retracted{in_group}.{reason}"
