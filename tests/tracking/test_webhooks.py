@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -14,11 +15,14 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 import standardwebhooks
 
+from kernelrank.api.webhooks import posting
+from kernelrank.api.webhooks.messages import next_messages, trial_message
 from kernelrank.api.webhooks.posting import new_secret, origin_of
 from kernelrank.api.webhooks.sender import seconds_to_wait
 from kernelrank.catalog.errors import Invalid
 from kernelrank.catalog.events import EventKind
-from kernelrank.db import webhooks
+from kernelrank.db import events, webhooks
+from kernelrank.db.writes import OPERATOR, writing
 from support.doc_examples import examples
 from support.illustrative import entry
 from support.mock_site import Answer
@@ -27,6 +31,7 @@ from support.postgres import psql
 from support.server import KERNELRANK, environment, eventually, running_server
 
 PATH = "/services/illustrative-credential"
+HEADER = "implementation,project,operation,gpu,date,median_us\n"
 
 
 @dataclass
@@ -309,6 +314,43 @@ async def test_an_endless_reply_is_cut_off_and_a_refused_connection_is_explained
         closed.bind(("127.0.0.1", 0))
         await add(api, Receiver(f"http://127.0.0.1:{closed.getsockname()[1]}{PATH}"))
         assert webhook(api, "test", "2", status=1).stderr.startswith("The connection failed")
+
+
+async def test_a_silent_receiver_is_given_up_on(api, receiver, monkeypatch):
+    monkeypatch.setattr(posting, "ANSWER_SECONDS", 0.2)
+    receiver.usual = Answer(hang=True)
+    await add(api, receiver)
+    stored = await webhooks.find(api.pool, "1")
+    async with posting.new_client() as client:
+        with pytest.raises(posting.NotDelivered, match="No answer came"):
+            await posting.post(client, stored, trial_message(stored))
+
+
+async def waiting_texts(api):
+    messages, _ = await next_messages(api.service, await webhooks.find(api.pool, "1"))
+    return {message.body["type"]: message.body["text"] for message in messages.values()}
+
+
+async def test_every_kind_has_one_line_with_one_link_in_which_names_stay_text(api, receiver):
+    await add(api, receiver)
+    await api.load(f"{HEADER}<!channel> & `*co*`,<@U1>,<https://a.invalid|op>,H100,2026-03-01,10")
+    async with writing(api.pool, OPERATOR) as write:
+        for kind in EventKind:
+            await events.announce(write, kind, "SELECT id FROM runs")
+    texts = await waiting_texts(api)
+    assert set(texts) == {kind.name for kind in EventKind}
+    for text in texts.values():
+        assert re.fullmatch(r"[^<>\n]+ <http://127\.0\.0\.1:8000/[^<>|\s]+\|See the \w+>", text)
+        assert "`&lt;!channel&gt; &amp; '*co*'`" in text
+
+
+async def test_the_texts_of_a_retraction_give_its_reason_and_say_that_nothing_leads(api, receiver):
+    await api.load(only := entry(100))
+    await add(api, receiver)
+    await api.do(f'runRetract(run: "{only}", reason: "A wrong\\n<unit>.")', await api.account())
+    texts = await waiting_texts(api)
+    assert "The reason is `A wrong &lt;unit&gt;.`" in texts["RUN_RETRACTED"]
+    assert texts["LEADER_CHANGED"].startswith("No run is ranked in `")
 
 
 async def test_adding_and_removing_are_audited_and_a_removed_webhook_gets_nothing(api, receiver, sql):
