@@ -19,6 +19,7 @@ class Action(Enum):
     PUBLISH = "publish runs"
     RERUN = "record reruns"
     CORRECT = "correct runs"
+    CORRECT_UPLOAD = "retract or reinstate uploads"
     MODERATE = "moderate attestations and reports"
     READ_PRIVATE = "read reports and the audit log"
 
@@ -28,9 +29,12 @@ ROLE_FOR = {
     Action.PUBLISH: Role.PUBLISHER,
     Action.RERUN: Role.RUNNER,
     Action.CORRECT: Role.MAINTAINER,
+    Action.CORRECT_UPLOAD: Role.PUBLISHER,
     Action.MODERATE: Role.MAINTAINER,
     Action.READ_PRIVATE: Role.MAINTAINER,
 }
+# A publisher corrects its own uploads, and a maintainer any.
+_OTHER_ROLE_FOR = {Action.CORRECT_UPLOAD: Role.MAINTAINER}
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,14 +52,18 @@ class Account:
         )
 
 
+def _roles_for(action: Action) -> list[Role]:
+    return [table[action] for table in (ROLE_FOR, _OTHER_ROLE_FOR) if action in table]
+
+
 def may(viewer: Account | None, action: Action) -> bool:
-    return viewer is not None and ROLE_FOR[action] in viewer.roles
+    return viewer is not None and not viewer.roles.isdisjoint(_roles_for(action))
 
 
 def require(viewer: Account | None, action: Action) -> Account:
     if viewer is None:
         raise Unauthenticated(f"To {action.value}, send a token as `Authorization: Bearer <token>`.")
     if not may(viewer, action):
-        role = ROLE_FOR[action].name
+        role = " or ".join(each.name for each in _roles_for(action))
         raise Forbidden(f"To {action.value} takes the {role} role, which {viewer.name} does not have.")
     return viewer

@@ -116,7 +116,10 @@ class Implementation:
 @dataclass(frozen=True, slots=True)
 class Run:
     """`source` overrides the one that the manifest names. `twin` is the digest of the same result under a
-    placeholder operation, which this run supersedes. `claimed_key` is checked against the computed one."""
+    placeholder operation, which this run supersedes. `claimed_key` is checked against the computed one.
+
+    A run from kernelrank's own export is `restored`: it keeps the `upload` that it had there, or has none.
+    """
 
     manifest: Manifest
     place: Place
@@ -124,6 +127,28 @@ class Run:
     published_at: datetime | None = None
     twin: str | None = None
     claimed_key: str | None = None
+    restored: bool = False
+    upload: UUID | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Upload:
+    """One that an export carries."""
+
+    id: UUID
+    at: datetime
+    publisher: str | None
+    documents: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class UploadRetraction:
+    upload: UUID
+    at: datetime
+    reason: str
+    by_maintainer: bool
+    lifted_at: datetime | None
+    place: Place
 
 
 @dataclass(frozen=True, slots=True)
@@ -179,6 +204,8 @@ class Withdrawal:
     place: Place
     successor: str | None = None
     lifted_at: datetime | None = None
+    # The upload with which the run was retracted.
+    upload: UUID | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -209,7 +236,7 @@ class Attestation:
 
 
 # Only the operator's command line may import these.
-OperatorOnly: TypeAlias = Withdrawal | Rerun | Attestation
+OperatorOnly: TypeAlias = Withdrawal | UploadRetraction | Rerun | Attestation
 
 # A bare Manifest is a workload, a protocol or an environment.
 Content: TypeAlias = (
@@ -219,6 +246,7 @@ Content: TypeAlias = (
     | Operation
     | Implementation
     | Run
+    | Upload
     | Benchmark
     | Reference
     | Artifact

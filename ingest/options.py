@@ -14,6 +14,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import orjson
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
+from ..catalog.branches import branch_named
 from ..catalog.errors import Invalid
 from ..catalog.manifests.faults import dotted
 
@@ -51,6 +52,10 @@ class ReadOptions:
     wide: bool = False
     encoding: str | None = None
     passing: tuple[str, ...] = ()
+    branch: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "branch", branch_named(self.branch or ""))
 
     @property
     def named_columns(self) -> list[str]:
@@ -109,6 +114,7 @@ class _Given(BaseModel):
     source: _Text | None = None
     project: _Text | None = None
     revision: _Text | None = None
+    branch: _Text | None = None
     timezone: _Text | None = None
     encoding: _Text | None = None
     value_column: _Text | None = Field(None, validation_alias="value")
@@ -190,7 +196,7 @@ def flags(options: Iterable[tuple[str, str | None]]) -> str:
 _LISTS = {"axis": "axes", "label": "labels", "ignore": "ignore", "set": "set", "column": "columns"}
 _LISTS["passing"] = "passing"
 _SWITCHES = {"wide": "wide", "keep-apart": "keepApart"}
-_SINGLE = {name: name for name in ("value", "source", "project", "revision", "timezone", "decimal")}
+_SINGLE = {name: name for name in ("value", "source", "project", "revision", "branch", "timezone", "decimal")}
 _SINGLE["date-order"] = "dateOrder"
 _ARGUMENT = r"""(?:'[^'\n]*'|"'")+|[^\s,']*[^\s,.:;']"""
 # Prose may follow the name of a flag that takes one value. Only what can't be a word of prose is its argument.

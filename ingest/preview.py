@@ -68,7 +68,7 @@ class Preview:
     candidates: dict[str, Candidate] = field(default_factory=dict)
     # The text of each manifest that the candidates' groups rest on, or None where it is too long to compare.
     manifests: dict[str, str | None] = field(default_factory=dict)
-    # The kind of withdrawal that the documents make of each run.
+    # The kind of withdrawal that the documents make of each run. `undone` is a retraction with its upload.
     withdrawn: dict[str, str] = field(default_factory=dict)
     changes: defaultdict[str, _Change] = field(default_factory=lambda: defaultdict(_Change))
 
@@ -86,7 +86,7 @@ class Preview:
                     manifest.text if len(manifest.text) <= LONGEST_COMPARED else None
                 )
             elif isinstance(item, items.Withdrawal) and item.lifted_at is None:
-                self.withdrawn[item.run] = item.kind
+                self.withdrawn[item.run] = "undone" if item.upload else item.kind
         return True
 
     def forget_unused_manifests(self) -> None:
@@ -222,9 +222,14 @@ def _offer(found: Preview, runs: list[Candidate], stored: list[Record], change: 
 
     A preview can't write, so this repeats `db.importing.supersession`. A property test holds the two together.
     """
-    latest = max(runs, key=lambda run: run.observed_at)
+    by_digest = {row["digest"]: row for row in stored}
+    counted = [row for row in stored if not row["undone"] and found.withdrawn.get(row["digest"]) != "undone"]
+    arriving = [
+        run for run in runs if run.digest not in by_digest and found.withdrawn.get(run.digest) != "undone"
+    ]
+    latest = max(arriving or runs, key=lambda run: run.observed_at)
     retracted = _is_retracted(found, stored, runs)
-    is_new = not stored or latest.observed_at > stored[-1]["observed_at"]
+    is_new = bool(arriving) and (not counted or latest.observed_at > counted[-1]["observed_at"])
     leaving = [row for row in stored if row["ranked"]] if is_new else _withdrawn(found, stored, runs)
     change.leaving += leaving
     if is_new:
@@ -237,10 +242,9 @@ def _offer(found: Preview, runs: list[Candidate], stored: list[Record], change: 
     found.summary.note(
         items.Notice("Some results are already in the catalog, and show the rank that they have.")
     )
-    by_digest = {row["digest"]: row for row in stored}
     for run in runs:
-        row = by_digest.get(run.digest, stored[-1])
-        if row["ranked"] and row not in leaving:
+        row = by_digest.get(run.digest, counted[-1] if counted else None)
+        if row and row["ranked"] and row not in leaving:
             change.standing.append((run, row["sort_value"]))
 
 

@@ -65,8 +65,9 @@ async def publish(
             await _stage(connection, stream, rows, publisher, report)
             await _check_staged(connection, _Read(summary, stream.broken), skip_invalid)
             report(f"Storing {rows.runs:,} runs")
-            await _merge(connection, summary, rows.projects, publisher, len(documents), mainline)
+            await _merge(connection, summary, rows.projects, publisher, stream.names, mainline)
             if dry_run:
+                summary.upload = None
                 summary.standings = await standings.fetch_touched(connection)
                 raise _DryRun
     except _DryRun:
@@ -105,7 +106,8 @@ async def publish_sent(
             else:
                 await staging.copy(connection, piece)
         await _check_staged(connection, read, skip_invalid=False)
-        await _merge(connection, read.summary, projects, publisher, len(documents), mainline)
+        names = [document.name for document in documents]
+        await _merge(connection, read.summary, projects, publisher, names, mainline)
     return read.summary
 
 
@@ -155,11 +157,10 @@ async def _merge(
     summary: Summary,
     projects: list[NamedProject],
     publisher: Account | None,
-    documents: int,
+    names: list[str],
     mainline: Mainline,
 ) -> None:
-    what = f"{documents} document{'s' * (documents != 1)}"
-    _add_outcome(summary, await merge.merge(connection, projects, publisher, what, mainline))
+    _add_outcome(summary, await merge.merge(connection, projects, publisher, names, mainline))
     if publisher:
         summary.runs = await runs.offered_digests(connection)
 
@@ -184,6 +185,8 @@ def _within_a_publishers_rights(
             )
         if isinstance(item, items.Reference):
             summary.note(items.Skipped("bounds and baselines, which only the operator imports"))
+        elif isinstance(item, items.Upload):
+            summary.note(items.Skipped("uploads of an export, which only the operator imports"))
         elif isinstance(item, items.Artifact):
             # Any run may link to it, and only its content can be checked against its digest.
             if item.content is not None:
@@ -195,7 +198,7 @@ def _within_a_publishers_rights(
             # It would outdate every true record of its result.
             summary.note(items.Problem(item.place, "the run is observed in the future. Correct its date."))
         else:
-            yield replace(item, source=None, published_at=None)
+            yield replace(item, source=None, published_at=None, restored=False, upload=None)
 
 
 def missing_condition(place: items.Place, kind: str, digest: str) -> items.Problem:
@@ -215,5 +218,6 @@ async def _refuse_runs_without_conditions(connection: Connection, summary: Summa
 def _add_outcome(summary: Summary, outcome: Outcome) -> None:
     summary.added, summary.unchanged = +outcome.added, +outcome.unchanged
     summary.ranked, summary.superseded = outcome.ranked, outcome.superseded
+    summary.upload = outcome.upload
     summary.skipped += outcome.skipped
     summary.warnings += outcome.warnings

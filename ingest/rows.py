@@ -7,6 +7,7 @@ from dataclasses import astuple
 import orjson
 
 from ..catalog import sol
+from ..catalog.branches import branch_of
 from ..catalog.columns import DERIVED
 from ..catalog.evidence import raw_evidence
 from ..catalog.grouping import group_of, result_key
@@ -75,6 +76,10 @@ class Rows:
                     self._row("benchmarks", source, name, workload)
             case items.Reference(group, kind, name, value):
                 self._row("references", group.digest, kind.value, name, value, _json(group._asdict()))
+            case items.Upload():
+                self._row("uploads", *astuple(item))
+            case items.UploadRetraction(upload, at, reason, by_maintainer, lifted_at):
+                self._row("upload_retractions", upload, at, reason, by_maintainer, lifted_at)
             case items.Withdrawal() | items.Rerun() | items.Attestation():
                 self._judgement(item)
 
@@ -165,14 +170,16 @@ class Rows:
             result_key(spec, group),
             item.twin,
             item.claimed_key,
+            branch_of(manifest),
+            item.restored,
+            item.upload,
         )
 
-    def _judgement(self, item: items.OperatorOnly) -> None:
+    def _judgement(self, item: items.Withdrawal | items.Rerun | items.Attestation) -> None:
         subject = (_storable(item.place), item.run)
         if isinstance(item, items.Withdrawal):
-            self._row(
-                "withdrawals", *subject, item.kind, item.successor, item.reason, item.at, item.lifted_at
-            )
+            span = (item.at, item.lifted_at)
+            self._row("withdrawals", *subject, item.kind, item.successor, item.reason, *span, item.upload)
             return
         observation = (*(item.observed or (None, None)), item.evidence_url)
         if isinstance(item, items.Rerun):

@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import orjson
 
+from ..catalog.branches import branch_of, on_branch
 from ..catalog.manifests import parse_manifest
 from .documents import Document, Unreadable
-from .items import Content, Remark
+from .items import Content, Notice, Remark, Run
 from .options import ReadOptions
-from .readers import reader_for
+from .readers import SKIPPING_READER, reader_for
 from .reading import KnownSuite, Reader, Reading, Stage
 from .summary import MOST_LISTED, Summary
 
@@ -36,6 +37,11 @@ class Stream:
                 self._note_unreadable(error)
 
     @property
+    def names(self) -> list[str]:
+        """Those of the documents that are read. A folder may hold other files too."""
+        return [document.name for document, reader in self._documents if reader is not SKIPPING_READER]
+
+    @property
     def needs_suites(self) -> bool:
         return any(reader.needs_suites for _, reader in self._documents)
 
@@ -58,10 +64,24 @@ class Stream:
                             if self.summary.problem_count > MOST_LISTED and not self._skip_invalid:
                                 self.summary.cut_short = True
                                 return
+                        elif isinstance(item, Run) and reading.options.branch:
+                            yield self._on_branch(item, reading.options.branch)
                         else:
                             yield item
                 except Unreadable as error:
                     self._note_unreadable(error)
+
+    def _on_branch(self, run: Run, branch: str) -> Run:
+        """As with every option, what a document itself says wins."""
+        if (own := branch_of(run.manifest)) is None:
+            return replace(run, manifest=on_branch(run.manifest, branch))
+        if own != branch:
+            self.summary.note(
+                Notice(
+                    f"{run.place.document}: runs that name the branch {own!r} keep it, and don't get {branch!r}."
+                )
+            )
+        return run
 
     def _note_unreadable(self, error: Unreadable) -> None:
         self.broken = True

@@ -2,9 +2,11 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from uuid import UUID
 
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
+from ..catalog.refs import Kind
 from ..db.importing.standings import GroupStandings
 from .items import ColumnRoles, Problem, Remark, Skipped
 
@@ -31,6 +33,12 @@ class Summary:
     # Those of the groups that a dry run touches.
     standings: list[GroupStandings] = field(default_factory=list)
     tables: list[ColumnRoles] = field(default_factory=list)
+    # The upload that the added runs make. A dry run has none.
+    upload: UUID | None = None
+
+    @property
+    def upload_id(self) -> str | None:
+        return Kind.UPLOAD.id(self.upload.hex) if self.upload else None
 
     def note(self, remark: Remark) -> None:
         if isinstance(remark, Problem):
@@ -73,6 +81,7 @@ class Summary:
             "ranked": self.ranked,
             "unranked": self.added["runs"] - self.ranked,
             "superseded": self.superseded,
+            "upload": self.upload_id,
             "warnings": self.warnings,
             "invalid": self.problem_lines(),
         }

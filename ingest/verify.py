@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Mapping
 import orjson
 from asyncpg import Record
 
+from ..catalog.branches import branch_of
 from ..catalog.columns import DERIVED
 from ..catalog.digests import digest_of_bytes
 from ..catalog.evidence import raw_evidence
@@ -76,6 +77,7 @@ def _wrongly_filed(row: Record) -> str | None:
         "high": high,
         "observed_at": parse_instant(spec["observedAt"]),
         "name": manifest.name,
+        "branch": branch_of(manifest),
         "status": spec["status"],
         "has_raw_evidence": bool(raw_evidence(spec)),
     }

@@ -28,6 +28,7 @@ from .context import Context, Info
 from .groups import group as groups
 from .groups import related
 from .runs import run as runs
+from .tracking import uploads
 
 MOST_DOCUMENTS = 100
 # Shared among a request's documents. YAML is read a hundred times slower than JSON.
@@ -48,6 +49,7 @@ class ReadOptions:
 
     project: str | None = attribute("Whose results these are.", default=None)
     revision: str | None = attribute("The version of the code that was measured.", default=None)
+    branch: str | None = attribute("The branch that was measured, for runs that name none.", default=None)
     source: str | None = attribute(
         "The harness of traces. Only the operator names a table's source.", default=None
     )
@@ -240,6 +242,9 @@ class PublishPayload:
 
     added: int = attribute("How many runs are new.", default=0)
     unchanged: int = attribute("How many the catalog already had.", default=0)
+    upload: links.Upload | None = attribute(
+        "The upload that the new runs make. Null with none.", default=None
+    )
     runs: list[links.Run] = long_list(f"Those runs, new or not, up to {LARGEST_PAGE}.", default_factory=list)
     warnings: list[str] = attribute("What was assumed or skipped.", default_factory=list)
     user_errors: list[UserError] = attribute("Empty on success.", default_factory=list)
@@ -275,6 +280,7 @@ class IntakeMutations:
         return PublishPayload(
             added=summary.added["runs"],
             unchanged=summary.unchanged["runs"],
+            upload=await uploads.find_upload(context, summary.upload),
             runs=await find_all(context, runs.Run, summary.runs[:LARGEST_PAGE]),
             warnings=await warnings_of(context, summary),
         )

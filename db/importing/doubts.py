@@ -1,7 +1,9 @@
 """Warnings about results that an import stores although other runs cast doubt on them."""
 
+from ...catalog.display import display
 from ...catalog.instants import format_instant
 from ...catalog.sources import LIGER
+from ...catalog.uploads import IMPLAUSIBLE_JUMP
 from ..connections.pool import Connection
 from .outcome import Outcome
 
@@ -14,6 +16,33 @@ async def warn(connection: Connection, last_id: int, outcome: Outcome) -> None:
     if outcome.added["runs"]:
         for doubt in (_later_failures, _two_values_at_one_instant, _liger_twice):
             outcome.warnings += await doubt(connection, last_id)
+
+
+async def warn_of_jumps(connection: Connection, last_id: int, outcome: Outcome) -> None:
+    """This is asked before the groups are settled, while each still names its leader from before the import."""
+    # As numerics, which can't overflow.
+    ours, leaders = "abs(r.sort_value)::numeric", "abs(leader.sort_value)::numeric"
+    rows = await connection.fetch(
+        f"""
+        SELECT jump.*, (SELECT coalesce(name, digest) FROM implementations WHERE id = implementation_id) AS kernel
+        FROM (
+            SELECT r.implementation_id, g.label, g.unit, r.sort_value, leader.sort_value AS leading,
+                   count(*) OVER () AS total
+            FROM runs r JOIN groups g ON g.id = r.group_id JOIN runs leader ON leader.id = g.announced_leader_id
+            WHERE r.id > $1 AND r.ranked AND ({ours} > $2 * {leaders} OR {leaders} > $2 * {ours})
+            ORDER BY r.sort_value > leader.sort_value, r.id LIMIT {_MOST_NAMED}
+        ) jump
+        """,
+        last_id,
+        IMPLAUSIBLE_JUMP,
+    )
+    outcome.warnings += [
+        f"{row['kernel']!r} has {display(abs(row['sort_value']), row['unit'])} in {row['label']!r}, more than "
+        f"{IMPLAUSIBLE_JUMP} times {'better' if row['sort_value'] < row['leading'] else 'worse'} than the "
+        f"leader's {display(abs(row['leading']), row['unit'])}. A wrong unit is a likely cause. "
+        "If it is wrong, retract the upload."
+        for row in rows
+    ] + _the_rest(rows[0]["total"] if rows else 0, "values that far from their group's leader")
 
 
 async def _later_failures(connection: Connection, last_id: int) -> list[str]:

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from ...catalog.events import EventKind
 from ...catalog.roles import Account
 from ...catalog.series import Mainline
+from ...catalog.uploads import public_names
 from .. import events
 from ..connections.pool import Connection, Pool
 from ..trust import audit, corrections
 from ..writes import OPERATOR, take_turn
-from . import descriptions, doubts, groups, rights, runs, series, supersession, trust
+from . import descriptions, doubts, groups, rights, runs, series, supersession, trust, uploads
 from .outcome import Outcome
 from .projects import NamedProject, merge_projects
 
@@ -22,7 +23,7 @@ async def merge(
     connection: Connection,
     projects: Sequence[NamedProject],
     publisher: Account | None,
-    what: str,
+    documents: Sequence[str],
     mainline: Mainline,
 ) -> Outcome:
     """Move the staged rows into the catalog. Other writers wait from here until the commit."""
@@ -40,26 +41,34 @@ async def merge(
     if outcome.added["workloads"] or outcome.added["implementations"]:
         await runs.complete_stored_runs(write)
         await series.refile_described_runs(connection)
-    last_id = await runs.add_runs(write, publisher_id, outcome)
+    await uploads.restore(connection)
+    upload_id = await uploads.add_own(write, publisher_id, public_names(documents), outcome)
+    last_id = await runs.add_runs(write, publisher_id, upload_id, outcome)
     if outcome.added["runs"] >= LARGE:
         await connection.execute("ANALYZE runs")
     await series.file_runs(connection, last_id)
     await events.announce(write, EventKind.RUNS_ADDED, "SELECT id FROM runs WHERE id > $1::bigint", last_id)
-    await trust.merge_withdrawals(write, outcome)
+    corrected_with_uploads = await trust.merge_withdrawals(write, outcome)
     await supersession.supersede_replaced_runs(write, last_id, publisher_id, outcome)
+    await supersession.settle_results(write, corrected_with_uploads)
     await trust.merge_observations(write, outcome)
     await corrections.announce(write)
     if publisher:
         await rights.refuse_other_projects(write, publisher)
         await rights.refuse_change_of_profile(write, publisher)
+    await doubts.warn_of_jumps(connection, last_id, outcome)
     await events.settle_groups(write, last_id)
     await groups.check_claimed_keys(connection, outcome)
     await runs.warn_of_oddities(connection, last_id, outcome)
     await doubts.warn(connection, last_id, outcome)
+    if outcome.unchanged["runs"]:
+        await uploads.warn_of_retracted(connection, outcome)
+        await runs.warn_of_other_branches(connection, outcome)
     if publisher is None:
         await runs.warn_of_records_kept_out(connection, outcome)
     outcome.ranked = await connection.fetchval("SELECT count(*) FROM runs WHERE id > $1 AND ranked", last_id)
     if added := ", ".join(f"{kind}: {count}" for kind, count in outcome.added.items() if count):
+        what = f"{len(documents)} document{'s' * (len(documents) != 1)}"
         await audit.record(connection, actor, "runs.publish", what, f"added {added}")
     return outcome
 

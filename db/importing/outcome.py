@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from uuid import UUID
 
 from ..connections.pool import Connection
 
@@ -14,6 +15,7 @@ class Outcome:
     warnings: list[str] = field(default_factory=list)
     ranked: int = 0
     superseded: int = 0
+    upload: UUID | None = None
 
     def count(self, kind: str, added: int, offered: int) -> None:
         self.added[kind] += added

@@ -6,6 +6,7 @@ from ..connections.pool import Connection
 from ..reads.board import todays_source_native
 from ..writes import Write
 from .outcome import Outcome, rows_changed
+from .supersession import undone
 
 _OF_OTHERS = "r.publisher_id IS DISTINCT FROM $1"
 # Names take no part in a digest, so whoever supplies a missing manifest chooses what its runs are shown under.
@@ -40,10 +41,10 @@ async def refuse_other_projects(write: Write, publisher: Account) -> None:
     if not publisher.projects:
         return
     for row in await write.connection.fetch(
-        """
+        f"""
         SELECT p.slug, p.name, p.manifest IS NOT NULL AS described FROM (
             SELECT i.project_id FROM staged_runs s LEFT JOIN implementations i ON i.digest = s.implementation
-            UNION SELECT project_id FROM replaced JOIN runs ON id = run_id
+            UNION SELECT project_id FROM replaced JOIN runs r ON id = run_id WHERE NOT {undone("r.id")}
             UNION SELECT project_id FROM runs
             WHERE project_id IN (SELECT id FROM staged_project_ids) AND attributed_at = $1
         ) touched LEFT JOIN projects p ON p.id = touched.project_id
@@ -62,7 +63,7 @@ async def refuse_other_projects(write: Write, publisher: Account) -> None:
         )
 
 
-async def refuse_change_of_profile(write: Write, publisher: Account) -> None:
+async def refuse_change_of_profile(write: Write, publisher: Account, remedy: str | None = None) -> None:
     """The profile decides which runs tie. This is asked before the groups are settled."""
     if group := await write.connection.fetchrow(
         f"""
@@ -79,5 +80,5 @@ async def refuse_change_of_profile(write: Write, publisher: Account) -> None:
             profile, advice = "STRICT_EXACT", "Ask the operator to import it."
         raise Conflict(
             f"This would change the profile of the group {group['label']!r} to {profile}, "
-            f"and the group ranks runs that your account did not publish. {advice}"
+            f"and the group ranks runs that your account did not publish. {remedy or advice}"
         )

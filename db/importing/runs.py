@@ -7,20 +7,23 @@ from ..connections.pool import Connection
 from ..derived import names
 from ..writes import Write
 from .outcome import Outcome, rows_changed
+from .supersession import undone
 
-_ARRIVING = "(SELECT * FROM staged_runs s WHERE NOT EXISTS (SELECT FROM staged_set_aside WHERE seq = s.seq))"
+ARRIVING = "(SELECT * FROM staged_runs s WHERE NOT EXISTS (SELECT FROM staged_set_aside WHERE seq = s.seq))"
 # The rule of `catalog.evidence.unmet_needs`.
 _REPRODUCIBLE = "r.has_raw_evidence AND i.has_source AND w.manifest IS NOT NULL"
 _OUTDATED = "runs whose result is already stored from an observation as late or later"
 
 
 async def set_aside_known(connection: Connection, outcome: Outcome) -> None:
+    """An undone run outdates nothing. Nor does one that an export ever undid, for the export holds what followed."""
+    counts = "digest NOT IN (SELECT run FROM staged_withdrawals WHERE upload IS NOT NULL)"
     outcome.unchanged["runs"] = await rows_changed(
         connection,
         f"""
         INSERT INTO staged_set_aside
         SELECT seq, 'unchanged'
-        FROM (SELECT seq, digest, min(seq) OVER (PARTITION BY digest) AS first FROM {_ARRIVING} a) s
+        FROM (SELECT seq, digest, min(seq) OVER (PARTITION BY digest) AS first FROM {ARRIVING} a) s
         LEFT JOIN runs r USING (digest)
         WHERE seq > first OR r.id IS NOT NULL
         """,
@@ -31,14 +34,15 @@ async def set_aside_known(connection: Connection, outcome: Outcome) -> None:
         f"""
         INSERT INTO staged_set_aside
         SELECT seq, 'outdated' FROM (
-            SELECT seq, result_key, observed_at, max(observed_at) OVER (
+            SELECT seq, result_key, observed_at, max(observed_at) FILTER (WHERE {counts}) OVER (
                 PARTITION BY result_key ORDER BY seq ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
             ) AS latest_before
-            FROM {_ARRIVING} a WHERE result_key IS NOT NULL
+            FROM {ARRIVING} a WHERE result_key IS NOT NULL
         ) s
-        WHERE observed_at <= greatest(
-            latest_before, (SELECT max(observed_at) FROM runs WHERE result_key = s.result_key)
-        )
+        WHERE observed_at <= greatest(latest_before, (
+            SELECT max(observed_at) FROM runs r
+            WHERE result_key = s.result_key AND {counts} AND NOT (withdrawn AND {undone("r.id")})
+        ))
         """,
     )
 
@@ -48,7 +52,7 @@ async def add_what_runs_name(connection: Connection, outcome: Outcome) -> None:
     for table, column in (("workloads", "workload"), ("implementations", "implementation")):
         await connection.execute(
             f"""
-            INSERT INTO {table} (digest) SELECT DISTINCT {column} FROM {_ARRIVING} a
+            INSERT INTO {table} (digest) SELECT DISTINCT {column} FROM {ARRIVING} a
             WHERE NOT EXISTS (SELECT FROM {table} WHERE digest = a.{column})
             """
         )
@@ -61,7 +65,7 @@ async def add_what_runs_name(connection: Connection, outcome: Outcome) -> None:
         JOIN workloads w ON w.digest = s.workload
         JOIN protocols p ON p.digest = s.protocol
         JOIN environments e ON e.digest = s.environment
-        WHERE s.digest IN (SELECT group_digest FROM {_ARRIVING} a)
+        WHERE s.digest IN (SELECT group_digest FROM {ARRIVING} a)
           AND NOT EXISTS (SELECT FROM groups WHERE digest = s.digest)
         ORDER BY seq
         """,
@@ -95,7 +99,7 @@ async def complete_stored_runs(write: Write) -> None:
     await events.announce(write, EventKind.EVIDENCE_CHANGED, "SELECT unnest($1::bigint[])", tuple(raised))
 
 
-async def add_runs(write: Write, publisher_id: int | None, outcome: Outcome) -> int:
+async def add_runs(write: Write, publisher_id: int | None, upload_id: int | None, outcome: Outcome) -> int:
     """Returns the id that every new run's is above. Ids follow the order of arrival."""
     last_id: int = await write.connection.fetchval("SELECT coalesce(max(id), 0) FROM runs")
     outcome.added["runs"] = await rows_changed(
@@ -104,29 +108,33 @@ async def add_runs(write: Write, publisher_id: int | None, outcome: Outcome) -> 
         INSERT INTO runs (
             digest, name, status, observed_at, published_at, recorded_at, attributed_at, reproducible_at,
             sort_value, low, high, source_id, implementation_id, project_id, workload_id, protocol_id,
-            environment_id, group_id, publisher_id, source_native, has_raw_evidence, result_key, twin_digest
+            environment_id, group_id, publisher_id, source_native, has_raw_evidence, result_key, twin_digest,
+            branch, upload_id
         )
         SELECT r.digest, r.name, r.status::run_status, r.observed_at, coalesce(r.published_at, $1), $1,
                CASE WHEN i.project_id IS NOT NULL THEN $1::timestamptz END,
                CASE WHEN {_REPRODUCIBLE} THEN $1::timestamptz END,
                r.sort_value, r.low, r.high, s.id, i.id, i.project_id, w.id, p.id,
-               e.id, g.id, $2, r.source_native, r.has_raw_evidence, r.result_key, r.twin
-        FROM {_ARRIVING} r
+               e.id, g.id, coalesce($2, u.publisher_id), r.source_native, r.has_raw_evidence, r.result_key, r.twin,
+               r.branch, CASE WHEN r.restored THEN u.id ELSE $3 END
+        FROM {ARRIVING} r
         JOIN sources s ON s.slug = r.source
         JOIN implementations i ON i.digest = r.implementation
         JOIN workloads w ON w.digest = r.workload
         JOIN protocols p ON p.digest = r.protocol
         JOIN environments e ON e.digest = r.environment
         LEFT JOIN groups g ON g.digest = r.group_digest
+        LEFT JOIN uploads u ON u.uuid = r.upload
         ORDER BY r.seq
         """,
         write.at,
         publisher_id,
+        upload_id,
     )
     await write.connection.execute(
         f"""
         WITH added AS (
-            SELECT r.id, m.* FROM {_ARRIVING} a JOIN runs r USING (digest) JOIN staged_run_manifests m USING (seq)
+            SELECT r.id, m.* FROM {ARRIVING} a JOIN runs r USING (digest) JOIN staged_run_manifests m USING (seq)
             WHERE r.id > $1
         ), details AS (
             INSERT INTO run_details (run_id, {names("run_details")}) SELECT id, {names("run_details")} FROM added
@@ -140,10 +148,10 @@ async def add_runs(write: Write, publisher_id: int | None, outcome: Outcome) -> 
 
 async def warn_of_oddities(connection: Connection, last_id: int, outcome: Outcome) -> None:
     for row in await connection.fetch(
-        """
+        f"""
         SELECT s.place, r.digest
         FROM staged_set_aside JOIN staged_runs s USING (seq) JOIN runs r USING (result_key, observed_at)
-        WHERE why = 'outdated' AND r.sort_value IS DISTINCT FROM s.sort_value
+        WHERE why = 'outdated' AND r.sort_value IS DISTINCT FROM s.sort_value AND NOT {undone("r.id")}
         ORDER BY seq LIMIT 20
         """
     ):
@@ -172,17 +180,34 @@ async def warn_of_oddities(connection: Connection, last_id: int, outcome: Outcom
 async def warn_of_records_kept_out(connection: Connection, outcome: Outcome) -> None:
     """A publisher can give any source's id to a run, and so outdate that source's own record."""
     for row in await connection.fetch(
-        """
+        f"""
         SELECT s.place, r.digest, a.name
         FROM staged_set_aside JOIN staged_runs s USING (seq) JOIN runs r USING (result_key)
         JOIN accounts a ON a.id = r.publisher_id
         WHERE why = 'outdated' AND r.observed_at > s.observed_at AND r.sort_value IS DISTINCT FROM s.sort_value
+          AND NOT {undone("r.id")}
         ORDER BY seq, r.id LIMIT 20
         """
     ):
         outcome.warnings.append(
             f"{row['place']}: not stored, because run {abbreviated(row['digest'])}, published by {row['name']}, "
             "gives a later observation of this result with another value. Retract that run if it is wrong."
+        )
+
+
+async def warn_of_other_branches(connection: Connection, outcome: Outcome) -> None:
+    """A branch is not hashed, so a run that is offered again keeps the one that it came with."""
+    for row in await connection.fetch(
+        """
+        SELECT s.branch AS offered, r.branch AS stored, count(DISTINCT r.id) AS runs
+        FROM staged_runs s JOIN runs r USING (digest) WHERE s.branch IS DISTINCT FROM r.branch
+        GROUP BY 1, 2 ORDER BY min(seq) LIMIT 5
+        """
+    ):
+        offered, stored = (f"the branch {name!r}" if name else "no branch" for name in row[:2])
+        outcome.warnings.append(
+            f"{row['runs']:,} of the runs that are given with {offered} are already stored with {stored}, "
+            "and stay so. Measure again to get runs of another branch."
         )
 
 

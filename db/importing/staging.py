@@ -28,7 +28,8 @@ TABLES = {
         seq bigint, place text, digest text, name text, source text, implementation text, workload text,
         protocol text, environment text, group_digest text, status text, observed_at timestamptz,
         published_at timestamptz, sort_value float8, low float8, high float8, source_native bool,
-        has_raw_evidence bool, result_key uuid, twin text, claimed_key text""",
+        has_raw_evidence bool, result_key uuid, twin text, claimed_key text, branch text, restored bool,
+        upload uuid""",
     "run_manifests": f"seq bigint, {definitions('run_details')}, manifest json",
     "source_metrics": "seq bigint, name text",
     "artifacts": """
@@ -38,7 +39,10 @@ TABLES = {
     "references": "seq bigint, group_digest text, kind text, name text, value float8, group_identity jsonb",
     "withdrawals": """
         seq bigint, place text, run text, kind text, successor text, reason text, made_at timestamptz,
-        lifted_at timestamptz""",
+        lifted_at timestamptz, upload uuid""",
+    "uploads": "seq bigint, uuid uuid, at timestamptz, account text, documents text[]",
+    "upload_retractions": """
+        seq bigint, upload uuid, made_at timestamptz, reason text, by_maintainer bool, lifted_at timestamptz""",
     "reruns": """
         seq bigint, place text, run text, account text, made_at timestamptz, passed bool, confirms bool,
         environment text, observed_value float8, observed_unit text, evidence_url text""",

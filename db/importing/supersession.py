@@ -1,11 +1,43 @@
 """Superseding the runs that others replace: a later observation replaces the earlier ones of its result, and a
-defined trace its placeholder twin. It follows the merge of the import's own corrections, and respects them."""
+defined trace its placeholder twin. It follows the merge of the import's own corrections, and respects them.
+
+A run is *undone* while it is retracted with its upload. It then replaces nothing, as if it had never come.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import asyncpg
 
 from ...catalog.digests import abbreviated
 from ...catalog.errors import Conflict
-from ..trust.corrections import refusing_cycles
 from ..writes import Write
 from .outcome import Outcome, rows_changed
+
+# As SQL. These reasons tell the supersessions that are made here from those that a person or a source made.
+_LATER = "'A later observation of the same result was imported.'"
+_DEFINED = "'The same trace was imported with its definition.'"
+_SENT_AGAIN = "'The same result was imported again after its upload was retracted.'"
+_MAY_REPLACE_A_LATER_TWIN = "coalesce(new.publisher_id = old.publisher_id, new.publisher_id IS NULL)"
+
+
+def undone(run_id: str) -> str:
+    return f"""EXISTS (
+        SELECT FROM withdrawals undoing
+        WHERE undoing.run_id = {run_id} AND undoing.upload_id IS NOT NULL AND undoing.lifted_at IS NULL
+    )"""
+
+
+@contextmanager
+def refusing_cycles() -> Iterator[None]:
+    try:
+        yield
+    except asyncpg.CheckViolationError as error:
+        if error.as_dict().get("constraint_name") not in ("no_supersession_cycle", "no_self_supersession"):
+            raise
+        raise Conflict(
+            "A run can't be superseded by itself, or by a run that it supersedes.", field="by"
+        ) from None
 
 
 async def supersede_replaced_runs(
@@ -15,7 +47,10 @@ async def supersede_replaced_runs(
     await _find_replaced(write, last_id)
     if publisher_id is not None and (
         foreign := await write.connection.fetchval(
-            "SELECT digest FROM replaced JOIN runs ON id = run_id WHERE publisher_id IS DISTINCT FROM $1 LIMIT 1",
+            f"""
+            SELECT digest FROM replaced JOIN runs r ON id = run_id
+            WHERE publisher_id IS DISTINCT FROM $1 AND NOT {undone("r.id")} LIMIT 1
+            """,
             publisher_id,
         )
     ):
@@ -36,28 +71,35 @@ async def supersede_replaced_runs(
 
 
 async def _find_replaced(write: Write, last_id: int) -> None:
-    """A run that this import reinstates is replaced only where its result would be ranked twice."""
+    """A run that this import reinstates is replaced only where its result would be ranked twice.
+
+    A new run that has ever been undone comes from an export, which says what it replaces.
+    """
     await write.connection.execute(
         "CREATE TEMP TABLE replaced (run_id bigint, successor_id bigint, reason text) ON COMMIT DROP"
     )
     reinstated = """EXISTS (
         SELECT FROM withdrawals WHERE run_id = old.id AND kind = 'superseded' AND lift_recorded_at = $2
     )"""
-    later_observations = """
-        SELECT old.id, new.id, 'A later observation of the same result was imported.'
+    never_undone = "NOT EXISTS (SELECT FROM withdrawals WHERE run_id = new.id AND upload_id IS NOT NULL)"
+    later_observations = f"""
+        SELECT old.id, new.id, {_LATER}
         FROM runs new JOIN runs old ON old.result_key = new.result_key AND old.observed_at < new.observed_at"""
     await write.connection.execute(
         f"""
         INSERT INTO replaced
         SELECT DISTINCT ON (run_id) run_id, successor_id, reason FROM (
-            {later_observations} WHERE new.id > $1 AND NOT {reinstated}
+            {later_observations} WHERE new.id > $1 AND NOT {reinstated} AND {never_undone}
+            UNION ALL
+            SELECT old.id, new.id, {_SENT_AGAIN}
+            FROM runs new JOIN runs old ON old.result_key = new.result_key AND old.observed_at >= new.observed_at
+            WHERE new.id > $1 AND old.id <= $1 AND {undone("old.id")} AND {never_undone}
             UNION ALL
             {later_observations} WHERE {reinstated} AND old.ranked AND new.ranked
             UNION ALL
-            SELECT old.id, new.id, 'The same trace was imported with its definition.'
+            SELECT old.id, new.id, {_DEFINED}
             FROM runs new JOIN runs old ON old.digest = new.twin_digest AND old.id <> new.id
-            WHERE new.id > $1
-               OR (old.id > $1 AND coalesce(new.publisher_id = old.publisher_id, new.publisher_id IS NULL))
+            WHERE (new.id > $1 OR (old.id > $1 AND {_MAY_REPLACE_A_LATER_TWIN})) AND NOT {undone("new.id")}
         ) pair (run_id, successor_id, reason)
         WHERE NOT EXISTS (
             SELECT FROM withdrawals w
@@ -75,12 +117,13 @@ async def _pass_retractions_on(write: Write) -> None:
     """A retracted result doesn't come back with its next record, whichever of the two was imported first.
 
     An import that itself tells of a run's supersession knows the successor, and has had its say on it.
+    An upload's retraction is of its runs and not of their results, so it does not pass on.
     """
     await write.connection.execute(
         """
         WITH RECURSIVE heirs (run_id, reason, made_at) AS (
             SELECT run_id, reason, made_at FROM withdrawals
-            WHERE kind = 'retracted' AND lifted_at IS NULL
+            WHERE kind = 'retracted' AND lifted_at IS NULL AND upload_id IS NULL
               AND (recorded_at = $1 OR run_id IN (SELECT run_id FROM replaced))
             UNION
             SELECT new.id, h.reason, h.made_at
@@ -100,6 +143,93 @@ async def _pass_retractions_on(write: Write) -> None:
         WHERE NOT EXISTS (
             SELECT FROM withdrawals WHERE (run_id, kind, made_at) = (h.run_id, 'retracted', h.made_at)
         )
+        """,
+        write.at,
+    )
+
+
+async def settle_results(write: Write, run_ids: Sequence[int]) -> None:
+    """After these runs were undone or brought back, let the right run stand for each of their results."""
+    if not run_ids:
+        return
+    # Plans made for the table as it was can be far off.
+    await write.connection.execute(
+        f"""
+        {"ANALYZE withdrawals;" * (len(run_ids) >= 1000)}
+        CREATE TEMP TABLE unsettled (id bigint) ON COMMIT DROP
+        """
+    )
+    await write.connection.execute(
+        """
+        INSERT INTO unsettled
+        SELECT unnest($1::bigint[])
+        UNION SELECT id FROM runs WHERE result_key IN (SELECT result_key FROM runs WHERE id = ANY($1::bigint[]))
+        """,
+        run_ids,
+    )
+    await write.connection.execute("ANALYZE unsettled")
+    await _restore_what_undone_runs_replaced(write)
+    with refusing_cycles():
+        await _replace_again(write)
+    await write.connection.execute("DROP TABLE unsettled")
+
+
+async def _restore_what_undone_runs_replaced(write: Write) -> None:
+    """A run comes back if its successor is undone, and that one's successor too, and so on."""
+    await write.connection.execute(
+        f"""
+        WITH RECURSIVE successors (withdrawal_id, id) AS (
+            SELECT w.id, w.successor_id FROM (
+                SELECT * FROM withdrawals WHERE run_id IN (TABLE unsettled)
+                UNION SELECT * FROM withdrawals WHERE successor_id IN (TABLE unsettled)
+            ) w
+            WHERE kind = 'superseded' AND lifted_at IS NULL AND reason IN ({_LATER}, {_DEFINED}, {_SENT_AGAIN})
+              AND NOT {undone("w.run_id")}
+            UNION
+            SELECT s.withdrawal_id, w.successor_id
+            FROM successors s JOIN withdrawals w ON w.run_id = s.id AND kind = 'superseded' AND lifted_at IS NULL
+            WHERE {undone("s.id")}
+        )
+        UPDATE withdrawals SET lifted_at = $1, lift_recorded_at = $1
+        WHERE id IN (SELECT withdrawal_id FROM successors s GROUP BY 1 HAVING bool_and({undone("s.id")}))
+        """,
+        write.at,
+    )
+
+
+async def _replace_again(write: Write) -> None:
+    """Of two runs that would rank one result, the later stands. So it does where it is unranked, as it did
+    before it was undone, unless a maintainer has reinstated the earlier one."""
+    supersessions = "FROM withdrawals w WHERE w.kind = 'superseded' AND w.run_id"
+    await write.connection.execute(
+        f"""
+        WITH standing AS (
+            SELECT id, result_key, observed_at FROM runs r
+            WHERE id IN (TABLE unsettled) AND result_key IS NOT NULL AND NOT {undone("r.id")} AND NOT EXISTS (
+                SELECT FROM withdrawals w JOIN runs successor ON successor.id = w.successor_id
+                WHERE w.run_id = r.id AND w.lifted_at IS NULL AND successor.result_key = r.result_key
+            )
+        ), twins AS (
+            SELECT old.id AS run_id, new.id AS successor_id
+            FROM runs new JOIN runs old ON old.digest = new.twin_digest AND old.id <> new.id
+            WHERE new.twin_digest IS NOT NULL AND (new.id > old.id OR {_MAY_REPLACE_A_LATER_TWIN})
+            -- An export leaves out the twin that a publisher named.
+            UNION SELECT run_id, successor_id FROM withdrawals WHERE reason = {_DEFINED} AND kind = 'superseded'
+        ), pairs (run_id, successor_id, reason) AS (
+            SELECT old.id, new.id, {_LATER} FROM standing old JOIN standing new USING (result_key)
+            WHERE (old.observed_at, old.id) < (new.observed_at, new.id)
+            UNION ALL SELECT *, {_DEFINED} FROM twins WHERE run_id IN (TABLE unsettled)
+            UNION ALL SELECT *, {_DEFINED} FROM twins WHERE successor_id IN (TABLE unsettled)
+        )
+        INSERT INTO withdrawals (run_id, kind, successor_id, reason, made_at, recorded_at)
+        SELECT DISTINCT ON (old.id) old.id, 'superseded', new.id, reason, $1::timestamptz, $1::timestamptz
+        FROM pairs JOIN runs old ON old.id = run_id JOIN runs new ON new.id = successor_id
+        WHERE NOT {undone("old.id")} AND NOT {undone("new.id")}
+          AND NOT EXISTS (SELECT {supersessions} = old.id AND lifted_at IS NULL)
+          AND ((old.ranked AND new.ranked) OR (SELECT max(lifted_at) {supersessions} = old.id) IN (
+              SELECT made_at FROM upload_retractions UNION SELECT lifted_at FROM upload_retractions
+          ))
+        ORDER BY old.id, new.observed_at DESC, new.id DESC
         """,
         write.at,
     )

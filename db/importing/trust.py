@@ -2,9 +2,9 @@
 
 from ...catalog.events import EventKind
 from .. import events
-from ..trust.corrections import refusing_cycles
 from ..writes import Write
 from .outcome import Outcome, rows_changed
+from .supersession import refusing_cycles, undone
 
 
 def _run_named(column: str) -> str:
@@ -17,25 +17,29 @@ def _run_named(column: str) -> str:
     )"""
 
 
-async def merge_withdrawals(write: Write, outcome: Outcome) -> None:
-    """One that is already stored stays as it is here, so importing again undoes no correction."""
+async def merge_withdrawals(write: Write, outcome: Outcome) -> list[int]:
+    """One that is already stored stays as it is here, so importing again undoes no correction.
+
+    Returns the runs that the import retracts or reinstates with their uploads.
+    """
     connection = write.connection
     # A retraction is of the result, so it passes from an outdated run to the one that holds that result.
     # If it has passed before, it stays where it went: a maintainer may have lifted it there.
     await connection.execute(
         f"""
         CREATE TEMP TABLE named_withdrawals ON COMMIT DROP AS
-        SELECT s.*, {_run_named("s.successor")} AS successor_id, coalesce({_run_named("s.run")}, (
+        SELECT s.*, {_run_named("s.successor")} AS successor_id,
+               (SELECT id FROM uploads WHERE uuid = s.upload) AS upload_id, coalesce({_run_named("s.run")}, (
             SELECT r.id FROM runs r WHERE r.result_key = outdated.result_key
             ORDER BY EXISTS (
                 SELECT FROM withdrawals w WHERE (w.run_id, w.kind, w.made_at) = (r.id, s.kind, s.made_at)
-            ) DESC, r.observed_at DESC
+            ) DESC, {undone("r.id")}, r.observed_at DESC
             LIMIT 1
         )) AS run_id
         FROM staged_withdrawals s
         LEFT JOIN (
             SELECT digest, result_key FROM staged_set_aside JOIN staged_runs USING (seq) WHERE why = 'outdated'
-        ) outdated ON outdated.digest = s.run AND s.kind = 'retracted'
+        ) outdated ON outdated.digest = s.run AND s.kind = 'retracted' AND s.upload IS NULL
         """
     )
     usable = "s.run_id IS NOT NULL AND (s.kind = 'retracted' OR s.successor_id IS NOT NULL)"
@@ -55,11 +59,11 @@ async def merge_withdrawals(write: Write, outcome: Outcome) -> None:
             connection,
             f"""
             INSERT INTO withdrawals (
-                run_id, kind, successor_id, reason, made_at, recorded_at, lifted_at, lift_recorded_at
+                run_id, kind, successor_id, reason, made_at, recorded_at, lifted_at, lift_recorded_at, upload_id
             )
             SELECT DISTINCT ON (made_at, run_id, kind, successor_id)
                    run_id, kind, successor_id, reason, made_at, $1::timestamptz, lifted_at,
-                   CASE WHEN lifted_at IS NOT NULL THEN $1::timestamptz END
+                   CASE WHEN lifted_at IS NOT NULL THEN $1::timestamptz END, upload_id
             FROM named_withdrawals s
             WHERE {usable} AND NOT EXISTS (SELECT FROM withdrawals w WHERE {same})
             ORDER BY made_at, run_id, kind, successor_id, lifted_at NULLS LAST
@@ -68,6 +72,10 @@ async def merge_withdrawals(write: Write, outcome: Outcome) -> None:
             write.at,
         )
     await _count(write, outcome, "corrections", "named_withdrawals", usable, added + lifted)
+    with_uploads = await connection.fetch(
+        f"SELECT DISTINCT run_id FROM named_withdrawals s WHERE {usable} AND upload_id IS NOT NULL"
+    )
+    return [row[0] for row in with_uploads]
 
 
 async def merge_observations(write: Write, outcome: Outcome) -> None:

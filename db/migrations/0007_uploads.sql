@@ -1,4 +1,4 @@
--- Uploads, and the branch that a run was measured on.
+-- Uploads with their retractions, and the branch that a run was measured on.
 
 CREATE TABLE uploads (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
@@ -7,6 +7,41 @@ CREATE TABLE uploads (
     publisher_id integer REFERENCES accounts,
     documents text[] NOT NULL
 );
+CREATE INDEX ON uploads (at, id);
+
+-- Two are open where a maintainer retracted an upload that its publisher had retracted already.
+CREATE TABLE upload_retractions (
+    upload_id bigint REFERENCES uploads,
+    made_at timestamptz,
+    reason text NOT NULL,
+    -- The operator counts as a maintainer. A publisher can't lift such a retraction.
+    by_maintainer boolean NOT NULL,
+    lifted_at timestamptz,
+    PRIMARY KEY (upload_id, made_at)
+);
+
+CREATE TRIGGER append_only BEFORE UPDATE ON uploads FOR EACH ROW EXECUTE FUNCTION refuse_change('{}', '{}');
+CREATE TRIGGER never_removed BEFORE DELETE OR TRUNCATE ON uploads EXECUTE FUNCTION refuse_change();
+CREATE TRIGGER append_only BEFORE UPDATE ON upload_retractions
+    FOR EACH ROW EXECUTE FUNCTION refuse_change('{lifted_at}', '{}');
+CREATE TRIGGER never_removed BEFORE DELETE OR TRUNCATE ON upload_retractions EXECUTE FUNCTION refuse_change();
+
+-- Set where the run is retracted with this upload, and not by itself.
+ALTER TABLE withdrawals ADD upload_id bigint REFERENCES uploads CHECK (upload_id IS NULL OR kind = 'retracted');
+CREATE INDEX ON withdrawals (upload_id) WHERE upload_id IS NOT NULL;
+
+-- A connection keeps a trigger's plans. One made while the table was small would scan it for each run of an upload.
+ALTER FUNCTION follow_withdrawal() SET enable_seqscan = off;
 
 ALTER TABLE runs ADD upload_id bigint REFERENCES uploads, ADD branch text;
 CREATE INDEX ON runs (upload_id, observed_at, id) WHERE upload_id IS NOT NULL;
+
+-- The rule of `catalog.branches.branch_of`. Searching the text first spares parsing nearly every manifest.
+ALTER TABLE runs DISABLE TRIGGER append_only;
+UPDATE runs r SET branch = nullif(regexp_replace(
+    regexp_replace(btrim(m.manifest #>> '{metadata,labels,branch}'), '^refs/heads/', ''),
+    '[\x01-\x1f\x7f-\x9f]', '?', 'g'
+), '')
+FROM run_manifests m
+WHERE m.run_id = r.id AND strpos(m.manifest::text, '"branch"') > 0;
+ALTER TABLE runs ENABLE TRIGGER append_only;

@@ -39,9 +39,17 @@ TABLES = {
         FROM implementations i LEFT JOIN projects p ON p.id = i.project_id
         WHERE i.name IS NOT NULL ORDER BY i.digest""",
     "benchmarks": "SELECT source, name, workload FROM benchmarks ORDER BY id",
+    "uploads": """
+        SELECT u.uuid::text, u.at, a.name AS account, u.documents
+        FROM uploads u LEFT JOIN accounts a ON a.id = u.publisher_id ORDER BY u.id""",
+    "upload_retractions": """
+        SELECT u.uuid::text AS upload, x.made_at AS at, x.reason, x.by_maintainer AS "byMaintainer",
+               x.lifted_at AS "liftedAt"
+        FROM upload_retractions x JOIN uploads u ON u.id = x.upload_id ORDER BY u.id, x.made_at""",
     "benchmark_runs": """
         SELECT r.digest AS "runDigest", s.slug AS "sourceId", r.published_at AS "publishedAt",
                g.key AS "comparisonKey", CASE WHEN r.publisher_id IS NULL THEN r.twin_digest END AS twin,
+               (SELECT uuid::text FROM uploads WHERE id = r.upload_id) AS upload,
                json_build_object('run', m.manifest, 'protocol', p.manifest, 'environment', e.manifest) AS manifest
         FROM runs r
         JOIN run_manifests m ON m.run_id = r.id
@@ -61,9 +69,10 @@ TABLES = {
         )
         ORDER BY group_digest, kind, name""",
     "withdrawals": """
-        SELECT r.digest AS run, w.kind, w.made_at AS at, w.reason, s.digest AS successor, w.lifted_at AS "liftedAt"
+        SELECT r.digest AS run, w.kind, w.made_at AS at, w.reason, s.digest AS successor, w.lifted_at AS "liftedAt",
+               (SELECT uuid::text FROM uploads WHERE id = w.upload_id) AS upload
         FROM withdrawals w JOIN runs r ON r.id = w.run_id LEFT JOIN runs s ON s.id = w.successor_id
-        ORDER BY w.made_at, r.id, w.kind""",
+        ORDER BY w.made_at, r.id, w.kind, s.id""",
     "reruns": f"""
         SELECT {_OBSERVATION}, x.made_at AS at, x.passed, x.confirms, x.environment_digest AS environment
         FROM reruns x {_RUN_AND_AUTHOR} ORDER BY x.id""",
@@ -81,7 +90,7 @@ def described(table: str) -> str:
 RUNS_AS_FILED = f"""
     SELECT r.digest, m.manifest, r.sort_value, r.low, r.high, r.observed_at, g.digest AS group, g.key,
            w.operation_digest, w.correctness_key, r.withdrawn, r.confirmations,
-           r.name, r.status::text, r.has_raw_evidence, {names("run_details", "d.")},
+           r.name, r.branch, r.status::text, r.has_raw_evidence, {names("run_details", "d.")},
            EXISTS (SELECT FROM withdrawals WHERE run_id = r.id AND lifted_at IS NULL) AS has_withdrawal,
            (SELECT count(DISTINCT account_id) FROM reruns WHERE run_id = r.id AND confirms) AS confirming_runners
     FROM runs r

@@ -6,19 +6,22 @@ from uuid import UUID
 from asyncpg import Record
 
 from ..connections.session import Session
+from ..importing.supersession import undone
 
 
 async def fetch_held(session: Session, digests: Sequence[str], result_keys: Sequence[UUID]) -> list[Record]:
     """The runs with these digests or of these results, oldest first.
 
-    A run that is retracted and not yet superseded passes its retraction on to the next record of its result.
+    A run that is retracted by itself and not yet superseded passes its retraction on to the next record of its result.
     """
     return await session.fetch(
-        """
+        f"""
         SELECT digest, result_key, observed_at, sort_value, low, high, ranked, source_native,
                (SELECT digest FROM groups WHERE id = r.group_id) AS "group",
-               (SELECT bool_and(kind = 'retracted') FROM withdrawals WHERE run_id = r.id AND lifted_at IS NULL)
-               AS passes_on_retraction
+               {undone("r.id")} AS undone, (
+                   SELECT bool_and(kind = 'retracted') FROM withdrawals
+                   WHERE run_id = r.id AND lifted_at IS NULL AND upload_id IS NULL
+               ) AS passes_on_retraction
         FROM runs r
         WHERE digest = ANY($1::text[]) OR result_key = ANY(
             $2::uuid[] || ARRAY(SELECT result_key FROM runs WHERE digest = ANY($1::text[]))

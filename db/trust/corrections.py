@@ -1,14 +1,10 @@
 """Retracting, superseding and reinstating runs."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-import asyncpg
-
 from ...catalog.digests import abbreviated
 from ...catalog.errors import Conflict
 from ...catalog.events import EventKind
 from .. import events
+from ..importing.supersession import refusing_cycles, settle_results
 from ..writes import Write
 from . import audit
 
@@ -28,19 +24,22 @@ async def supersede(write: Write, run: str, successor: str, reason: str) -> None
 
 
 async def reinstate(write: Write, run: str, reason: str) -> None:
-    """Lifts the retraction, or where there is none, the supersession."""
+    """Lifts the first that the run has of its own retraction, that of its upload, and its supersession."""
     lifted = await write.connection.fetch(
         f"""
-        WITH open AS ({_OPEN})
+        WITH open AS (
+            SELECT id, rank() OVER (ORDER BY kind, upload_id IS NOT NULL) AS turn FROM ({_OPEN}) w
+        )
         UPDATE withdrawals SET lifted_at = $2, lift_recorded_at = $2
-        WHERE id IN (SELECT id FROM open WHERE kind = (SELECT min(kind) FROM open))
-        RETURNING id
+        WHERE id IN (SELECT id FROM open WHERE turn = 1)
+        RETURNING run_id, upload_id
         """,
         run,
         write.at,
     )
     if not lifted:
         raise Conflict("The run is neither retracted nor superseded.", field="run")
+    await settle_results(write, [row["run_id"] for row in lifted if row["upload_id"]])
     if double := await write.connection.fetchval(
         """
         SELECT other.digest FROM runs r JOIN runs other ON other.result_key = r.result_key AND other.id <> r.id
@@ -58,26 +57,17 @@ async def reinstate(write: Write, run: str, reason: str) -> None:
 async def announce(write: Write) -> None:
     """Every correction that this write made."""
     made = "SELECT run_id FROM withdrawals WHERE recorded_at = $1 AND lifted_at IS NULL AND kind = $2"
-    lifted = "SELECT run_id FROM withdrawals WHERE lift_recorded_at = $1::timestamptz AND recorded_at < $1"
+    lifted = """
+        SELECT run_id FROM withdrawals w
+        WHERE lift_recorded_at = $1::timestamptz AND recorded_at < $1
+          AND NOT EXISTS (SELECT FROM withdrawals WHERE (run_id, kind) = (w.run_id, w.kind) AND lifted_at IS NULL)"""
     await events.announce(write, EventKind.RUN_REINSTATED, lifted, write.at)
     await events.announce(write, EventKind.RUN_RETRACTED, made, write.at, "retracted")
     await events.announce(write, EventKind.RUN_SUPERSEDED, made, write.at, "superseded")
 
 
-@contextmanager
-def refusing_cycles() -> Iterator[None]:
-    try:
-        yield
-    except asyncpg.CheckViolationError as error:
-        if error.as_dict().get("constraint_name") not in ("no_supersession_cycle", "no_self_supersession"):
-            raise
-        raise Conflict(
-            "A run can't be superseded by itself, or by a run that it supersedes.", field="by"
-        ) from None
-
-
 async def _withdraw(write: Write, run: str, kind: str, successor: str | None, reason: str) -> None:
-    if await write.connection.fetchrow(f"{_OPEN} AND kind = $2", run, kind):
+    if await write.connection.fetchrow(f"{_OPEN} AND kind = $2 AND w.upload_id IS NULL", run, kind):
         raise Conflict(f"The run is already {kind}.", field="run")
     with refusing_cycles():
         await write.connection.execute(

@@ -40,7 +40,7 @@ def reader_for(document: Document) -> Reader:
         if reader.recognises(document, first):
             return reader
     if document.found_in_folder and not (failure and is_meant_as_records(document)):
-        return _SKIPPING_READER
+        return SKIPPING_READER
     formats = "; ".join(reader.name for reader in READERS)
     cause = "the file is empty." if empty else f"the format is not one of these: {formats}."
     raise failure or Unreadable(Place(document.name), cause)
@@ -55,4 +55,4 @@ def _report_link(document: Document, reading: Reading) -> Iterator[Item]:
 
 
 _BROKEN_LINK_READER = Reader("a broken link", lambda document, first: True, _report_link)
-_SKIPPING_READER = Reader("no known format", lambda document, first: True, _skip_file)
+SKIPPING_READER = Reader("no known format", lambda document, first: True, _skip_file)

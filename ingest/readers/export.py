@@ -17,6 +17,7 @@ from ...catalog.manifests import Manifest, ManifestError
 from ...catalog.manifests.faults import MOST_FAULTS, Fault, explain
 from ...catalog.manifests.fields import Digest
 from ...catalog.sources import Source
+from ...catalog.uploads import public_names
 from .. import items
 from ..documents import Document, Unreadable
 from ..items import Item, Notice, Place, Problem, Skipped
@@ -44,7 +45,9 @@ _NOT_TAKEN = {
 }
 
 _DIGEST = TypeAdapter[str](Digest)
-_RETRACTION_IN_TEXT = re.compile(r'"(?:retractedAt|retractionReason)"\s*:\s*[^n\s]|"kind"\s*:\s*"retracted"')
+_RETRACTION_IN_TEXT = re.compile(
+    r'"(?:retractedAt|retractionReason)"\s*:\s*[^n\s]|"kind"\s*:\s*"retracted"|"upload_retractions"'
+)
 _LOST_RETRACTION = (
     "this line holds a retraction that can't be read. Mend it: skipping it would leave its run ranked."
 )
@@ -60,6 +63,7 @@ class _Export:
         self._sources: dict[str | None, str] = {}
         self._projects: dict[str | None, items.Project] = {}
         self._operations: dict[str | None, Manifest] = {}
+        self._uploads: dict[str | None, UUID] = {}
         self._tables: dict[str, tuple[type[rows.Row], Callable[[Any, Place], list[Item]]]] = {
             "kernelrank_start": (rows.Start, self._start),
             "kernelrank_end": (rows.End, self._end),
@@ -70,6 +74,8 @@ class _Export:
             "workloads": (rows.WorkloadRow, self._workload),
             "conditions": (rows.ConditionRow, self._condition),
             "implementations": (rows.ImplementationRow, self._implementation),
+            "uploads": (rows.UploadRow, self._upload),
+            "upload_retractions": (rows.UploadRetractionRow, _upload_retraction),
             "benchmark_runs": (rows.RunRow, self._run),
             "artifacts": (rows.ArtifactRow, _artifact),
             "exported_ids": (rows.ExportedIdRow, self._exported_id),
@@ -155,12 +161,19 @@ class _Export:
         manifest = self.parser.parse(row.manifest, "ImplementationRevision", path="manifest", claimed=digest)
         return [items.Implementation.described_by(manifest, project), *_uuid_of(row, digest)]
 
+    def _upload(self, row: rows.UploadRow, place: Place) -> list[Item]:
+        self._uploads[str(row.uuid)] = row.uuid
+        return [items.Upload(row.uuid, row.at, row.account, tuple(public_names(row.documents)))]
+
     def _run(self, row: rows.RunRow, place: Place) -> list[Item]:
         run, conditions = self.parser.run_with_conditions(row.manifest, "manifest", row.run_digest)
         source = _linked(self._sources, row.source_id, "sourceId") if row.source_id else None
+        # Only kernelrank's own exports have a first and a last line.
+        restored = self.awaiting_end
+        upload = _linked(self._uploads, str(row.upload), "upload") if restored and row.upload else None
         return [
             *conditions,
-            items.Run(run, place, source, row.published_at, row.twin, row.comparison_key),
+            items.Run(run, place, source, row.published_at, row.twin, row.comparison_key, restored, upload),
             *_uuid_of(row, run.digest),
             *_judgements(row, row.published_at or parse_instant(run.spec["observedAt"]), place),
         ]
@@ -217,7 +230,14 @@ def _reference(row: rows.ReferenceRow, place: Place) -> list[Item]:
 def _withdrawal(row: rows.WithdrawalRow, place: Place) -> list[Item]:
     if (row.kind == "superseded") != (row.successor is not None):
         raise ManifestError([Fault("successor", "a supersession has one, and a retraction has none")])
-    return [items.Withdrawal(row.run, row.kind, row.at, row.reason, place, row.successor, row.lifted_at)]
+    if row.upload and row.successor:
+        raise ManifestError([Fault("upload", "only a retraction has one")])
+    details = (row.successor, row.lifted_at, row.upload)
+    return [items.Withdrawal(row.run, row.kind, row.at, row.reason, place, *details)]
+
+
+def _upload_retraction(row: rows.UploadRetractionRow, place: Place) -> list[Item]:
+    return [items.UploadRetraction(row.upload, row.at, row.reason, row.by_maintainer, row.lifted_at, place)]
 
 
 def _observed(row: rows.ObservationRow) -> tuple[float, str] | None:
@@ -239,7 +259,7 @@ def _retraction_in_invalid(line: Any, place: Place) -> Iterator[Item]:
     table, row = (line["table"], line["row"]) if _is_row(line) and isinstance(line["row"], dict) else ("", {})
     if table == "benchmark_runs" and (row.get("retractedAt") or row.get("retractionReason")):
         run, dates = row.get("runDigest"), ("retractedAt", "publishedAt", "observedAt")
-    elif table == "withdrawals" and row.get("kind") != "superseded":
+    elif table in ("withdrawals", "upload_retractions") and row.get("kind") != "superseded":
         # It may have been lifted, which a guess would undo.
         raise Unreadable(place, _LOST_RETRACTION)
     else:

@@ -13,7 +13,8 @@ from ...catalog.instants import parse_instant
 from ...catalog.manifests.fields import Digest, FailFast, Name, Natural, Slug, Token
 from ...catalog.references import ReferenceKind
 
-FORMAT_VERSION = 1
+# Format 2 adds uploads.
+FORMAT_VERSION = 2
 
 
 def _instant(value: object) -> datetime:
@@ -124,6 +125,7 @@ class RunRow(Row):
     published_at: Instant | None = None
     comparison_key: Digest | None = None
     twin: Digest | None = None
+    upload: UUID | None = None
     reproduced_by_kernelindex: bool = False
     independent_replication_count: Annotated[int, Field(ge=0, le=1000)] = 0
     supersedes_id: Label | None = None
@@ -170,6 +172,22 @@ class WithdrawalRow(Row):
     at: Instant
     reason: Text
     successor: Digest | None = None
+    lifted_at: Instant | None = None
+    upload: UUID | None = None
+
+
+class UploadRow(Row):
+    uuid: UUID
+    at: Instant
+    account: Label | None = None
+    documents: list[Text]
+
+
+class UploadRetractionRow(Row):
+    upload: UUID
+    at: Instant
+    reason: Text
+    by_maintainer: bool
     lifted_at: Instant | None = None
 
 

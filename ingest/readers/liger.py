@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from ...catalog.branches import branch_named
 from ...catalog.digests import Json
 from ...catalog.errors import Invalid
 from ...catalog.manifests import Manifest, RunStatus, build_manifest
@@ -22,6 +23,7 @@ from ..records import json_value
 from ..tables.conventions import NO_VALUE, Conventions
 from ..tables.layout import Row, Table, find_header
 from ..tables.numbers import split_quantity
+from ..tables.roles import BRANCH_COLUMNS
 
 _CONFIGURATION = "extra_benchmark_config_str"
 _STATISTICS = {"y_value_50": "median", "y_value_20": "p20", "y_value_80": "p80"}
@@ -84,7 +86,10 @@ class _Liger:
             "observedAt": instant,
         }
         title = clipped(f"{provider} · {kernel} · {mode}")
-        run = build_manifest("BenchmarkRun", spec, name=slug_of(f"liger {provider} {case.name}"), title=title)
+        named = (cells[key] for key in BRANCH_COLUMNS if cells.get(key, "").lower() not in NO_VALUE)
+        labels = stated(branch=branch_named(next(named, ""))) or None
+        name = slug_of(f"liger {provider} {case.name}")
+        run = build_manifest("BenchmarkRun", spec, name=name, title=title, labels=labels)
         source = slug_of(self._options.source) if self._options.source else None
         return [*assumed, operation, case, protocol, environment, implementation, Run(run, row.place, source)]
 
@@ -165,7 +170,7 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
             table.place, f"this looks like Liger's table, but has no column {', '.join(missing)}."
         )
     for column, title in table.titles.items():
-        if title and column not in _COLUMNS:
+        if title and column not in (*_COLUMNS, *BRANCH_COLUMNS):
             yield Notice(f"Liger's table has an unknown column, {title!r}, which was left out.")
     conventions = Conventions(
         table, reading.options, _STATISTICS.keys() & table.titles.keys(), "timestamp", ["x_value"]

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from ...catalog.branches import branch_named
 from ...catalog.digests import Json
 from ...catalog.errors import Invalid
 from ...catalog.manifests import Manifest, RunStatus, build_manifest
@@ -75,6 +76,7 @@ class _Rows:
             return [Skipped("rows with no value")]
         self._check_metric(said, values)
         labels = {token(key): clipped(cells[key]) for key in columns.labels if cells[key]}
+        labels |= stated(branch=branch_named(said.get("branch", "")))
         if status is RunStatus.PASSED and not is_checked:
             labels["correctness"] = "not checked"
             self._unchecked[said["implementation"]] = None
@@ -166,7 +168,7 @@ def _checked_names(said: dict[str, str]) -> dict[str, str]:
             "If the row holds totals or units, remove it."
         )
     for role, text in said.items():
-        if len(text) > _LONGEST_NAME and role != "notes":
+        if len(text) > _LONGEST_NAME and role not in ("notes", "branch"):
             raise Invalid(f"the {role} may have at most {_LONGEST_NAME} characters.")
     return said
 

@@ -22,6 +22,7 @@ _NAMES = {
     "date": ("timestamp", "observed_at", "datetime"),
     "project": (),
     "revision": ("commit", "git_commit", "git_sha"),
+    "branch": ("git_branch",),
     "status": (),
     "correct": ("is_correct", "passed", "correctness"),
     "metric": (),
@@ -33,6 +34,7 @@ _NAMES = {
     "cuda": ("cuda_version",),
     "notes": ("note", "comment", "comments"),
 }
+BRANCH_COLUMNS = ("branch", *_NAMES["branch"])
 VERDICTS = ("status", "correct", "error")
 _KEPT_AS_LABELS = ("license", "repository")
 ROLES = (*_NAMES, "error", "value", "low", "high", "measurement", *_KEPT_AS_LABELS)

@@ -1,32 +1,138 @@
-"""Uploads: the runs that one import or publication added."""
+"""Uploads: the runs that one import or publication added, and undoing them together."""
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
+from datetime import datetime
+from typing import Annotated
 from uuid import UUID
 
 import strawberry
+from asyncpg import Record
 
-from ..common.describing import attribute, object_type
+from ...catalog import refs, roles
+from ...catalog.community import Form
+from ...catalog.refs import Kind
+from ...catalog.uploads import MOST_NAMES, upload_named
+from ...db import uploads
+from ...db.reads import paging
+from ...db.writes import Write
+from ..common import links, rows
+from ..common.connections import After, Before, Connection, First, Last, connect
+from ..common.describing import argument, attribute, field, field_with, object_type
 from ..common.node import Node
-from ..context import Context
+from ..common.user_errors import WRITE_COST, Reason, UserError, with_user_errors
+from ..context import Context, Info
+from ..runs import run as runs
+from ..trust import corrections
+from ..trust.accounts import Account
+
+UploadId = Annotated[strawberry.ID, argument("The upload's id or permalink.")]
 
 
 @object_type
 class Upload(Node):
     """The runs that one import or publication added."""
 
-    id: strawberry.ID = attribute("Its id.")
+    context: strawberry.Private[Context]
+    uuid: strawberry.Private[UUID]
+    id: strawberry.ID = attribute("Random, and kept by an export.")
+    at: datetime = attribute("When it was stored.")
+    publisher: Account | None = attribute("The account that published it. Null for the operator's import.")
+    documents: list[str] = attribute(f"The names of its files, without their folders: at most {MOST_NAMES}.")
+    retraction: links.Retraction | None = attribute("Set while it is retracted.")
+
+    @field
+    def permalink(self) -> str:
+        """The address of its page."""
+        return refs.permalink(self.context.catalog.public_url, Kind.UPLOAD, self.uuid.hex)
+
+    @field_with(cost=10, statements=1)
+    async def run_count(self) -> int:
+        """How many runs it added."""
+        return await self.context.reading(paging.count_rows, uploads.RUNS).load(self.uuid.hex) or 0
+
+    @field_with(statements=1)
+    def runs(
+        self, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[links.Run]:
+        """The runs that it added, newest first."""
+        return rows.listed(self.context, runs.Run, uploads.RUNS, (first, after, last, before), self.uuid.hex)
+
+
+async def _uploads_in(context: Context, found: list[Record]) -> list[Upload]:
+    return [
+        Upload(
+            context=context,
+            uuid=row["uuid"],
+            id=strawberry.ID(Kind.UPLOAD.id(row["uuid"].hex)),
+            at=row["at"],
+            publisher=row["publisher"] and Account.held_in(row["publisher"]),
+            documents=row["documents"],
+            retraction=row["retraction"]
+            and corrections.Retraction(at=row["retraction"][0], reason=row["retraction"][1]),
+        )
+        for row in found
+    ]
+
+
+async def _uploads(context: Context, uuids: list[UUID]) -> dict[UUID, Upload]:
+    found = await uploads.fetch(context.session, uuids)
+    return dict(zip(found, await _uploads_in(context, list(found.values())), strict=True))
 
 
 async def find_upload(context: Context, uuid: UUID | None) -> Upload | None:
-    raise NotImplementedError
+    return await context.loader(_uploads).load(uuid) if uuid else None
+
+
+@object_type
+class UploadPayload:
+    """The upload as it now stands, or why nothing changed."""
+
+    upload: Upload | None = attribute("Null where there are errors.", default=None)
+    user_errors: list[UserError] = attribute("Empty on success.", default_factory=list)
 
 
 @object_type
 class UploadQueries:
-    pass
+    @field
+    async def upload(self, info: Info, id: UploadId) -> Upload | None:
+        """One upload."""
+        return await find_upload(info.context, upload_named(id))
+
+    @field
+    def uploads(
+        self, info: Info, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[Upload]:
+        """The uploads, newest first."""
+        return connect(info.context, uploads.NEWEST_FIRST, _uploads_in, (first, after, last, before))
 
 
 @object_type
 class UploadMutations:
-    pass
+    @field_with(cost=WRITE_COST)
+    @with_user_errors(UploadPayload)
+    async def upload_retract(self, info: Info, id: UploadId, reason: Reason) -> UploadPayload:
+        """Retract the runs that an upload added, as its PUBLISHER or a MAINTAINER. Those it replaced rank again."""
+        return await _correct(info.context, uploads.retract, id, reason)
+
+    @field_with(cost=WRITE_COST)
+    @with_user_errors(UploadPayload)
+    async def upload_reinstate(self, info: Info, id: UploadId, reason: Reason) -> UploadPayload:
+        """Lift an upload's retraction, as its PUBLISHER or a MAINTAINER. Only a maintainer lifts a maintainer's."""
+        return await _correct(info.context, uploads.reinstate, id, reason)
+
+
+async def _correct(
+    context: Context,
+    correction: Callable[[Write, UUID | None, str, roles.Account], Awaitable[None]],
+    upload_id: str,
+    reason: str,
+) -> UploadPayload:
+    actor = roles.require(context.viewer, roles.Action.CORRECT_UPLOAD)
+    with Form() as form:
+        reason = form.text("reason", reason)
+    uuid = upload_named(upload_id)
+    async with context.write(actor.name) as write:
+        await correction(write, uuid, reason, actor)
+    return UploadPayload(upload=await find_upload(context, uuid))

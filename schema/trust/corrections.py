@@ -29,7 +29,7 @@ RunRef = Annotated[str, argument(f"The run: {REF}.")]
 
 @object_type
 class Retraction:
-    """Why a run was taken out of the ranking. The run itself stays."""
+    """Why a run or an upload was taken out of the ranking. It stays stored."""
 
     at: datetime = attribute("When it was retracted.")
     reason: str = attribute("Why.")
@@ -107,7 +107,7 @@ class CorrectionMutations:
     @field_with(cost=WRITE_COST)
     @with_user_errors(RunPayload)
     async def run_reinstate(self, info: Info, run: RunRef, reason: Reason) -> RunPayload:
-        """Lift a run's retraction, or if it has none its supersession, as a MAINTAINER."""
+        """Lift a run's own retraction, else its upload's for this run, else its supersession, as a MAINTAINER."""
         actor, digest, reason = await _correction(info.context, run, reason)
         async with info.context.write(actor) as write:
             await corrections.reinstate(write, digest, reason)

@@ -31,7 +31,10 @@ ROLE_FOR_MUTATION = {
     "runSupersede": Role.MAINTAINER,
     "rerunRecord": Role.RUNNER,
     "runsPublish": Role.PUBLISHER,
+    "uploadRetract": Role.PUBLISHER,
+    "uploadReinstate": Role.PUBLISHER,
 }
+ALSO_FOR_MAINTAINERS = ("uploadRetract", "uploadReinstate")
 PRIVATE_TYPES = ("Report", "AuditEntry")
 
 
@@ -69,7 +72,9 @@ async def test_each_mutation_takes_exactly_its_role(api, viewers):
             refusals = {"UNAUTHENTICATED", "FORBIDDEN"} & {
                 *await api.codes(f"{name}({required(field.args, run)})", viewer)
             }
-            if ROLE_FOR_MUTATION[name] in (None, role):
+            if ROLE_FOR_MUTATION[name] in (None, role) or (
+                role is Role.MAINTAINER and name in ALSO_FOR_MAINTAINERS
+            ):
                 assert refusals == set(), (name, role)
             else:
                 assert refusals == {"FORBIDDEN" if viewer else "UNAUTHENTICATED"}, (name, role)

@@ -1,0 +1,139 @@
+"""Reading, retracting and reinstating uploads. An `actor` of None is the operator."""
+
+from collections.abc import Sequence
+from uuid import UUID
+
+from asyncpg import Record
+
+from ..catalog.errors import Conflict, Forbidden, NotFound
+from ..catalog.refs import Kind
+from ..catalog.roles import Account, Action, may
+from . import events
+from .connections.session import Session
+from .importing import rights, supersession
+from .reads.paging import Key, Listing
+from .trust import audit, corrections
+from .writes import Write
+
+_OPEN_RETRACTIONS = "FROM upload_retractions WHERE upload_id = u.id AND lifted_at IS NULL"
+_COLUMNS = f"""
+    u.uuid, u.at, u.documents, (SELECT ROW(id, name, roles) FROM accounts WHERE id = u.publisher_id) AS publisher,
+    (SELECT ROW(made_at, reason) {_OPEN_RETRACTIONS} ORDER BY made_at DESC LIMIT 1) AS retraction"""
+
+NEWEST_FIRST = Listing(
+    "uploads", _COLUMNS, "uploads u", (Key("u.at", "timestamptz"), Key("u.id", "bigint")), descending=True
+)
+RUNS = Listing(
+    "runs",
+    "r.*",
+    "runs r",
+    (Key("r.observed_at", "timestamptz"), Key("r.id", "bigint")),
+    ("r.upload_id = (SELECT id FROM uploads WHERE uuid = parent.key::uuid)",),
+    descending=True,
+)
+
+
+async def fetch(session: Session, uuids: Sequence[UUID]) -> dict[UUID, Record]:
+    rows = await session.fetch(f"SELECT {_COLUMNS} FROM uploads u WHERE uuid = ANY($1::uuid[])", uuids)
+    return {row["uuid"]: row for row in rows}
+
+
+async def retract(write: Write, uuid: UUID | None, reason: str, actor: Account | None) -> None:
+    """A maintainer may retract what its publisher has retracted, after which the publisher can't reinstate it."""
+    upload = await _upload_for(write, uuid, actor)
+    if upload["locked"] or (upload["retracted"] and not _maintains(actor)):
+        raise Conflict("The upload is already retracted.", field="id")
+    retracted = await write.connection.fetch(
+        """
+        WITH noted AS (
+            INSERT INTO upload_retractions (upload_id, made_at, reason, by_maintainer) VALUES ($1, $2, $3, $4)
+        )
+        INSERT INTO withdrawals (run_id, kind, reason, made_at, recorded_at, upload_id)
+        SELECT id, 'retracted', $3, $2, $2, $1 FROM (
+            SELECT id FROM runs WHERE upload_id = $1
+            EXCEPT SELECT run_id FROM withdrawals WHERE upload_id = $1 AND lifted_at IS NULL
+        ) r ORDER BY id
+        RETURNING run_id
+        """,
+        upload["id"],
+        write.at,
+        reason,
+        _maintains(actor),
+    )
+    await supersession.settle_results(write, [row[0] for row in retracted])
+    await corrections.announce(write)
+    await _finish(write, "upload.retract", upload, reason)
+
+
+async def reinstate(write: Write, uuid: UUID | None, reason: str, actor: Account | None) -> None:
+    """A run that was also retracted by itself stays retracted."""
+    upload = await _upload_for(write, uuid, actor)
+    if not upload["retracted"]:
+        raise Conflict("The upload is not retracted.", field="id")
+    if upload["locked"] and not _maintains(actor):
+        raise Forbidden(
+            "A maintainer retracted this upload, so only a maintainer can reinstate it.", field="id"
+        )
+    lifted = await write.connection.fetch(
+        """
+        WITH noted AS (UPDATE upload_retractions SET lifted_at = $2 WHERE upload_id = $1 AND lifted_at IS NULL)
+        UPDATE withdrawals SET lifted_at = $2, lift_recorded_at = $2 WHERE upload_id = $1 AND lifted_at IS NULL
+        RETURNING run_id
+        """,
+        upload["id"],
+        write.at,
+    )
+    await supersession.settle_results(write, [row[0] for row in lifted])
+    await corrections.announce(write)
+    if actor and not _maintains(actor):
+        await rights.refuse_change_of_profile(write, actor, "Ask a maintainer to reinstate it.")
+    await _finish(write, "upload.reinstate", upload, reason)
+
+
+def _maintains(actor: Account | None) -> bool:
+    return actor is None or may(actor, Action.CORRECT)
+
+
+async def _upload_for(write: Write, uuid: UUID | None, actor: Account | None) -> Record:
+    """The upload, if this actor may correct it."""
+    upload = await write.connection.fetchrow(
+        f"""
+        SELECT id, uuid, publisher_id, EXISTS (SELECT {_OPEN_RETRACTIONS}) AS retracted,
+               EXISTS (SELECT {_OPEN_RETRACTIONS} AND by_maintainer) AS locked
+        FROM uploads u WHERE uuid = $1
+        """,
+        uuid,
+    )
+    if upload is None:
+        raise NotFound("No upload has this id. An upload's id starts with `upl_`.", field="id")
+    if actor and not _maintains(actor) and upload["publisher_id"] != actor.id:
+        raise Forbidden(
+            f"{actor.name} did not publish this upload. Only its publisher or a maintainer can correct it.",
+            field="id",
+        )
+    if actor and actor.projects:
+        await _refuse_other_projects(write, upload["id"], actor)
+    return upload
+
+
+async def _refuse_other_projects(write: Write, upload_id: int, actor: Account) -> None:
+    for slug, name, described in await write.connection.fetch(
+        """
+        SELECT p.slug, p.name, p.manifest IS NOT NULL
+        FROM (SELECT DISTINCT project_id FROM runs WHERE upload_id = $1) r LEFT JOIN projects p ON p.id = project_id
+        ORDER BY p.name
+        """,
+        upload_id,
+    ):
+        if slug is None or not actor.covers(slug, name, described=described):
+            whose = f"the project {name!r}" if slug else "no known project"
+            raise Forbidden(
+                f"Your token is limited to {', '.join(map(repr, actor.projects))}, "
+                f"and this upload has a run of {whose}.",
+                field="id",
+            )
+
+
+async def _finish(write: Write, action: str, upload: Record, reason: str) -> None:
+    await events.settle_groups(write)
+    await audit.record(write.connection, write.actor, action, Kind.UPLOAD.id(upload["uuid"].hex), reason)
