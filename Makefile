@@ -5,6 +5,7 @@
 #   make test                  run the tests; ARGS="-k rank" passes options
 #   make check                 lint, formatting, types and the direction of imports
 #   make bench-peer | bench-scale | bench-upgrade | bench-import | bench-memory | bench-fairness | bench-against
+#        | bench-check | bench-tracking
 #                              ARGS="--help" lists the options; ARGS="--keep DIR" keeps the filled databases
 
 # A benchmark's last line is its result, so make must print nothing after it.
@@ -16,7 +17,7 @@ PIP_ZIPAPP_URL ?= https://bootstrap.pypa.io/pip/pip.pyz
 BIN := .venv/bin
 SOURCES := __init__.py api catalog cli db ingest schema
 
-.PHONY: run test check dev bench-peer bench-scale bench-upgrade bench-import bench-memory bench-fairness bench-against
+.PHONY: run test check dev bench-peer bench-scale bench-upgrade bench-import bench-memory bench-fairness bench-against bench-check bench-tracking
 
 run: .venv/has-kernelrank
 	@exec $(BIN)/kernelrank serve $(or $(FILES),--demo) $(ARGS)
@@ -54,6 +55,12 @@ bench-fairness: dev
 
 bench-against: dev
 	@$(BIN)/python -m bench.against $(ARGS)
+
+bench-check: dev
+	@$(BIN)/python -m bench.check $(ARGS)
+
+bench-tracking: dev
+	@$(BIN)/python -m bench.tracking $(ARGS)
 
 dev: .venv/has-dev-tools
 

@@ -12,6 +12,7 @@ from .errors import Invalid
 from .evidence import EvidenceLevel
 from .instants import format_instant
 from .ranking import POLICY
+from .series import DEFAULT_MAINLINE, Mainline
 
 # The first that matches decides. `_s` alone says nothing: `tokens_s` is a rate, and `median_s` a time.
 _LOWER_IS_BETTER = (
@@ -40,14 +41,18 @@ class BoardOptions:
     by: str | None = None
     best_per_project: bool = False
     evidence_at_least: EvidenceLevel | None = None
+    current: bool = False
+    # Only a current board has a use for it.
+    mainline: Mainline = DEFAULT_MAINLINE
 
     def spelled_out(self) -> Json:
-        """As the GraphQL input, with every option present."""
+        """As the GraphQL input, with every option present. `current` is left out where false, as digests need."""
         return {
             "asOf": self.as_of and {"at": format_instant(self.as_of.at), "clock": self.as_of.clock.name},
             "by": self.by,
             "bestPerProject": self.best_per_project,
             "evidenceAtLeast": None if self.evidence_at_least is None else self.evidence_at_least.name,
+            **({"current": True} if self.current else {}),
         }
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 from ..catalog.events import EventKind
+from . import series_events
 from .connections.session import Session
 from .parameters import Parameters
 from .reads.board import first_run, todays_entries, todays_source_native
@@ -62,6 +63,9 @@ async def settle_groups(write: Write, runs_added_after: int | None = None, also:
         runs_added_after,
         also,
     )
+    await series_events.announce_overtakings(write, runs_added_after)
+    if runs_added_after is not None:
+        await series_events.announce_steps(write, runs_added_after)
 
 
 def listing(kinds: tuple[EventKind, ...] | None, group_id: int | None, project_id: int | None) -> Listing:
@@ -78,7 +82,7 @@ def listing(kinds: tuple[EventKind, ...] | None, group_id: int | None, project_i
             f"EXISTS (SELECT FROM runs WHERE id IN (e.run_id, e.previous_leader_id) AND project_id = {project})"
         )
     columns = """
-        e.id, e.at, e.kind,
+        e.id, e.at, e.kind, e.run_id,
         (SELECT digest FROM groups WHERE id = e.group_id) AS group,
         (SELECT digest FROM runs WHERE id = e.run_id) AS run,
         (SELECT digest FROM runs WHERE id = e.previous_leader_id) AS previous_leader,

@@ -15,6 +15,7 @@ from . import derived, directions
 from .connections.opening import Connection, Connector
 from .importing.groups import label_all_groups
 from .importing.series import file_runs
+from .series_events import note_current_leaders
 
 _LOCK = int.from_bytes(b"kernelrk")
 # The tables whose columns a migration leaves to be derived from their manifests. That is done after the last
@@ -100,6 +101,8 @@ async def _apply_missing(connection: Connection, report: Callable[[str], None]) 
     if any(migration.name == "0008_series.sql" for migration in missing):
         await label_all_groups(connection)
         await file_runs(connection, 0)
+        await connection.execute("ANALYZE series_runs")
+        await note_current_leaders(connection)
     if missing:
         await directions.apply(connection)
     return [migration.name for migration in missing]

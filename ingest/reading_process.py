@@ -110,6 +110,10 @@ Job: TypeAlias = Callable[[Parent, T], None]
 FetchSuites: TypeAlias = Callable[[Pieces], Awaitable[Iterable[Iterable[str]]]]
 
 
+async def _no_suites(pieces: Pieces) -> Iterable[Iterable[str]]:
+    return ()
+
+
 class ReadingProcesses:
     """One for each worker. Children start when they are first needed, and end with this object."""
 
@@ -119,7 +123,7 @@ class ReadingProcesses:
         self._places = asyncio.Semaphore(limits.processes)
         self._turn_of = weakref.WeakValueDictionary[str, asyncio.Lock]()
 
-    async def run(self, job: Job[T], given: T, fetch_suites: FetchSuites) -> Pieces:
+    async def run(self, job: Job[T], given: T, fetch_suites: FetchSuites = _no_suites) -> Pieces:
         """A client's jobs queue behind each other, so only its first waits among those of other clients."""
         async with self._turn_of.setdefault(current_client.get(), asyncio.Lock()), self._places:
             child = self._take_child()
@@ -158,9 +162,7 @@ class _Child:
         self._channel, theirs = socket.socketpair()
         self._channel.setblocking(False)
         # The jobs' modules are loaded before the child lowers its priority and caps its memory.
-        code = (
-            f"from {__package__} import preview, reading_process as r; r.serve({theirs.fileno()}, {memory})"
-        )
+        code = f"from {__package__} import check, preview, reading_process as r; r.serve({theirs.fileno()}, {memory})"
         with theirs:
             # Not multiprocessing, which would run the main script of whoever uses `Service` again.
             self.process = subprocess.Popen(

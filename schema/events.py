@@ -21,11 +21,20 @@ from ..db.reads.paging import Listing, Position, Window, fetch_pages
 from .common import cursors, links
 from .common import rows as stored
 from .common.connections import After, Before, Connection, First, Last, connect
-from .common.describing import argument, attribute, field, input_type, object_type, subscription_field
+from .common.describing import (
+    argument,
+    attribute,
+    field,
+    field_with,
+    input_type,
+    object_type,
+    subscription_field,
+)
 from .common.lookup import find_id
 from .context import Context, Info
 from .groups import group as groups
 from .runs import run as runs
+from .tracking import series
 from .trust import attestations
 
 _BATCH = 100
@@ -75,13 +84,20 @@ class Event:
 
     @field
     async def run(self) -> links.Run | None:
-        """The run that it is about: the new leader, or the best of those that an import touched in the group."""
+        """The new leader, the first run of a step, or the best of the runs that an import touched in the group."""
         return await runs.find_run(self.context, self.row["run"])
 
     @field
     async def previous_leader(self) -> links.Run | None:
-        """For LEADER_CHANGED, the run that led before. Null for a group's first leader."""
+        """For LEADER_CHANGED and OVERTAKEN, the run that led before. Null for a group's first leader."""
         return await runs.find_run(self.context, self.row["previous_leader"])
+
+    @field_with(cost=50)
+    async def step(self) -> links.Step | None:
+        """For STEP_FOUND, the step. Null where later runs or a retraction have moved it or undone it."""
+        if self.kind is not EventKind.STEP_FOUND:
+            return None
+        return await series.step_at(self.context, self.row["run"], self.row["run_id"])
 
     @field
     async def attestation(self) -> links.Attestation | None:

@@ -23,6 +23,8 @@ from .operations import Operation, OperationQueries, Workload
 from .projects import Implementation, Project, ProjectQueries
 from .runs.queries import RunQueries
 from .runs.run import find_run
+from .tracking.checks import CheckQueries
+from .tracking.series import Series, SeriesQueries
 from .tracking.uploads import UploadMutations, UploadQueries, find_upload
 from .trust.accounts import AccountQueries
 from .trust.attestations import AttestationMutations, AttestationQueries, find_attestation
@@ -36,12 +38,15 @@ _FOUND_BY_DIGEST: dict[Kind | None, type[Node]] = {
     Kind.IMPLEMENTATION: Implementation,
     Kind.PROTOCOL: Protocol,
     Kind.ENVIRONMENT: Environment,
+    Kind.SERIES: Series,
 }
 
 
 @object_type
 class Query(
     UploadQueries,
+    CheckQueries,
+    SeriesQueries,
     ChangeQueries,
     ReportQueries,
     AttestationQueries,

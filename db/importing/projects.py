@@ -12,6 +12,7 @@ from ...catalog.manifests import Manifest
 from ...catalog.projects import KnownBy, distinction
 from ...catalog.roles import Account
 from ..connections.pool import Connection
+from ..connections.session import Session
 from . import staging
 from .outcome import Outcome
 
@@ -45,16 +46,7 @@ class _Stored:
 async def merge_projects(
     connection: Connection, projects: Sequence[NamedProject], publisher: Account | None, outcome: Outcome
 ) -> None:
-    stored: defaultdict[str, list[_Stored]] = defaultdict(list)
-    for row in await connection.fetch(
-        """
-        SELECT given_slug, id, slug, name, manifest IS NOT NULL AS described, manifest -> 'spec' -> 'host' AS host
-        FROM projects WHERE given_slug = ANY($1) ORDER BY id
-        """,
-        [project.slug for project in projects],
-    ):
-        host = row["host"] and orjson.loads(row["host"])
-        stored[row["given_slug"]].append(_Stored(row["id"], row["slug"], row["name"], row["described"], host))
+    stored = await _namesakes(connection, projects)
     links, added = [], 0
     for number, project in sorted(enumerate(projects), key=lambda numbered: _yields_its_slug(numbered[1])):
         namesakes = stored[project.slug]
@@ -74,6 +66,28 @@ async def merge_projects(
         links.append((number, match.id, match.slug))
     await staging.copy(connection, {"project_ids": links})
     outcome.count("projects", added, len({project_id for _, project_id, _ in links}))
+
+
+async def find_projects(session: Session, projects: Sequence[NamedProject]) -> list[int | None]:
+    """The ids of the stored projects that a merge would take these for."""
+    stored = await _namesakes(session, projects)
+    return [match.id if (match := _match(project, stored[project.slug])) else None for project in projects]
+
+
+async def _namesakes(
+    connection: "Connection | Session", projects: Sequence[NamedProject]
+) -> defaultdict[str, list[_Stored]]:
+    stored: defaultdict[str, list[_Stored]] = defaultdict(list)
+    for row in await connection.fetch(
+        """
+        SELECT given_slug, id, slug, name, manifest IS NOT NULL AS described, manifest -> 'spec' -> 'host' AS host
+        FROM projects WHERE given_slug = ANY($1) ORDER BY id
+        """,
+        [project.slug for project in projects],
+    ):
+        host = row["host"] and orjson.loads(row["host"])
+        stored[row["given_slug"]].append(_Stored(row["id"], row["slug"], row["name"], row["described"], host))
+    return stored
 
 
 def _yields_its_slug(project: NamedProject) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from ...catalog.boards import TODAY, AsOf, BoardOptions, Clock, metric_lower_is_better
 from ...catalog.ranking import Ladder, intervals_tie
+from ...catalog.series import Mainline
 from ..parameters import Parameters, all_of
 from .paging import Key
 
@@ -17,7 +18,7 @@ ORDER = (
     Key("e.observed_at", "timestamptz"),
     Key("e.digest", "text"),
 )
-_ORDER = ", ".join(key.sql for key in ORDER)
+ORDER_SQL = ", ".join(key.sql for key in ORDER)
 
 LADDER_COLUMNS = ("sort_values", "lows", "highs", "group_source_native")
 
@@ -38,7 +39,51 @@ def todays_source_native(group_id: str) -> str:
 def first_run(group_id: str, condition: str = "true") -> str:
     """The first entry `e` of today's board that meets the condition."""
     best = f"SELECT * FROM ({todays_entries(group_id)}) e WHERE {condition} ORDER BY value FETCH FIRST ROW WITH TIES"
-    return f"SELECT * FROM ({best}) e ORDER BY {_ORDER} LIMIT 1"
+    return f"SELECT * FROM ({best}) e ORDER BY {ORDER_SQL} LIMIT 1"
+
+
+def on_mainline(mainline: Mainline, bind: Parameters) -> str:
+    """Of a row `p` of `series_runs`."""
+    return f"(p.branch IS NULL OR p.branch = ANY({bind(mainline, 'text[]')}))"
+
+
+def current_run(series_id: str, environment_id: str, mainline: str, present: str = "NOT p.withdrawn") -> str:
+    """The id of a kernel's current run, or no row if its latest observation failed.
+
+    This repeats `catalog.series.median_repeat`, and a property test holds the two together.
+    """
+    return f"""
+        SELECT (array_agg(run_id ORDER BY sort_value, run_id))[count(*) / 2 + 1] AS id FROM (
+            SELECT run_id, sort_value FROM series_runs p
+            WHERE p.series_id = {series_id} AND p.environment_id = {environment_id} AND {mainline} AND {present}
+            ORDER BY observed_at DESC FETCH FIRST ROW WITH TIES
+        ) repeats
+        HAVING count(*) = count(sort_value) AND count(*) > 0"""
+
+
+def current_runs(mainline: str, present: str = "NOT p.withdrawn", of_series: str = "true") -> str:
+    """The whole rows of the current runs of group `g`. It takes one step for each kernel, however many runs it has."""
+    return f"""
+        SELECT r.* FROM series s, LATERAL ({current_run("s.id", "g.environment_id", mainline, present)}) latest,
+                        LATERAL (SELECT * FROM runs WHERE id = latest.id OFFSET 0) r
+        WHERE (s.workload_id, s.protocol_id, s.metric, s.statistic, s.unit)
+            = (g.workload_id, g.protocol_id, g.metric, g.statistic, g.unit)
+          AND s.gpu = (SELECT gpu FROM environments WHERE id = g.environment_id) AND {of_series}"""
+
+
+def current_entries(mainline: str, of_series: str = "true") -> str:
+    return f"SELECT *, sort_value AS value, evidence AS level FROM ({current_runs(mainline, of_series=of_series)}) r"
+
+
+def current_leader(mainline: Mainline, bind: Parameters) -> str:
+    """The id of the first current run of group `g`. In a group of very many kernels, that is mostly the all-time #1."""
+    condition = on_mainline(mainline, bind)
+    its_series = "(SELECT series_id FROM series_runs WHERE run_id = best.id)"
+    return f"""coalesce(
+        (SELECT id FROM ({first_run("g.id")}) best
+         WHERE id = ({current_run(its_series, "g.environment_id", condition)})),
+        (SELECT id FROM ({current_entries(condition)}) e ORDER BY {ORDER_SQL} LIMIT 1)
+    )"""
 
 
 def _ladder(entries: str, reach: str, next_value: str, has_intervals: str, source_native: str) -> str:
@@ -70,6 +115,8 @@ class Moment(NamedTuple):
     """SQL for what holds of run `r` of group `g`, now or at some instant."""
 
     ranked: str = "r.ranked"
+    # Of a row `p` of `series_runs`: that its run had arrived, and was neither retracted nor superseded.
+    present: str = "NOT p.withdrawn"
     evidence: str = "r.evidence"
     project: str = "r.project_id"
     source_native: str = "g.source_native"
@@ -86,13 +133,15 @@ def moment_at(as_of: AsOf | None, bind: Parameters) -> Moment:
     )
     # A run's manifests describe it from the day that it ran, whenever this catalog got them.
     described_by = at if recorded else "'infinity'"
-    ranked = f"""
-        r.sort_value IS NOT NULL AND r.{arrived} <= {at} AND NOT EXISTS (
+    present = f"""
+        r.{arrived} <= {at} AND NOT EXISTS (
             SELECT FROM withdrawals w
             WHERE w.run_id = r.id AND w.{made} <= {at} AND coalesce(w.{lifted} > {at}, true)
         )"""
+    ranked = f"r.sort_value IS NOT NULL AND {present}"
     return Moment(
         ranked=ranked,
+        present=f"(SELECT {present} FROM runs r WHERE r.id = p.run_id)",
         evidence=f"""
             evidence_level(r.reproducible_at <= {described_by}, CASE WHEN r.confirmations > 0 THEN (
                 SELECT count(DISTINCT account_id) FROM reruns WHERE run_id = r.id AND confirms AND {made} <= {at}
@@ -127,6 +176,8 @@ class Board:
 
 def _entries(options: BoardOptions, moment: Moment, bind: Parameters) -> str:
     source, value, conditions = "runs r", "r.sort_value", ["r.group_id = g.id", moment.ranked]
+    if options.current:
+        source, conditions = f"({current_runs(on_mainline(options.mainline, bind), moment.present)}) r", []
     if options.by is not None:
         source += " JOIN run_details d ON d.run_id = r.id"
         metric = f"(d.metrics -> {bind(options.by, 'text')})::float8"
@@ -141,5 +192,5 @@ def _entries(options: BoardOptions, moment: Moment, bind: Parameters) -> str:
         FROM {source}
         WHERE {all_of(conditions)}"""
     if options.best_per_project:
-        return f"SELECT DISTINCT ON (e.entrant) * FROM ({entries}) e ORDER BY e.entrant, {_ORDER}"
+        return f"SELECT DISTINCT ON (e.entrant) * FROM ({entries}) e ORDER BY e.entrant, {ORDER_SQL}"
     return entries

@@ -9,9 +9,10 @@ from asyncpg import Record
 
 from ...catalog.boards import TODAY, AsOf, BoardOptions
 from ...catalog.ranking import Ladder
+from ...catalog.series import Mainline
 from ..connections.session import Session
 from ..parameters import Parameters, all_of
-from .board import LADDER_COLUMNS, ORDER, Board, first_run, ladder_from, moment_at
+from .board import LADDER_COLUMNS, ORDER, Board, current_leader, first_run, ladder_from, moment_at
 from .paging import Page, Window, page_of, window_clauses
 from .projection import Projection
 
@@ -152,6 +153,20 @@ async def fetch_whole_boards(
     return {
         group: list(zip(ladder.ranks(ladder.values), runs, strict=True)) for group, runs, ladder in boards
     }
+
+
+async def fetch_current_leaders(
+    session: Session, groups: Sequence[int], mainline: Mainline
+) -> dict[int, str]:
+    bind = Parameters([tuple(groups)])
+    rows = await session.fetch(
+        f"""
+        SELECT g.id, (SELECT digest FROM runs WHERE id = {current_leader(mainline, bind)})
+        FROM groups g WHERE g.id = ANY($1::int[])
+        """,
+        *bind.values,
+    )
+    return {row[0]: row[1] for row in rows}
 
 
 async def ranked_as_of(session: Session, runs: Sequence[str], as_of: AsOf) -> dict[str, bool]:

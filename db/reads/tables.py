@@ -154,6 +154,24 @@ GROUPS = Table(
     {**_MEASURED_UNDER},
 )
 
+# What a series measures, without its kernel.
+SERIES_CASE = "(SELECT coalesce(series_label, label) FROM groups WHERE id = THIS.first_group_id)"
+SERIES = Table(
+    "series",
+    "t",
+    ("row_id", "unit"),
+    {
+        **_plain(Kind.SERIES, "digest implementation gpu metric statistic unit"),
+        "label": _column(f"THIS.implementation || ' · ' || {SERIES_CASE}"),
+    },
+    _by_digest("series"),
+    {
+        "project": _by_id(PROJECTS, "project_id"),
+        "workload": _MEASURED_UNDER["workload"],
+        "protocol": _MEASURED_UNDER["protocol"],
+    },
+)
+
 _DETAILS = joined("SELECT * FROM run_details WHERE run_id = THIS.id", "THIS_details")
 _OPEN_WITHDRAWALS = "FROM withdrawals w WHERE THIS.withdrawn AND w.run_id = THIS.id AND w.lifted_at IS NULL"
 

@@ -5,6 +5,7 @@ from enum import Enum
 import strawberry
 
 from ...catalog.boards import Clock
+from ...catalog.checks import CheckVerdict
 from ...catalog.citations import CitationFormat
 from ...catalog.community import AttestationKind, ReportReason, ReportState
 from ...catalog.comparison import Section, Verdict
@@ -42,7 +43,14 @@ _DESCRIPTIONS: dict[type[Enum], str] = {
     ),
     ReportReason: "What a report says is wrong.",
     ReportState: "A report is OPEN until a maintainer closes it.",
-    EventKind: "What changed. An import makes at most one event of each kind for each group.",
+    EventKind: (
+        "What changed. LEADER_CHANGED is about the all-time #1. OVERTAKEN is another project's taking the current "
+        "lead. An import makes at most one event of each kind for each group, but one STEP_FOUND for each step."
+    ),
+    CheckVerdict: (
+        "SLOWER and FASTER differ from the expected level by more than both the threshold and the series' noise. "
+        "FAILING failed, and passed before. NEW has no series. INCONCLUSIVE can't be judged, and says why."
+    ),
     ReferenceKind: "A source's estimate of the best possible value, its baseline, or its reference code's value.",
     Clock: (
         "OBSERVED counts the runs measured by an instant, so a back-dated import changes the past. RECORDED "

@@ -1,6 +1,6 @@
 """Filters, options and other shared arguments, and their meaning in the catalog's own terms."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from datetime import datetime
 from typing import Annotated, TypeAlias
 
@@ -11,6 +11,7 @@ from ...catalog.boards import Clock
 from ...catalog.citations import CitationFormat
 from ...catalog.evidence import EvidenceLevel
 from ...catalog.manifests import RunStatus
+from ...catalog.series import Mainline
 from .describing import argument, attribute, input_type
 
 
@@ -93,10 +94,12 @@ class BoardOptions:
     )
     best_per_project: bool = attribute("Keep only each project's best run.", default=False)
     evidence_at_least: EvidenceLevel | None = attribute("Leave out runs below this level.", default=None)
+    current: bool = attribute("Keep only each kernel's latest run on the mainline.", default=False)
 
-    def parsed(self) -> boards.BoardOptions:
+    def parsed(self, mainline: Mainline) -> boards.BoardOptions:
         as_of = self.as_of.parsed() if self.as_of else None
-        return boards.BoardOptions(as_of, self.by, self.best_per_project, self.evidence_at_least)
+        options = boards.BoardOptions(as_of, self.by, self.best_per_project, self.evidence_at_least)
+        return replace(options, current=True, mainline=mainline) if self.current else options
 
 
 Style: TypeAlias = Annotated[CitationFormat, argument("How to write it.")]

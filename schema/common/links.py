@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from ..runs.comparisons import Comparison as Comparison
     from ..runs.differences import Difference as Difference
     from ..runs.run import Run as Run
+    from ..tracking.series import Series as Series
+    from ..tracking.series import Step as Step
     from ..tracking.uploads import Upload as Upload
     from ..trust.attestations import Attestation as Attestation
     from ..trust.attestations import AttestationSummary as AttestationSummary
@@ -43,6 +45,8 @@ else:
     Project = LazyType("Project", "..projects", __package__)
     Workload = LazyType("Workload", "..operations", __package__)
     Source = LazyType("Source", "..projects", __package__)
+    Series = LazyType("Series", "..tracking.series", __package__)
+    Step = LazyType("Step", "..tracking.series", __package__)
     Upload = LazyType("Upload", "..tracking.uploads", __package__)
     Rerun = LazyType("Rerun", "..trust.corrections", __package__)
     Retraction = LazyType("Retraction", "..trust.corrections", __package__)

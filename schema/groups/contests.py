@@ -8,6 +8,7 @@ from statistics import geometric_mean
 import strawberry
 from asyncpg import Record
 
+from ...catalog.boards import BoardOptions
 from ...catalog.measurements import speedup
 from ...db.reads import contests
 from ...db.reads.paging import Listing
@@ -59,11 +60,11 @@ async def _comparisons_in(context: Context, rows: list[Record]) -> list[comparis
     return [comparisons.compare(ours, theirs) for ours, theirs in zip(found[::2], found[1::2], strict=True)]
 
 
-async def head_to_head(context: Context, shared: Listing) -> HeadToHead:
+async def head_to_head(context: Context, shared: Listing, options: BoardOptions) -> HeadToHead:
     bests = await contests.fetch_best_values(context.session, shared)
     # Without intervals the better value has the better rank, and no ladder is needed.
     reach = [(best.group, max(best.ours, best.theirs)) for best in bests if best.has_intervals]
-    ladder_of = dict(zip(dict(reach), await ladders(context).load_many(reach), strict=True))
+    ladder_of = dict(zip(dict(reach), await ladders(context, options).load_many(reach), strict=True))
     outcomes: defaultdict[str, Counter[int]] = defaultdict(Counter)
     speedups: defaultdict[str, list[float]] = defaultdict(list)
     for group, metric, unit, _, *values in bests:

@@ -29,6 +29,7 @@ from ..common.rows import stored_type
 from ..conditions import Environment, Protocol
 from ..context import Context
 from ..runs import run
+from ..tracking import series
 from . import boards, history, placements, related
 
 
@@ -94,6 +95,11 @@ class ComparisonGroup(Node):
         """True for time, bytes and energy, and false for rates. Where it is null, no run is ranked."""
         return lower_is_better(self.unit)
 
+    @field_with(cost=10)
+    async def current_leader(self) -> links.Run | None:
+        """#1 among each kernel's latest run on the mainline. `leader` is the best of all time."""
+        return await series.current_leader(self.context, self.row_id)
+
     @field_with(statements=1)
     def standings(
         self, first: First = None, after: After = None, last: Last = None, before: Before = None
@@ -122,7 +128,9 @@ class ComparisonGroup(Node):
         self, options: Annotated[BoardOptions | None, argument("With none, it is today's ranking.")] = None
     ) -> links.Board:
         """Its ranking at another time, by another metric or among fewer runs, with a digest to cite."""
-        return await boards.board_of(self, options.parsed() if options else TODAY)
+        return await boards.board_of(
+            self, options.parsed(self.context.catalog.mainline) if options else TODAY
+        )
 
     @field_with(cost=50)
     def record_history(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ...catalog.boards import AsOf, BoardOptions
+from ...catalog.boards import TODAY, BoardOptions
 from ...catalog.ranking import Ladder
 from ...db.reads import standings
 from ..common.batching import Loader
@@ -18,15 +18,15 @@ def worst_values(values: Iterable[GroupValue]) -> dict[int, float]:
 
 
 async def _ladders(
-    context: Context, values: list[GroupValue], as_of: AsOf | None
+    context: Context, values: list[GroupValue], options: BoardOptions
 ) -> dict[GroupValue, Ladder]:
-    found = await standings.fetch_ladders(context.session, worst_values(values), BoardOptions(as_of))
+    found = await standings.fetch_ladders(context.session, worst_values(values), options)
     return {value: found[value[0]] for value in values}
 
 
-def ladders(context: Context, as_of: AsOf | None = None) -> Loader[GroupValue, Ladder]:
+def ladders(context: Context, options: BoardOptions = TODAY) -> Loader[GroupValue, Ladder]:
     """For each value, a ladder of its group that reaches at least that far."""
-    return context.loader(_ladders, as_of)
+    return context.loader(_ladders, options)
 
 
 async def neighbours(context: Context, value: GroupValue) -> tuple[str | None, str | None]:

@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Annotated
 
+from ...catalog.boards import TODAY, BoardOptions
 from ...catalog.errors import Invalid
 from ...catalog.filters import GroupOrder, parse_search
 from ...catalog.refs import Kind
@@ -22,6 +23,13 @@ _SEARCH = (
     "Words, which may have typos, and filters: `gpu:`, `dtype:`, `source:`, `project:`, `family:`, "
     "and axes such as `m=128`. Put quotes around a value with spaces."
 )
+Current = Annotated[
+    bool, argument("Count each kernel's latest run on the mainline, in place of its best ever.")
+]
+
+
+def _options(info: Info, current: bool) -> BoardOptions:
+    return BoardOptions(current=True, mainline=info.context.catalog.mainline) if current else TODAY
 
 
 @object_type
@@ -64,6 +72,7 @@ class GroupQueries:
         project: Annotated[str, argument("A reference to a project.")],
         rival: Annotated[str, argument("A reference to another.")],
         filter: GroupsWanted = None,
+        current: Current = False,
     ) -> contests.HeadToHead | None:
         """Two projects, best against best, wherever they meet. Null if either is unknown."""
         context, wanted = info.context, group_filter(filter)
@@ -75,17 +84,23 @@ class GroupQueries:
             return None
         if ours == theirs:
             raise Invalid("`project` and `rival` are the same project. Name two different ones.")
-        shared = stored_contests.shared_groups(ours.id, theirs.id, wanted, await scope_ids(context, wanted))
-        return await contests.head_to_head(context, shared)
+        ids, options = await scope_ids(context, wanted), _options(info, current)
+        shared = stored_contests.shared_groups(ours.id, theirs.id, wanted, ids, options)
+        return await contests.head_to_head(context, shared, options)
 
     @field_with(cost=5000)
     async def project_standings(
-        self, info: Info, filter: GroupsWanted = None, first: First = None, after: After = None
+        self,
+        info: Info,
+        filter: GroupsWanted = None,
+        first: First = None,
+        after: After = None,
+        current: Current = False,
     ) -> Connection[contests.ProjectStanding]:
         """Projects by groups led, then by podiums, then by groups entered."""
         context, wanted = info.context, group_filter(filter)
         listing = await stored_contests.project_standings(
-            context.session, wanted, await scope_ids(context, wanted)
+            context.session, wanted, await scope_ids(context, wanted), _options(info, current)
         )
         return connect(context, listing, contests.project_standings_in, (first, after, None, None))
 

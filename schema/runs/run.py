@@ -9,6 +9,7 @@ from uuid import UUID
 import strawberry
 from strawberry.scalars import JSON
 
+from ...catalog.boards import BoardOptions
 from ...catalog.citations import Citation, CitationFormat
 from ...catalog.digests import Json
 from ...catalog.display import correctness_summary, source_summary
@@ -36,7 +37,7 @@ from ..context import Context
 from ..groups import group as groups
 from ..groups import history
 from ..groups.ladders import EMPTY, ladders, neighbours
-from ..tracking import uploads
+from ..tracking import series, uploads
 from ..trust import attestations, corrections
 from ..trust.accounts import Account
 from . import artifacts, comparisons
@@ -233,7 +234,22 @@ class Run(Node):
             or not await self.context.reading(standings.ranked_as_of, moment).load(self.digest)
         ):
             return None
-        return (await ladders(self.context, moment).load((group, value)) or EMPTY).rank(value)
+        return (await ladders(self.context, BoardOptions(moment)).load((group, value)) or EMPTY).rank(value)
+
+    @field
+    async def is_current(self) -> bool:
+        """Whether it is its kernel's latest run on the mainline in its group, and can be ranked."""
+        return await series.is_current(self.context, self.digest)
+
+    @field_with(cost=10, reads="group_id sort_value")
+    async def current_rank(self) -> int | None:
+        """Its rank among the current runs of its group. Null where it is not one of them."""
+        return await series.current_rank(self.context, self.digest, self.group_id, self.sort_value)
+
+    @field
+    async def series(self) -> links.Series | None:
+        """Its kernel's runs on this work and GPU over time. Null for a run that is not on the mainline."""
+        return await series.series_of(self.context, self.digest)
 
     @field_with(cost=50, reads="group_id sort_value")
     def rank_history(self, first: First = None, after: After = None) -> Connection[links.RankChange]:

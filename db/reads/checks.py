@@ -1,0 +1,233 @@
+"""What a check reads: the series of each result, its latest points, and a revision's results."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+import orjson
+from asyncpg import Record
+
+from ...catalog.checks import HISTORY_LENGTH
+from ...catalog.measurements import Measurement
+from ...catalog.series import Mainline
+from ..connections.session import Session
+from ..parameters import Parameters
+from .board import on_mainline
+from .filters import revision_condition
+from .series import PACKED, in_series, latest_points
+from .tables import SERIES_CASE
+
+_MEASUREMENTS = """(
+    SELECT ROW(d.other_measurements::text, d.metric, d.statistic, d.unit, d.value, d.sample_count,
+               nullif(r.low, 'Infinity'), nullif(r.high, '-Infinity'))
+    FROM runs r JOIN run_details d ON d.run_id = r.id WHERE r.id = {} AND d.value IS NOT NULL
+)"""
+_OF_REVISIONS = (
+    "implementations i JOIN runs r ON r.implementation_id = i.id JOIN series_runs p ON p.run_id = r.id"
+)
+
+
+def measurements_in(stored: tuple[Any, ...] | None) -> list[Measurement]:
+    if stored is None:
+        return []
+    others, *primary = stored
+    return [Measurement(*values) for values in (primary, *orjson.loads(others or "[]"))]
+
+
+class Sought(NamedTuple):
+    """How to find the series of a run that may not be stored. One with no value has no metric."""
+
+    run: str
+    implementation_digest: str
+    implementation: str | None
+    workload: str
+    protocol: str
+    environment: str
+    gpu: str | None
+    metric: str | None
+    statistic: str | None
+    unit: str | None
+
+
+class Located(NamedTuple):
+    """A result's place in the catalog. `environment` is 0 for one that the catalog doesn't hold."""
+
+    series_id: int
+    series: str
+    label: str
+    unit: str
+    environment: int
+    is_in_series: bool
+
+
+async def locate(
+    session: Session, sought: Sequence[Sought], projects: Sequence[int | None], mainline: Mainline
+) -> dict[int, Located]:
+    """By position, for those that have a series. A stored implementation keeps its own name and project."""
+    bind = Parameters()
+    wanted = ", ".join(bind(column, "text[]") for column in zip(*sought, strict=True))
+    rows = await session.fetch(
+        f"""
+        SELECT position - 1, s.id, s.digest, {SERIES_CASE.replace("THIS", "s")}, s.unit, coalesce(e.id, 0), EXISTS (
+            SELECT FROM series_runs p
+            WHERE p.run_id = (SELECT id FROM runs WHERE digest = wanted.run) AND {on_mainline(mainline, bind)}
+        )
+        FROM unnest({wanted}, {bind(tuple(projects), "integer[]")})
+            WITH ORDINALITY wanted ({", ".join(Sought._fields)}, project_id, position)
+        LEFT JOIN LATERAL (SELECT id, gpu FROM environments WHERE digest = wanted.environment OFFSET 0) e ON true
+        LEFT JOIN LATERAL (
+            SELECT project_id, name FROM implementations WHERE digest = wanted.implementation_digest OFFSET 0
+        ) i ON true
+        JOIN LATERAL (
+            SELECT * FROM series s
+            WHERE s.workload_id = (SELECT id FROM workloads WHERE digest = wanted.workload)
+              AND s.protocol_id = (SELECT id FROM protocols WHERE digest = wanted.protocol)
+              AND s.kernel = kernel_of(
+                  coalesce(i.project_id, wanted.project_id), coalesce(i.name, wanted.implementation),
+                  wanted.implementation_digest
+              ) COLLATE "C"
+              AND s.project_id IS NOT DISTINCT FROM coalesce(i.project_id, wanted.project_id)
+              AND s.gpu = coalesce(e.gpu, wanted.gpu)
+              AND coalesce((s.metric, s.statistic, s.unit) = (wanted.metric, wanted.statistic, wanted.unit), true)
+            ORDER BY s.id + 0 LIMIT 1
+        ) s ON true
+        """,
+        *bind.values,
+    )
+    return {position: Located(*place) for position, *place in rows}
+
+
+class StoredResult(NamedTuple):
+    located: Located
+    implementation: str
+    observed_at: datetime
+    values: list[float | None]
+    measurements: tuple[Any, ...] | None
+
+
+async def fetch_results_of_revision(
+    session: Session, project: int, revision: str, mainline: Mainline, most: int
+) -> list[StoredResult]:
+    """On any branch: its latest observation in each series and environment."""
+    bind = Parameters([project])
+    rows = await session.fetch(
+        f"""
+        SELECT s.id, s.digest, {SERIES_CASE.replace("THIS", "s")}, s.unit, environment_id, is_in_series,
+               s.implementation, observed_at, sort_values, {_MEASUREMENTS.format("latest.run_id")}
+        FROM (
+            SELECT DISTINCT ON (p.series_id, p.environment_id) p.series_id, p.environment_id, p.observed_at,
+                   array_agg(p.sort_value) AS sort_values, min(p.run_id) AS run_id,
+                   bool_or({on_mainline(mainline, bind)}) AS is_in_series
+            FROM {_OF_REVISIONS}
+            WHERE i.project_id = $1::integer AND {revision_condition(revision, bind)} AND NOT p.withdrawn
+            GROUP BY 1, 2, 3 ORDER BY 1, 2, 3 DESC LIMIT {most:d}
+        ) latest JOIN series s ON s.id = series_id
+        ORDER BY s.id, environment_id
+        """,
+        *bind.values,
+    )
+    return [StoredResult(Located(*row[:6]), *row[6:]) for row in rows]
+
+
+async def has_revision(session: Session, revision: str, projects: Sequence[int]) -> bool:
+    bind = Parameters([tuple(projects)])
+    rows = await session.fetch(
+        f"""
+        SELECT FROM {_OF_REVISIONS}
+        WHERE i.project_id = ANY($1::integer[]) AND {revision_condition(revision, bind)} AND NOT p.withdrawn LIMIT 1
+        """,
+        *bind.values,
+    )
+    return bool(rows)
+
+
+class Past(NamedTuple):
+    """What one result is judged against. `reference` is the latest run of those that give its level."""
+
+    history: bytes | None
+    baseline: bytes | None
+    reference: int | None
+    measurements: tuple[Any, ...] | None
+
+
+async def fetch_pasts(
+    session: Session, results: Sequence[tuple[Located, datetime]], baseline: str | None, mainline: Mainline
+) -> list[Past]:
+    """A result's history ends at its own time, unless it is dated before its whole series and not part of it."""
+    bind = Parameters()
+    wanted = bind.rows(
+        [
+            (position, place.series_id, place.environment, place.is_in_series, at)
+            for position, (place, at) in enumerate(results)
+        ],
+        *("integer", "integer", "integer", "boolean", "timestamptz"),
+    )
+    of_series = in_series("w.series_id", mainline, bind)
+    history = f"{of_series} AND p.observed_at <= bound.until"
+    reference = f"""(
+        SELECT run_id FROM series_runs p WHERE {history} AND p.environment_id = w.environment_id
+        ORDER BY observed_at DESC LIMIT 1
+    )"""
+    of_baseline = "false"
+    if baseline is not None:
+        of_baseline = revision_condition(baseline, bind)
+        reference = "b.runs[coalesce(array_position(b.environments, w.environment_id), 1)]"
+    rows = await session.fetch(
+        f"""
+        WITH baseline AS MATERIALIZED (
+            SELECT p.series_id, {PACKED} AS points, array_agg(p.run_id ORDER BY p.observed_at DESC, p.run_id) AS runs,
+                   array_agg(p.environment_id ORDER BY p.observed_at DESC, p.run_id) AS environments
+            FROM {_OF_REVISIONS} WHERE {of_baseline} AND NOT p.withdrawn GROUP BY p.series_id
+        )
+        SELECT w.position, {latest_points(history, f"{HISTORY_LENGTH:d}")}, b.points, reference.id,
+               {_MEASUREMENTS.format("reference.id")}
+        FROM {wanted} AS w (position, series_id, environment_id, is_in_series, at)
+        LEFT JOIN baseline b USING (series_id), LATERAL (
+            SELECT CASE WHEN w.is_in_series THEN w.at - interval '1 microsecond'
+                        WHEN EXISTS (SELECT FROM series_runs p WHERE {of_series} AND p.observed_at <= w.at) THEN w.at
+                        ELSE 'infinity' END AS until OFFSET 0
+        ) bound, LATERAL (SELECT {reference} AS id OFFSET 0) reference
+        """,
+        *bind.values,
+    )
+    return [Past(*row[1:]) for row in sorted(rows, key=lambda row: row[0])]
+
+
+async def fetch_missing(
+    session: Session,
+    checked: Sequence[int],
+    references: Sequence[int],
+    projects: Sequence[int],
+    baseline: str | None,
+    mainline: Mainline,
+    most: int,
+) -> list[Record]:
+    """The first of the series that the baseline had and the check lacks, each with how many there are.
+
+    They are those of the same projects, and those that were measured together with a reference run. With no
+    revision, the baseline is what the uploads of the reference runs hold from those runs on.
+    """
+    bind = Parameters([tuple(checked), tuple(references), tuple(projects)])
+    if baseline is None:
+        runs = f"""
+            (SELECT upload_id, min(observed_at) AS since, max(observed_at) AS until FROM reference GROUP BY 1) u
+            JOIN runs r ON r.upload_id = u.upload_id AND r.observed_at BETWEEN u.since AND u.until
+            JOIN series_runs p ON p.run_id = r.id AND {on_mainline(mainline, bind)}"""
+    else:
+        runs = f"{_OF_REVISIONS} AND {revision_condition(baseline, bind)}"
+    return await session.fetch(
+        f"""
+        WITH reference AS (SELECT DISTINCT upload_id, observed_at FROM runs WHERE id = ANY($2::bigint[]))
+        SELECT s.digest, s.implementation, {SERIES_CASE.replace("THIS", "s")} AS label, total FROM (
+            SELECT series_id, count(*) OVER () AS total FROM (
+                SELECT p.series_id FROM {runs}
+                WHERE NOT p.withdrawn AND (
+                    r.project_id IN (SELECT unnest($3::integer[]))
+                    OR (r.upload_id, r.observed_at) IN (TABLE reference)
+                )
+                EXCEPT SELECT unnest($1::integer[])
+            ) lacking ORDER BY series_id LIMIT {most:d}
+        ) first JOIN series s ON s.id = series_id ORDER BY s.id
+        """,
+        *bind.values,
+    )

@@ -1,0 +1,116 @@
+"""Reading series: lists of them, their runs, and their points."""
+
+import struct
+from collections.abc import Sequence
+from itertools import groupby
+from math import isnan
+from operator import itemgetter
+from typing import NamedTuple
+
+from ...catalog.filters import RunFilter
+from ...catalog.series import Mainline, median_repeat
+from ..connections.session import Session
+from ..parameters import Parameters, all_of
+from .board import current_run, on_mainline
+from .filters import ScopeIds, run_conditions
+from .paging import Key, Listing
+
+# A check reads millions of points. As bytes they cost the server nothing until a reading process unpacks them.
+PACKED = """
+    string_agg(
+        float8send(date_part('epoch', p.observed_at)) || int4send(p.environment_id) || int8send(p.run_id)
+            || float8send(coalesce(p.sort_value, 'NaN')),
+        ''
+    )"""
+_PACKING = struct.Struct("!diqd")
+
+
+class StoredPoint(NamedTuple):
+    """The run that stands for one instant in one environment. `at` is in epoch seconds."""
+
+    at: float
+    environment: int
+    run: int
+    value: float | None
+
+
+def points_in(packed: bytes | None) -> list[StoredPoint]:
+    """Oldest first."""
+    runs = [
+        StoredPoint(at, environment, run, None if isnan(value) else value)
+        for at, environment, run, value in sorted(_PACKING.iter_unpack(packed or b""))
+    ]
+    if len({run.at for run in runs}) == len(runs):
+        return runs
+    return [median_repeat(list(repeats), itemgetter(3)) for _, repeats in groupby(runs, itemgetter(0, 1))]
+
+
+def in_series(series_id: str, mainline: Mainline, bind: Parameters) -> str:
+    """Whether the row `p` of `series_runs` is one of the series' runs."""
+    return f"p.series_id = {series_id} AND NOT p.withdrawn AND {on_mainline(mainline, bind)}"
+
+
+def latest_points(condition: str, count: str) -> str:
+    """One packed value, with the rows `p` of the latest instants that meet the condition."""
+    return f"""(
+        SELECT {PACKED} FROM (
+            SELECT run_id, observed_at, sort_value, environment_id,
+                   dense_rank() OVER (ORDER BY observed_at DESC) AS age
+            FROM series_runs p WHERE {condition}
+        ) p WHERE age <= {count}
+    )"""
+
+
+def listing(wanted: RunFilter, ids: ScopeIds, mainline: Mainline) -> Listing:
+    bind = Parameters()
+    conditions = all_of([in_series("t.id", mainline, bind), *run_conditions(wanted, ids, bind)])
+    has_run = f"EXISTS (SELECT FROM series_runs p JOIN runs r ON r.id = p.run_id WHERE {conditions})"
+    return Listing("series", "t.*", "series t", (Key("t.id", "integer"),), (has_run,), tuple(bind.values))
+
+
+def runs_of_series(mainline: Mainline) -> Listing:
+    bind = Parameters()
+    condition = in_series("(SELECT id FROM series WHERE digest = parent.key)", mainline, bind)
+    keys = (Key("p.observed_at", "timestamptz"), Key("p.run_id", "bigint"))
+    source = "series_runs p JOIN runs r ON r.id = p.run_id"
+    return Listing("series_runs", "r.*", source, keys, (condition,), tuple(bind.values))
+
+
+async def fetch_points(
+    session: Session, series: Sequence[int], mainline: Mainline, most: int
+) -> dict[int, bytes]:
+    """The latest points at which each series has a value, packed."""
+    bind = Parameters([tuple(series)])
+    passed = f"{in_series('s.id', mainline, bind)} AND p.sort_value IS NOT NULL"
+    rows = await session.fetch(
+        f"SELECT s.id, {latest_points(passed, f'{most:d}')} FROM unnest($1::int[]) s (id)", *bind.values
+    )
+    return {series_id: packed for series_id, packed in rows if packed}
+
+
+async def fetch_run_digests(session: Session, runs: Sequence[int]) -> dict[int, str]:
+    rows = await session.fetch("SELECT id, digest FROM runs WHERE id = ANY($1::bigint[])", runs)
+    return {row[0]: row[1] for row in rows}
+
+
+class Membership(NamedTuple):
+    series: str
+    is_current: bool
+
+
+async def fetch_memberships(
+    session: Session, runs: Sequence[str], mainline: Mainline
+) -> dict[str, Membership]:
+    """For the runs on the mainline."""
+    bind = Parameters([tuple(runs)])
+    condition = on_mainline(mainline, bind)
+    rows = await session.fetch(
+        f"""
+        SELECT DISTINCT ON (r.id) r.digest, s.digest, r.id IN ({current_run("s.id", "r.environment_id", condition)})
+        FROM runs r JOIN series_runs p ON p.run_id = r.id JOIN series s ON s.id = p.series_id
+        WHERE r.digest = ANY($1::text[]) AND {condition}
+        ORDER BY r.id, s.id
+        """,
+        *bind.values,
+    )
+    return {run: Membership(series, bool(is_current)) for run, series, is_current in rows}

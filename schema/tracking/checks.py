@@ -1,0 +1,179 @@
+"""The regression check."""
+
+from __future__ import annotations
+
+from dataclasses import field as default
+from typing import Annotated
+
+import strawberry
+
+from ...catalog.check_report import CheckReport, JudgedResult
+from ...catalog.checks import DEFAULT_THRESHOLD, CheckVerdict
+from ...catalog.errors import Invalid, NotFound
+from ...catalog.refs import Kind
+from ...ingest.check import MOST_CHECKED, Checker
+from .. import intake
+from ..common import rows
+from ..common.describing import argument, attribute, field, field_with, long_list, object_type
+from ..common.lookup import find_match
+from ..common.user_errors import UserError, with_user_errors
+from ..context import Context, Info
+from .series import Series
+
+_COST = 50_000
+_LONGEST_REVISION = 200
+
+Threshold = Annotated[
+    float | None, argument("The smallest change that counts, as a fraction: 0.05 unless given.")
+]
+
+
+@object_type
+class CheckResult:
+    """One result against its own series. Values are in `unit`."""
+
+    context: strawberry.Private[Context]
+    judged: strawberry.Private[JudgedResult]
+    label: str = attribute("Its work and its GPU.")
+    implementation: str = attribute("Its kernel's name.")
+    verdict: CheckVerdict = attribute("How it stands.")
+    reason: str | None = attribute("Why it is INCONCLUSIVE.")
+    unit: str | None = attribute("Such as `ns`.")
+    value: float | None = attribute("What was measured, or the median of its repeats. Null where it failed.")
+    expected: float | None = attribute("The series' recent level, or the baseline's.")
+    limit: float | None = attribute("The value past which it would be SLOWER.")
+    speedup: float | None = attribute("Above 1 when it is better than expected.")
+
+    def __init__(self, context: Context, judged: JudgedResult) -> None:
+        self.context, self.judged, self.speedup = context, judged, judged.speedup
+        self.label, self.implementation, self.unit = judged.label, judged.implementation, judged.unit
+        self.verdict, self.reason = judged.verdict, judged.reason
+        self.value, self.expected, self.limit = judged.value, judged.expected, judged.limit
+
+    @field
+    async def series(self) -> Series | None:
+        """What it was judged against."""
+        return await rows.find(self.context, Series, self.judged.series)
+
+    @field
+    def value_display(self) -> str | None:
+        """`value` for people, such as `16.5 µs`."""
+        return self.judged.shown(self.value)
+
+    @field
+    def expected_display(self) -> str | None:
+        """`expected` for people."""
+        return self.judged.shown(self.expected)
+
+    @field
+    def limit_display(self) -> str | None:
+        """`limit` for people."""
+        return self.judged.shown(self.limit)
+
+
+@object_type
+class Check:
+    """Results, each judged against its own series and never against someone else's. Nothing is stored."""
+
+    report: strawberry.Private[CheckReport] = default(default_factory=CheckReport)
+    results: list[CheckResult] = long_list(
+        f"One for each kernel, case and environment, up to {MOST_CHECKED:,}.", default_factory=list
+    )
+    warnings: list[str] = attribute("What was assumed or skipped.", default_factory=list)
+    user_errors: list[UserError] = attribute("Why nothing could be checked.", default_factory=list)
+
+    @field
+    def passed(self) -> bool:
+        """Whether something was checked, and no result is SLOWER or FAILING."""
+        return self.report.passed
+
+    @field
+    def summary(self) -> str:
+        """One line of counts, with what could not be judged and what is missing."""
+        return self.report.summary
+
+    @field_with(cost=50)
+    def markdown(self) -> str:
+        """The summary and the most urgent results, for a pull request."""
+        return self.report.markdown
+
+    @field
+    def missing_count(self) -> int:
+        """How many series the baseline had, and these results lack."""
+        return self.report.missing_count
+
+    @field
+    async def missing(self, info: Info) -> list[Series]:
+        """Those series, up to 500."""
+        return await rows.find_all(info.context, Series, [each.series for each in self.report.missing])
+
+
+def _revision(text: str, name: str) -> str:
+    if not 0 < len(text.strip()) <= _LONGEST_REVISION:
+        raise Invalid(f"`{name}` should be a revision, of 1 to {_LONGEST_REVISION} characters.", field=name)
+    return text.strip()
+
+
+def _checker(context: Context, baseline: str | None, threshold: float | None) -> Checker:
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise Invalid(
+            f"The threshold is a fraction from 0 to 1, such as 0.05 for 5%, not {threshold:g}.",
+            field="threshold",
+        )
+    return Checker(
+        context.session,
+        context.catalog.reading_processes,
+        context.catalog.mainline,
+        context.budget.pause,
+        None if baseline is None else _revision(baseline, "baseline"),
+        DEFAULT_THRESHOLD if threshold is None else threshold,
+    )
+
+
+async def _check_of(context: Context, report: CheckReport, warnings: list[str]) -> Check:
+    results = []
+    for judged in report.results:
+        results.append(CheckResult(context, judged))
+        await context.budget.pause()
+    return Check(report=report, results=results, warnings=warnings)
+
+
+@object_type
+class CheckQueries:
+    @field_with(cost=_COST)
+    @with_user_errors(Check)
+    async def check(
+        self,
+        info: Info,
+        documents: intake.Documents,
+        baseline: Annotated[
+            str | None,
+            argument("A revision whose results give the level. With none, the recent mainline does."),
+        ] = None,
+        threshold: Threshold = None,
+    ) -> Check:
+        """Whether unpublished results are slower than their kernels have been. It needs no token."""
+        context = info.context
+        checker = _checker(context, baseline, threshold)
+        report, summary = await checker.check_documents(intake.documents_in(documents))
+        return await _check_of(context, report, await intake.warnings_of(context, summary))
+
+    @field_with(cost=_COST)
+    @with_user_errors(Check)
+    async def compare_revisions(
+        self,
+        info: Info,
+        project: Annotated[str, argument("A reference to a project.")],
+        revision: Annotated[str, argument("The revision to judge. A commit may be cut to seven digits.")],
+        baseline: Annotated[str, argument("The revision to judge it against.")],
+        threshold: Threshold = None,
+    ) -> Check:
+        """The check of one revision's stored results against another's, on any branch."""
+        context = info.context
+        checker = _checker(context, baseline, threshold)
+        owner = await find_match(context, Kind.PROJECT, project, "project")
+        if owner is None:
+            raise NotFound(f"No project matches {project!r:.100}.", field="project")
+        return await _check_of(
+            context, await checker.check_revision(owner.id, _revision(revision, "revision")), []
+        )

@@ -1,0 +1,167 @@
+"""Series, their steps, and where a run stands now."""
+
+from __future__ import annotations
+
+import asyncio
+
+import strawberry
+
+from ...catalog import steps
+from ...catalog.boards import BoardOptions
+from ...catalog.measurements import speedup
+from ...catalog.refs import Kind, permalink
+from ...catalog.units import lower_is_better
+from ...db.reads import series as stored
+from ...db.reads import standings, tables
+from ..common import links, rows
+from ..common.connections import After, Before, Connection, First, Last
+from ..common.describing import attribute, field, field_with, object_type
+from ..common.inputs import RunsWanted, run_filter
+from ..common.lookup import scope_ids
+from ..common.node import Node
+from ..common.rows import stored_type
+from ..conditions import Protocol
+from ..context import Context, Info
+from ..groups.ladders import EMPTY, ladders
+from ..runs import run as runs
+
+MOST_POINTS = 5000
+# Finding the steps of a longer series would hold up other requests, so a thread does it.
+_LONG = 200
+
+
+@object_type
+class Step:
+    """A lasting change of level in a series. It says where the level changed, and not why."""
+
+    context: strawberry.Private[Context]
+    run_id: strawberry.Private[int]
+    before: float = attribute("The level before it, in the series' unit.")
+    after: float = attribute("The level after it.")
+    speedup: float = attribute("Above 1 when the new level is the better one.")
+    environment_changed: bool = attribute(
+        "Whether the environment changed within a run of it. If so, no commit is to blame for the difference."
+    )
+
+    @field
+    async def run(self) -> links.Run:
+        """The first run at the new level."""
+        digest = await self.context.reading(stored.fetch_run_digests).load(self.run_id)
+        found = await runs.find_run(self.context, digest)
+        assert found
+        return found
+
+
+@stored_type(tables.SERIES)
+class Series(Node):
+    """One kernel's mainline runs on one workload, protocol, metric and GPU.
+
+    It goes on across a new driver or CUDA version, but runs of two environments are never ranked together.
+    """
+
+    context: strawberry.Private[Context]
+    row_id: strawberry.Private[int]
+    digest: strawberry.Private[str]
+    id: strawberry.ID = attribute("Derived from what its runs share.")
+    label: str = attribute("Its kernel, its work and its GPU.")
+    project: links.Project | None = attribute("Whose kernel it is. Null where that is not known.")
+    implementation: str = attribute("The kernel's name, which all of its revisions share.")
+    workload: links.Workload = attribute("The work that all its runs did.")
+    protocol: Protocol = attribute("How all its runs were measured.")
+    gpu: str = attribute("Such as `NVIDIA B200`.")
+    metric: str = attribute("What was measured, such as `latency`.")
+    statistic: str = attribute("How samples became one value, such as `mean`.")
+    unit: str = attribute("The unit of its values, such as `ns`.")
+
+    @field
+    def permalink(self) -> str:
+        """The address of its page."""
+        return permalink(self.context.catalog.public_url, Kind.SERIES, self.digest)
+
+    @field
+    def lower_is_better(self) -> bool | None:
+        """The direction of its unit."""
+        return lower_is_better(self.unit)
+
+    @field
+    def runs(
+        self, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[links.Run]:
+        """In order of observation. Failed runs are among them, and retracted and superseded ones are not."""
+        listing = stored.runs_of_series(self.context.catalog.mainline)
+        return rows.listed(self.context, runs.Run, listing, (first, after, last, before), self.digest)
+
+    @field_with(cost=50)
+    async def steps(self) -> list[Step]:
+        """The lasting changes of level in its latest 5,000 observations, oldest first."""
+        return await self.context.loader(_steps).load((self.row_id, self.unit)) or []
+
+
+async def _steps(context: Context, series: list[tuple[int, str]]) -> dict[tuple[int, str], list[Step]]:
+    ids = [row_id for row_id, _ in series]
+    packed = await stored.fetch_points(context.session, ids, context.catalog.mainline, MOST_POINTS)
+    found = {}
+    for row_id, unit in series:
+        points = stored.points_in(packed.get(row_id))
+        values = [point.value for point in points if point.value]
+        changes = (
+            await asyncio.to_thread(steps.find_steps, values)
+            if len(values) > _LONG
+            else steps.find_steps(values)
+        )
+        found[row_id, unit] = [
+            Step(
+                context=context,
+                run_id=points[at].run,
+                before=abs(before),
+                after=abs(after),
+                speedup=speedup(after, before, unit) or 0,
+                environment_changed=len({point.environment for point in points[max(at - 2, 0) : at + 2]}) > 1,
+            )
+            for at, before, after in changes
+        ]
+        await context.budget.pause()
+    return found
+
+
+async def _membership(context: Context, run: str) -> stored.Membership | None:
+    return await context.reading(stored.fetch_memberships, context.catalog.mainline).load(run)
+
+
+async def series_of(context: Context, run: str) -> Series | None:
+    membership = await _membership(context, run)
+    return await rows.find(context, Series, membership.series) if membership else None
+
+
+async def step_at(context: Context, run: str, run_id: int) -> Step | None:
+    series = await series_of(context, run)
+    return next((step for step in await series.steps() if step.run_id == run_id), None) if series else None
+
+
+async def is_current(context: Context, run: str) -> bool:
+    membership = await _membership(context, run)
+    return bool(membership and membership.is_current)
+
+
+async def current_rank(context: Context, run: str, group: int | None, value: float | None) -> int | None:
+    if group is None or value is None or not await is_current(context, run):
+        return None
+    options = BoardOptions(current=True, mainline=context.catalog.mainline)
+    return (await ladders(context, options).load((group, value)) or EMPTY).rank(value)
+
+
+async def current_leader(context: Context, group: int) -> runs.Run | None:
+    digest = await context.reading(standings.fetch_current_leaders, context.catalog.mainline).load(group)
+    return await runs.find_run(context, digest)
+
+
+@object_type
+class SeriesQueries:
+    @field_with(cost=100)
+    async def series(
+        self, info: Info, filter: RunsWanted = None, first: First = None, after: After = None
+    ) -> Connection[Series]:
+        """The series that hold a run which meets the filter, in the order in which they began."""
+        context, wanted = info.context, run_filter(filter)
+        listing = stored.listing(wanted, await scope_ids(context, wanted), context.catalog.mainline)
+        return rows.listed(context, Series, listing, (first, after, None, None))
