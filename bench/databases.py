@@ -126,8 +126,7 @@ class Databases:
 
     def current(self, catalog: Catalog) -> str:
         """The catalog in this checkout's tables: as kept, or migrated from the release's, or imported."""
-        note = self._note(catalog.name)
-        if note.exists() and json.loads(note.read_text())["migrations"] == _digest_of_migrations():
+        if self.is_kept(catalog.name):
             return self.cluster.url(catalog.name)
         if self._note(f"release_{catalog.name}").exists():
             print(f"Migrating a copy of the release's {catalog}…", file=sys.stderr)
@@ -159,9 +158,16 @@ class Databases:
     def keep(self, catalog: Catalog, imported: Import | None = None) -> str:
         """Note that the catalog's current database is whole, and do what autovacuum soon would."""
         sql(url := self.cluster.url(catalog.name), "VACUUM ANALYZE")
-        note = {"migrations": _digest_of_migrations(), "import": imported}
-        self._note(catalog.name).write_text(json.dumps(note))
+        self.note_as_kept(catalog.name, imported)
         return url
+
+    def is_kept(self, name: str) -> bool:
+        """Whether this database is whole, and in this checkout's tables."""
+        note = self._note(name)
+        return note.exists() and json.loads(note.read_text())["migrations"] == _digest_of_migrations()
+
+    def note_as_kept(self, name: str, imported: Import | None = None) -> None:
+        self._note(name).write_text(json.dumps({"migrations": _digest_of_migrations(), "import": imported}))
 
     def import_of(self, catalog: Catalog) -> Import | None:
         """The figures of the import that filled the current database. One that was migrated has none."""

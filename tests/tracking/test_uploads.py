@@ -1,23 +1,13 @@
 """Uploads, undoing them, the warning of a jump, and branches."""
 
 import io
-import json
-from dataclasses import replace
 
 import asyncpg
 import pytest
 
 from kernelrank.catalog.roles import Role
-from kernelrank.db import uploads
 from kernelrank.db.migrate import migrate
-from kernelrank.db.writes import OPERATOR, writing
-from kernelrank.ingest.documents import Document
 from kernelrank.ingest.export import export_catalog
-from kernelrank.ingest.options import ReadOptions
-from kernelrank.ingest.publish import publish
-from kernelrank.ingest.summary import ImportRefused
-from kernelrank.ingest.verify import verify_catalog
-from support import intake
 from support.catalogs import api_on
 from support.illustrative import document_of, entry
 from support.postgres import temporary_database
