@@ -242,9 +242,9 @@ class _Read:
             case items.Run(manifest):
                 self.runs[manifest.digest] = _run(manifest)
             case items.Implementation(digest, name, _, project):
-                named = project and NamedProject(
-                    project.slug, project.name, None, project.manifest, project.known_by
-                )
+                named = None
+                if project:
+                    named = NamedProject(project.slug, project.name, None, project.manifest, project.known_by)
                 if named or digest not in self.kernels:
                     self.kernels[digest] = (name, named)
             case Manifest(kind="ExecutionEnvironment"):
@@ -319,7 +319,9 @@ class _Read:
         }
         subject = operation.title if operation else f"Workload {abbreviated(case.workload, 8)}"
         title = group_title(subject, axes, self.gpus.get(case.environment, ""))
-        specs = (each and canonical_json(each.spec).decode() for each in (operation, workload, protocol))
+        specs = (
+            canonical_json(each.spec).decode() if each else None for each in (operation, workload, protocol)
+        )
         return Namesake(
             case.workload, title, case.metric or "failed", case.statistic or "", case.unit or "", *specs
         )

@@ -12,7 +12,8 @@ QUIET = [10, 10.1, 9.9, 10.05, 9.95, 10.1, 10, 9.9, 10, 10.05]
 
 
 async def check(api, *rows, arguments=""):
-    query = f'query($text: String!) {{ check(documents: [{{name: "t.csv", content: $text}}], {arguments}) {{ {FIELDS} }} }}'
+    call = f'check(documents: [{{name: "t.csv", content: $text}}], {arguments})'
+    query = f"query($text: String!) {{ {call} {{ {FIELDS} }} }}"
     return await api.ask(query, text=table(*rows) if isinstance(rows[0], dict) else rows[0])
 
 

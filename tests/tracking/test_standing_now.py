@@ -219,7 +219,8 @@ async def test_the_current_board_is_what_a_plain_reading_gives(api, observations
     ranks = sorted(set(expected.values()))
     assert all(each["rank"] == ranks.index(each["value"] / 1000) + 1 for each in nodes)
     check = await api.ask(
-        'query($text: String!) { check(documents: [{name: "t", content: $text}]) { results { implementation expected } } }',
+        'query($text: String!) { check(documents: [{name: "t", content: $text}]) '
+        "{ results { implementation expected } } }",
         text=table(*(row(kernel, 3, 4, n=size) for kernel in expected)),
     )
     only_night = {
