@@ -9,6 +9,7 @@ from typing import assert_never
 from uuid import uuid4
 
 from ...catalog.digests import Json
+from ...catalog.display import display, times
 from ...catalog.errors import KernelrankError
 from ...catalog.events import EventKind
 from ...catalog.instants import format_instant
@@ -64,7 +65,9 @@ def text_of(event: Json, home: str) -> str:
     sentence = _sentence(kind, event, f" in {_name(group['label'])}" if group else "")
     if any(each and each["source"]["illustrative"] for each in (run, event["previousLeader"])):
         sentence += " The data is illustrative."
-    if group and kind in (EventKind.RUNS_ADDED, EventKind.LEADER_CHANGED, EventKind.OVERTAKEN):
+    if kind is EventKind.STEP_FOUND and run["series"]:
+        address, label = run["series"]["permalink"], "See the series"
+    elif group and kind in (EventKind.RUNS_ADDED, EventKind.LEADER_CHANGED, EventKind.OVERTAKEN):
         address, label = group["permalink"], "See the standings"
     else:
         address, label = (run["permalink"], "See the run") if run else (home, "See the catalog")
@@ -87,7 +90,7 @@ def _sentence(kind: EventKind, event: Json, in_group: str) -> str:
             passed = f"overtook {_kernel(previous)}" if previous else "took the lead"
             return f"{measured} {passed} in the current standings{in_group}."
         case EventKind.STEP_FOUND:
-            return f"{kernel} changed its level{in_group}."
+            return _step_sentence(run, event["step"], in_group)
         case EventKind.RUN_RETRACTED:
             reason = f" The reason is {_name(run['retraction']['reason'])}." if run["retraction"] else ""
             return f"A run of {measured} was retracted{in_group}.{reason}"
@@ -102,6 +105,21 @@ def _sentence(kind: EventKind, event: Json, in_group: str) -> str:
             what = f": {_words(made['kind'])}, by {_name(made['author']['name'])}" if made else ""
             return f"A run of {measured}{in_group} got an attestation{what}."
     assert_never(kind)
+
+
+def _step_sentence(run: Json, step: Json | None, in_group: str) -> str:
+    if step is None:
+        return f"A step was found for {_kernel(run)}{in_group}, but later changes have moved it or undone it."
+    speedup, unit, revision = step["speedup"], run["series"]["unit"], run["implementation"]["revision"]
+    # The speedup is 0 where the levels have no ratio.
+    change = "changed"
+    if speedup:
+        change = f"became {times(speedup)} better" if speedup >= 1 else f"became {times(1 / speedup)} worse"
+    before, after = (_name(display(step[level], unit)) for level in ("before", "after"))
+    sentence = f"{_kernel(run)} {change}{in_group}, from {before} to {after}, on {run['observedAt'][:10]}"
+    if step["environmentChanged"]:
+        return f"{sentence}. The environment changed there too."
+    return f"{sentence}, at revision {_name(revision)}." if revision else f"{sentence}."
 
 
 def _kernel(run: Json) -> str:

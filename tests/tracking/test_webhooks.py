@@ -344,6 +344,33 @@ async def test_every_kind_has_one_line_with_one_link_in_which_names_stay_text(ap
         assert "`&lt;!channel&gt; &amp; '*co*'`" in text
 
 
+@pytest.mark.parametrize(
+    ("cuda", "ending"), [("13.0", ", at revision `c16`."), ("13.1", ". The environment changed there too.")]
+)
+async def test_a_steps_text_names_a_revision_only_in_an_unchanged_environment(api, receiver, cuda, ending):
+    rows = (
+        f"tiled,ours,scale,H100,2026-03-{day:02},{100 if day < 16 else 150},c{day},{'13.0' if day < 16 else cuda}\n"
+        for day in range(1, 29)
+    )
+    await add(api, receiver, EventKind.STEP_FOUND)
+    await api.load(HEADER.replace("\n", ",commit,cuda\n") + "".join(rows))
+    text = (await waiting_texts(api))["STEP_FOUND"]
+    assert text.startswith("`tiled` (`ours`) became 1.50× worse in `")
+    assert f"from `100.0 µs` to `150.0 µs`, on 2026-03-16{ending} <http://127.0.0.1:8000/series/" in text
+
+
+async def test_a_team_hears_that_it_was_overtaken(api, receiver):
+    webhook(api, "add", receiver.url, "--kind", "OVERTAKEN", "--project", "ours")
+    await api.load(f"{HEADER}tiled,ours,scale,H100,2026-03-01,100\nfused,theirs,scale,H100,2026-03-01,110")
+    await api.load(f"{HEADER}tiled,ours,scale,H100,2026-03-02,120")
+    with running_server(api.url):
+        [body] = receiver.wait_for(1)
+    assert body["text"].startswith(
+        "`fused` (`theirs`) at `110.0 µs` overtook `tiled` (`ours`) in the current"
+    )
+    assert body["data"]["previousLeader"]["implementation"]["project"]["slug"] == "ours"
+
+
 async def test_the_texts_of_a_retraction_give_its_reason_and_say_that_nothing_leads(api, receiver):
     await api.load(only := entry(100))
     await add(api, receiver)
