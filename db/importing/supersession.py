@@ -24,7 +24,7 @@ _MAY_REPLACE_A_LATER_TWIN = "coalesce(new.publisher_id = old.publisher_id, new.p
 def undone(run_id: str) -> str:
     return f"""EXISTS (
         SELECT FROM withdrawals undoing
-        WHERE undoing.run_id = {run_id} AND undoing.upload_id IS NOT NULL AND undoing.lifted_at IS NULL
+        WHERE undoing.run_id = {run_id} AND undoing.upload_id IS NOT NULL AND undoing.lifted_at IS NULL OFFSET 0
     )"""
 
 
@@ -149,87 +149,92 @@ async def _pass_retractions_on(write: Write) -> None:
 
 
 async def settle_results(write: Write, run_ids: Sequence[int]) -> None:
-    """After these runs were undone or brought back, let the right run stand for each of their results."""
+    """After these runs were undone or brought back, let the right run stand for each of their results.
+
+    Statistics say little about rows that this write made, so `OFFSET 0` keeps each lookup on its index.
+    """
     if not run_ids:
         return
-    # Plans made for the table as it was can be far off.
-    await write.connection.execute(
-        f"""
-        {"ANALYZE withdrawals;" * (len(run_ids) >= 1000)}
-        CREATE TEMP TABLE unsettled (id bigint) ON COMMIT DROP
+    related = await write.connection.fetchval(
         """
-    )
-    await write.connection.execute(
-        """
-        INSERT INTO unsettled
-        SELECT unnest($1::bigint[])
-        UNION SELECT id FROM runs WHERE result_key IN (SELECT result_key FROM runs WHERE id = ANY($1::bigint[]))
+        SELECT array_agg(id) FROM (
+            SELECT unnest($1::bigint[])
+            UNION
+            SELECT r.id FROM (SELECT DISTINCT result_key FROM runs WHERE id = ANY($1::bigint[])) result,
+                 LATERAL (SELECT id FROM runs WHERE result_key = result.result_key OFFSET 0) r
+        ) related (id)
         """,
         run_ids,
     )
-    await write.connection.execute("ANALYZE unsettled")
-    await _restore_what_undone_runs_replaced(write)
+    await _restore_what_undone_runs_replaced(write, related)
     with refusing_cycles():
-        await _replace_again(write)
-    await write.connection.execute("DROP TABLE unsettled")
+        await _replace_again(write, related)
 
 
-async def _restore_what_undone_runs_replaced(write: Write) -> None:
+def _successor(run_id: str) -> str:
+    return f"""(
+        SELECT successor_id FROM withdrawals WHERE run_id = {run_id} AND kind = 'superseded' AND lifted_at IS NULL
+    )"""
+
+
+async def _restore_what_undone_runs_replaced(write: Write, run_ids: Sequence[int]) -> None:
     """A run comes back if its successor is undone, and that one's successor too, and so on."""
     await write.connection.execute(
         f"""
         WITH RECURSIVE successors (withdrawal_id, id) AS (
-            SELECT w.id, w.successor_id FROM (
-                SELECT * FROM withdrawals WHERE run_id IN (TABLE unsettled)
-                UNION SELECT * FROM withdrawals WHERE successor_id IN (TABLE unsettled)
-            ) w
-            WHERE kind = 'superseded' AND lifted_at IS NULL AND reason IN ({_LATER}, {_DEFINED}, {_SENT_AGAIN})
+            SELECT w.id, w.successor_id FROM withdrawals w
+            WHERE (run_id = ANY($2::bigint[]) OR successor_id = ANY($2::bigint[]))
+              AND kind = 'superseded' AND lifted_at IS NULL AND reason IN ({_LATER}, {_DEFINED}, {_SENT_AGAIN})
               AND NOT {undone("w.run_id")}
             UNION
-            SELECT s.withdrawal_id, w.successor_id
-            FROM successors s JOIN withdrawals w ON w.run_id = s.id AND kind = 'superseded' AND lifted_at IS NULL
-            WHERE {undone("s.id")}
+            SELECT withdrawal_id, {_successor("s.id")} FROM successors s WHERE {undone("s.id")}
         )
         UPDATE withdrawals SET lifted_at = $1, lift_recorded_at = $1
-        WHERE id IN (SELECT withdrawal_id FROM successors s GROUP BY 1 HAVING bool_and({undone("s.id")}))
+        WHERE id = ANY(ARRAY(SELECT withdrawal_id FROM successors WHERE id IS NULL))
         """,
         write.at,
+        run_ids,
     )
 
 
-async def _replace_again(write: Write) -> None:
-    """Of two runs that would rank one result, the later stands. So it does where it is unranked, as it did
-    before it was undone, unless a maintainer has reinstated the earlier one."""
-    supersessions = "FROM withdrawals w WHERE w.kind = 'superseded' AND w.run_id"
+async def _replace_again(write: Write, run_ids: Sequence[int]) -> None:
+    """Of two runs that would rank one result, the later stands. An unranked run also replaces again what was
+    restored when it was undone."""
     await write.connection.execute(
         f"""
         WITH standing AS (
-            SELECT id, result_key, observed_at FROM runs r
-            WHERE id IN (TABLE unsettled) AND result_key IS NOT NULL AND NOT {undone("r.id")} AND NOT EXISTS (
-                SELECT FROM withdrawals w JOIN runs successor ON successor.id = w.successor_id
-                WHERE w.run_id = r.id AND w.lifted_at IS NULL AND successor.result_key = r.result_key
-            )
+            SELECT id, first_value(id) OVER (result ORDER BY observed_at DESC, id DESC) AS latest,
+                   first_value(id) OVER (result ORDER BY ranked DESC, observed_at DESC, id DESC) AS latest_ranked,
+                   ranked
+            FROM runs r
+            WHERE id = ANY($2::bigint[]) AND result_key IS NOT NULL AND NOT {undone("r.id")}
+              AND result_key IS DISTINCT FROM (SELECT result_key FROM runs WHERE id = {_successor("r.id")})
+            WINDOW result AS (PARTITION BY result_key)
         ), twins AS (
             SELECT old.id AS run_id, new.id AS successor_id
-            FROM runs new JOIN runs old ON old.digest = new.twin_digest AND old.id <> new.id
+            FROM runs new, LATERAL (SELECT id, publisher_id FROM runs WHERE digest = new.twin_digest OFFSET 0) old
             WHERE new.twin_digest IS NOT NULL AND (new.id > old.id OR {_MAY_REPLACE_A_LATER_TWIN})
             -- An export leaves out the twin that a publisher named.
             UNION SELECT run_id, successor_id FROM withdrawals WHERE reason = {_DEFINED} AND kind = 'superseded'
         ), pairs (run_id, successor_id, reason) AS (
-            SELECT old.id, new.id, {_LATER} FROM standing old JOIN standing new USING (result_key)
-            WHERE (old.observed_at, old.id) < (new.observed_at, new.id)
-            UNION ALL SELECT *, {_DEFINED} FROM twins WHERE run_id IN (TABLE unsettled)
-            UNION ALL SELECT *, {_DEFINED} FROM twins WHERE successor_id IN (TABLE unsettled)
+            SELECT id, latest, {_LATER} FROM standing
+            UNION ALL SELECT id, latest_ranked, {_LATER} FROM standing WHERE ranked AND latest_ranked <> latest
+            UNION ALL
+            SELECT *, {_DEFINED} FROM twins
+            WHERE run_id IN (SELECT unnest($2::bigint[])) OR successor_id IN (SELECT unnest($2::bigint[]))
         )
         INSERT INTO withdrawals (run_id, kind, successor_id, reason, made_at, recorded_at)
-        SELECT DISTINCT ON (old.id) old.id, 'superseded', new.id, reason, $1::timestamptz, $1::timestamptz
-        FROM pairs JOIN runs old ON old.id = run_id JOIN runs new ON new.id = successor_id
-        WHERE NOT {undone("old.id")} AND NOT {undone("new.id")}
-          AND NOT EXISTS (SELECT {supersessions} = old.id AND lifted_at IS NULL)
-          AND ((old.ranked AND new.ranked) OR (SELECT max(lifted_at) {supersessions} = old.id) IN (
-              SELECT made_at FROM upload_retractions UNION SELECT lifted_at FROM upload_retractions
-          ))
-        ORDER BY old.id, new.observed_at DESC, new.id DESC
+        SELECT DISTINCT ON (run_id) run_id, 'superseded', successor_id, reason, $1::timestamptz, $1::timestamptz
+        FROM pairs p
+        WHERE run_id <> successor_id AND {_successor("p.run_id")} IS NULL
+          AND NOT {undone("p.run_id")} AND NOT {undone("p.successor_id")} AND (
+              (SELECT bool_and(ranked) FROM runs WHERE id IN (p.run_id, p.successor_id))
+              OR (SELECT max(lifted_at) FROM withdrawals WHERE run_id = p.run_id AND kind = 'superseded') IN (
+                  SELECT made_at FROM upload_retractions UNION SELECT lifted_at FROM upload_retractions
+              )
+          )
+        ORDER BY run_id, successor_id
         """,
         write.at,
+        run_ids,
     )

@@ -28,10 +28,43 @@ CREATE TRIGGER never_removed BEFORE DELETE OR TRUNCATE ON upload_retractions EXE
 
 -- Set where the run is retracted with this upload, and not by itself.
 ALTER TABLE withdrawals ADD upload_id bigint REFERENCES uploads CHECK (upload_id IS NULL OR kind = 'retracted');
-CREATE INDEX ON withdrawals (upload_id) WHERE upload_id IS NOT NULL;
+CREATE INDEX ON withdrawals (run_id, upload_id) WHERE upload_id IS NOT NULL;
 
--- A connection keeps a trigger's plans. One made while the table was small would scan it for each run of an upload.
-ALTER FUNCTION follow_withdrawal() SET enable_seqscan = off;
+-- One statement withdraws a whole upload, so its runs follow in one statement too. A connection keeps a
+-- trigger's plans, and one made while the tables were small would scan them for each run.
+CREATE FUNCTION follow_withdrawals() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    UPDATE runs r SET withdrawn = NOT withdrawn
+    WHERE id = ANY(ARRAY(SELECT run_id FROM changed))
+      AND withdrawn <> EXISTS (SELECT FROM withdrawals WHERE run_id = r.id AND lifted_at IS NULL OFFSET 0);
+    RETURN NULL;
+END $$;
+CREATE TRIGGER follow_insert AFTER INSERT ON withdrawals REFERENCING NEW TABLE AS changed
+    EXECUTE FUNCTION follow_withdrawals();
+CREATE TRIGGER follow_update AFTER UPDATE ON withdrawals REFERENCING NEW TABLE AS changed
+    EXECUTE FUNCTION follow_withdrawals();
+
+CREATE FUNCTION refuse_cycle() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    IF EXISTS (
+        WITH RECURSIVE successors (id) AS (
+            SELECT NEW.successor_id
+            UNION
+            SELECT (SELECT successor_id FROM withdrawals WHERE run_id = s.id AND kind = 'superseded' AND lifted_at IS NULL)
+            FROM successors s WHERE s.id IS NOT NULL
+        )
+        SELECT FROM successors WHERE id = NEW.run_id
+    ) THEN
+        RAISE check_violation USING CONSTRAINT = 'no_supersession_cycle',
+            MESSAGE = 'runs may not supersede each other in a cycle';
+    END IF;
+    RETURN NULL;
+END $$;
+CREATE TRIGGER no_cycle AFTER INSERT OR UPDATE ON withdrawals
+    FOR EACH ROW WHEN (NEW.kind = 'superseded' AND NEW.lifted_at IS NULL) EXECUTE FUNCTION refuse_cycle();
+
+DROP TRIGGER follow ON withdrawals;
+DROP FUNCTION follow_withdrawal;
 
 ALTER TABLE runs ADD upload_id bigint REFERENCES uploads, ADD branch text;
 CREATE INDEX ON runs (upload_id, observed_at, id) WHERE upload_id IS NOT NULL;

@@ -60,7 +60,9 @@ async def announce(write: Write) -> None:
     lifted = """
         SELECT run_id FROM withdrawals w
         WHERE lift_recorded_at = $1::timestamptz AND recorded_at < $1
-          AND NOT EXISTS (SELECT FROM withdrawals WHERE (run_id, kind) = (w.run_id, w.kind) AND lifted_at IS NULL)"""
+          AND NOT EXISTS (
+              SELECT FROM withdrawals WHERE (run_id, kind) = (w.run_id, w.kind) AND lifted_at IS NULL OFFSET 0
+          )"""
     await events.announce(write, EventKind.RUN_REINSTATED, lifted, write.at)
     await events.announce(write, EventKind.RUN_RETRACTED, made, write.at, "retracted")
     await events.announce(write, EventKind.RUN_SUPERSEDED, made, write.at, "superseded")
