@@ -46,12 +46,12 @@ def _table(nights: Sequence[int], kernels: int, shapes: int) -> str:
 
 
 async def _fill(url: str, nights: int, kernels: int, shapes: int) -> None:
-    """A night at a time, so that a series' rows lie as far apart as they would for a team."""
+    """In the order of the nights, so that a series' rows lie as far apart as they would for a team."""
     await migrate(url)
     async with open_database(url) as database:
-        for night in range(nights):
+        for some in (range(nights - 3), *([night] for night in range(nights - 3, nights))):
             began = perf_counter()
-            await publish(database.primary, [Document.holding("night.csv", _table([night], kernels, shapes))])
+            await publish(database.primary, [Document.holding("nights.csv", _table(some, kernels, shapes))])
         print(
             f"Night {nights} of {kernels * shapes:,} results took {perf_counter() - began:.2f} s.",
             file=sys.stderr,

@@ -47,7 +47,6 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN project_id IS NULL OR name IS NULL THEN digest ELSE lower(name) END;
 
 CREATE INDEX ON runs (implementation_id);
-DROP INDEX runs_awaiting_implementation;
 CREATE INDEX ON implementations (lower(name));
 CREATE INDEX ON implementations (revision text_pattern_ops);
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import sys
 
 import strawberry
 
@@ -115,7 +116,7 @@ async def _steps(context: Context, series: list[tuple[int, str]]) -> dict[tuple[
                 run_id=points[at].run,
                 before=abs(before),
                 after=abs(after),
-                speedup=speedup(after, before, unit) or 0,
+                speedup=speedup(after, before, unit) or sys.float_info.max,
                 environment_changed=len({point.environment for point in points[max(at - 2, 0) : at + 2]}) > 1,
             )
             for at, before, after in changes
