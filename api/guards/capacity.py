@@ -22,6 +22,8 @@ CLEAN_UP_SECONDS = 1
 SMALL_BODY_BYTES = 64 * 1024
 # The bodies in memory may together take this many times the limit for one.
 BODIES_IN_ALL, BODIES_EACH = 16, 4
+# A publisher's gzip body may inflate to this many times the limit, and a worker holds so many of those at once.
+PUBLISHERS_INFLATION, INFLATED_IN_ALL = 16, 2
 # The sum of the costs of the operations that execute at once.
 COST_IN_ALL, COST_EACH = 400_000, 100_000
 # So a client runs at most 32 cheap operations at once, and the costliest leaves room for a few of them.
@@ -50,6 +52,7 @@ class Capacity:
         self._writers = Shares(writers, each=(writers + 1) // 2)
         body = settings.max_body_bytes
         self.bodies = Shares(BODIES_IN_ALL * body, each=BODIES_EACH * body)
+        self.inflated_bodies = Shares(INFLATED_IN_ALL, each=1)
         self.executing = Shares(COST_IN_ALL, each=COST_EACH)
         self.event_turns = Shares(settings.max_subscriptions, each=1)
         self.downloads = Shares(DOWNLOADS_IN_ALL, each=1)
@@ -166,7 +169,7 @@ class TimedRequest:
         for _ in range(self._interruptions):
             self._task.uncancel()
         if kind is asyncio.CancelledError and not self._task.cancelling():
-            limit = f"its time limit of {self._capacity.settings.request_timeout:g} s"
+            limit = f"its time limit of {self._capacity.settings.request_timeout:g} s (KERNELRANK_REQUEST_TIMEOUT)"
             if client is None:
                 raise Refusal(Reason.BODY_TOO_SLOW, f"The request's body did not arrive within {limit}.")
             cause = _UNREAD if self._capacity.backlog.is_behind(client) else ""

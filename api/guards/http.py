@@ -1,7 +1,9 @@
 """Applies the limits to an HTTP request, calls its handler, and records it in the log and the metrics."""
 
 import asyncio
+import zlib
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from time import perf_counter
 from traceback import clear_frames
 
@@ -9,13 +11,15 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
+from ...catalog.roles import Action, may
 from ..exchange import Exchange
 from ..monitoring.logs import record_request
 from ..monitoring.metrics import RouteKind
 from ..refusals import Reason, Refusal, refusal_for
+from ..transports.negotiation import sends_gzip
 from ..transports.replies import refusal_reply
 from .callers import Callers
-from .capacity import SMALL_BODY_BYTES, Capacity, TimedRequest
+from .capacity import PUBLISHERS_INFLATION, SMALL_BODY_BYTES, Capacity, TimedRequest
 
 Handler = Callable[[Exchange], Awaitable[None]]
 
@@ -48,7 +52,10 @@ class HttpGuard:
                 if b"content-length" in headers or b"transfer-encoding" in headers:
                     exchange.body = await self._read_body(exchange, receive)
                 exchange.timed.start(exchange.caller.client)
-                await handler(exchange)
+                if sends_gzip(headers):
+                    await self._serve_inflated(handler, exchange)
+                else:
+                    await handler(exchange)
         except ClientDisconnect:
             pass
         except Exception as error:
@@ -67,7 +74,7 @@ class HttpGuard:
         declared = int(exchange.headers.get(b"content-length", 0))
         if declared > self._max_body:
             raise self._too_large()
-        body = bytearray()
+        body, compressed = bytearray(), sends_gzip(exchange.headers)
         while True:
             message = await receive()
             if message["type"] == "http.disconnect":
@@ -75,12 +82,29 @@ class HttpGuard:
             body += message.get("body", b"")
             if len(body) > self._max_body:
                 raise self._too_large()
-            if len(body) > SMALL_BODY_BYTES and not exchange.body_room:
-                room = declared or self._max_body
+            if (compressed or len(body) > SMALL_BODY_BYTES) and not exchange.body_room:
+                room = self._max_body if compressed else declared or self._max_body
                 await self._capacity.bodies.take(exchange.caller.client, room)
                 exchange.body_room = room
             if not message.get("more_body"):
                 return bytes(body)
+
+    async def _serve_inflated(self, handler: Handler, exchange: Exchange) -> None:
+        """gzip ends with its inflated size, so a body is refused or waits for room before it takes any."""
+        if not exchange.body.startswith(b"\x1f\x8b"):
+            raise _not_gzip()
+        size = int.from_bytes(exchange.body[-4:], "little")
+        publishers_limit = self._max_body * PUBLISHERS_INFLATION
+        if size > (publishers_limit if may(exchange.caller.account, Action.PUBLISH) else self._max_body):
+            raise Refusal(
+                Reason.BODY_TOO_LARGE,
+                f"The request's body inflates to {size:,} bytes. The limit is {self._max_body:,} "
+                f"(KERNELRANK_MAX_BODY_BYTES), or {publishers_limit:,} with a token that may publish.",
+            )
+        room = self._capacity.inflated_bodies.holding(exchange.caller.client)
+        async with room if size > self._max_body else nullcontext():
+            exchange.body = await asyncio.to_thread(_inflated, exchange.body, size)
+            await handler(exchange)
 
     def _drop_body(self, exchange: Exchange) -> None:
         if exchange.body_room:
@@ -88,7 +112,8 @@ class HttpGuard:
             exchange.body, exchange.body_room = b"", 0
 
     def _too_large(self) -> Refusal:
-        return Refusal(Reason.BODY_TOO_LARGE, f"The request's body is over {self._max_body:,} bytes.")
+        message = f"The request's body is over {self._max_body:,} bytes (KERNELRANK_MAX_BODY_BYTES)."
+        return Refusal(Reason.BODY_TOO_LARGE, message)
 
     async def _refuse(self, route: RouteKind, exchange: Exchange, refusal: Refusal) -> None:
         exchange.log_fields["error"] = refusal.code
@@ -102,3 +127,20 @@ class HttpGuard:
         else:
             response = PlainTextResponse(f"{refusal}\n", refusal.status, refusal.headers)
             await response(exchange.scope, exchange.receive, exchange.send)
+
+
+def _inflated(body: bytes, size: int) -> bytes:
+    stream = zlib.decompressobj(wbits=16 + zlib.MAX_WBITS)
+    try:
+        inflated = stream.decompress(body, size + 1)
+    except zlib.error:
+        raise _not_gzip() from None
+    if not stream.eof or stream.unused_data:
+        raise _not_gzip()
+    return inflated
+
+
+def _not_gzip() -> Refusal:
+    return Refusal(
+        Reason.BAD_REQUEST, "`Content-Encoding` says gzip, and the body is not one whole gzip stream."
+    )

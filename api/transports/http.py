@@ -11,7 +11,7 @@ from ..exchange import Exchange, Reply
 from ..monitoring.metrics import Count
 from ..refusals import Reason, Refusal
 from .event_stream import EventStreams
-from .negotiation import Accepts, accepts, sends_json
+from .negotiation import Accepts, accepts, sends_gzip, sends_json
 from .operations import OperationRunner
 from .parameters import Call, from_json, from_url
 from .replies import conditional_reply, response_reply
@@ -37,8 +37,9 @@ class HttpTransport:
         method = exchange.scope["method"]
         get = method != "POST"
         if not get:
-            if not sends_json(exchange.headers) or b"content-encoding" in exchange.headers:
-                message = "Send the body as `Content-Type: application/json`, in UTF-8 and not compressed."
+            headers = exchange.headers
+            if not sends_json(headers) or (b"content-encoding" in headers and not sends_gzip(headers)):
+                message = "Send the body as `Content-Type: application/json`, in UTF-8, and plain or as gzip."
                 raise Refusal(Reason.UNSUPPORTED_MEDIA_TYPE, message)
         elif method not in ("GET", "HEAD"):
             raise Refusal(Reason.METHOD_NOT_ALLOWED, "Use GET or POST.", allow="GET, HEAD, POST")

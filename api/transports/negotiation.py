@@ -39,6 +39,10 @@ def sends_json(headers: Mapping[bytes, bytes]) -> bool:
     return media_type == JSON and charsets <= {b"charset=utf-8", b"charset=utf8"}
 
 
+def sends_gzip(headers: Mapping[bytes, bytes]) -> bool:
+    return headers.get(b"content-encoding", b"").lower() == b"gzip"
+
+
 @lru_cache(maxsize=256)
 def _accepts(accept: bytes, accept_encoding: bytes) -> Accepts:
     types, encodings = _weights(accept), _weights(accept_encoding)
