@@ -3,22 +3,32 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from math import inf
 from typing import TypeVar
 
 from ..api.settings import Settings, read_settings
+from ..catalog.digests import Json
 from ..catalog.errors import Invalid
 from ..db.cluster import default_data_dir, private_cluster
 from ..db.connections.opening import Connector
 from ..db.connections.url import CantConnect, Unusable
 from ..db.database import open_database
 from ..db.migrate import database_beside, migrate
+from ..db.trust.accounts import authenticate
+from ..ingest.demo import demo_documents
+from ..ingest.publish import publish
+from ..ingest.reading_process import ReadingLimits, ReadingProcesses
 from ..schema.context import Catalog
+from ..schema.execution import Service
+from ..schema.root import schema
 from .terminal import occasional_remarks, remark
 
 T = TypeVar("T")
 
 DATABASE = "kernelrank"
 DEMO_DATABASE = "kernelrank_demo"
+_UNLIMITED_READING = ReadingLimits(memory=2**30, seconds=inf)
 
 
 @contextmanager
@@ -63,3 +73,18 @@ async def check_replicas(settings: Settings) -> None:
 def with_catalog(work: Callable[[Catalog], Awaitable[T]], *, demo: bool = False) -> T:
     with located(demo=demo) as settings:
         return run_on(settings, work)
+
+
+def local_answer(operation: str, variables: Json, token: str | None = None, *, demo: bool = False) -> Json:
+    """Budgets and the limits on reading keep one request from stalling others, and here there are none."""
+
+    async def work(catalog: Catalog) -> Json:
+        pool = catalog.database.primary
+        if demo:
+            await publish(pool, demo_documents(), mainline=catalog.mainline)
+        viewer = None if token is None else await authenticate(pool, token)
+        limits = replace(read_settings().limits, server_seconds=inf, database_seconds=inf, response_bytes=inf)
+        unlimited = replace(catalog, reading_processes=ReadingProcesses(_UNLIMITED_READING))
+        return await Service(schema, unlimited, limits).query(operation, variables, viewer)
+
+    return with_catalog(work, demo=demo)

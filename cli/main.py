@@ -1,28 +1,32 @@
 """The `kernelrank` command."""
 
 import gc
-import os
 import sys
+from collections.abc import Iterable
+from importlib import import_module
 from typing import Annotated
 
 from typer import Exit, Option, Typer
 
 from .. import __version__
-from ..catalog.errors import KernelrankError
-from . import importing, querying, serve, sync, tokens, upkeep, webhooks
-from .terminal import remark, show
+from .terminal import failing_with, show
 
-app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command()(serve.serve)
-app.command("import")(importing.import_files)
-app.command()(querying.query)
-app.command("schema")(querying.print_schema)
-app.command()(upkeep.export)
-app.command()(upkeep.verify)
-app.command()(upkeep.migrate)
-app.add_typer(sync.commands, name="sync")
-app.add_typer(tokens.commands, name="token")
-app.add_typer(webhooks.commands, name="webhook")
+# Each command's module, and its function or group there. Only the module of the one that runs is imported.
+_COMMANDS = {
+    "serve": ("serve", "serve"),
+    "import": ("importing", "import_files"),
+    "publish": ("publishing", "publish"),
+    "check": ("checking", "check"),
+    "query": ("querying", "query"),
+    "schema": ("querying", "print_schema"),
+    "export": ("upkeep", "export"),
+    "verify": ("upkeep", "verify"),
+    "migrate": ("upkeep", "migrate"),
+    "sync": ("sync", "commands"),
+    "token": ("tokens", "commands"),
+    "upload": ("uploads", "commands"),
+    "webhook": ("webhooks", "commands"),
+}
 
 
 def _show_version(asked: bool) -> None:
@@ -31,7 +35,6 @@ def _show_version(asked: bool) -> None:
         raise Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
@@ -40,22 +43,32 @@ def _options(
     """A GraphQL API for GPU-kernel benchmark results. Settings are KERNELRANK_* variables."""
 
 
+def _app_with(names: Iterable[str]) -> Typer:
+    app = Typer(
+        no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+    )
+    app.callback()(_options)
+    for name in names:
+        module, attribute = _COMMANDS[name]
+        command = getattr(import_module(f".{module}", __package__), attribute)
+        if isinstance(command, Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def __getattr__(name: str) -> Typer:
+    """`app` has every command, and is built only for those who ask for it."""
+    if name != "app":
+        raise AttributeError(name)
+    return _app_with(_COMMANDS)
+
+
 def main() -> None:
+    app = _app_with([name for name in sys.argv[1:2] if name in _COMMANDS] or _COMMANDS)
     # Requests and imports make many short-lived objects and few cycles. By default, each would be collected often.
     gc.freeze()
     gc.set_threshold(20_000)
-    try:
+    with failing_with(1):
         app(prog_name="kernelrank")
-    except KernelrankError as error:
-        remark(str(error))
-        sys.exit(1)
-    except OSError as error:
-        remark(f"{error.filename or 'kernelrank'}: {error.strerror or error}.")
-        sys.exit(1)
-    except Exception as error:
-        if os.environ.get("PYTHONDEVMODE"):
-            raise
-        remark(
-            f"kernelrank failed unexpectedly ({type(error).__name__}: {error}). PYTHONDEVMODE=1 shows where."
-        )
-        sys.exit(1)

@@ -1,23 +1,14 @@
 """`kernelrank query` and `kernelrank schema`."""
 
 import sys
-from dataclasses import replace
-from math import inf
 from typing import Annotated
 
 import orjson
 from typer import Argument, Exit, Option
 
-from ..api.settings import read_settings
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
-from ..db.trust.accounts import authenticate
-from ..ingest.demo import demo_documents
-from ..ingest.publish import publish
-from ..schema.context import Catalog
-from ..schema.execution import Service
-from ..schema.root import schema
-from .catalog import with_catalog
+from .asking import Server, Url
 from .terminal import show, show_json
 
 
@@ -25,22 +16,21 @@ def query(
     text: Annotated[str, Argument(metavar="QUERY", help="A GraphQL operation, or - to read it from stdin.")],
     variables: Annotated[str, Option(metavar="JSON", help="Its variables, as a JSON object.")] = "{}",
     token: Annotated[str | None, Option(help="Act as this token's account.")] = None,
-    demo: Annotated[bool, Option("--demo", help="Ask the demo's database.")] = False,
+    demo: Annotated[
+        bool, Option("--demo", help="Ask the demo's local database, whatever --url says.")
+    ] = False,
+    url: Url = None,
 ) -> None:
-    """Run one operation, with no server, and print its answer. It fails if the answer has errors."""
+    """Run one operation, locally or on a server, and print its answer. It fails if the answer has errors."""
     values = _object_in(variables)
     operation = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace") if text == "-" else text
+    if url is None or demo:
+        # The schema and the database take most of a command's time to start.
+        from .catalog import local_answer
 
-    async def work(catalog: Catalog) -> Json:
-        pool = catalog.database.primary
-        if demo:
-            await publish(pool, demo_documents())
-        viewer = None if token is None else await authenticate(pool, token)
-        # The budgets keep one request from stalling others, and here there are none.
-        limits = replace(read_settings().limits, server_seconds=inf, database_seconds=inf, response_bytes=inf)
-        return await Service(schema, catalog, limits).query(operation, values, viewer)
-
-    answer = with_catalog(work, demo=demo)
+        answer = local_answer(operation, values, token, demo=demo)
+    else:
+        answer = Server.at(url, token).answer(operation, values, repeatable=False)
     show_json(answer)
     if "errors" in answer:
         raise Exit(1)
@@ -48,6 +38,8 @@ def query(
 
 def print_schema() -> None:
     """Print the GraphQL schema."""
+    from ..schema.root import schema
+
     show(str(schema))
 
 

@@ -41,7 +41,7 @@ def serve(
             show_summary(await import_documents(catalog, documents, ReadOptions()))
         if not demo:
             return None
-        await publish(catalog.database.primary, demo_documents())
+        await publish(catalog.database.primary, demo_documents(), mainline=catalog.mainline)
         return await create_token(
             catalog.database.primary, "demo", Role, datetime.now(UTC) + _DEMO_TOKEN_LIFE
         )

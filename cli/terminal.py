@@ -1,11 +1,17 @@
 """Results go to stdout. Progress, warnings and failures go to stderr."""
 
+import os
 import re
 import sys
-from collections.abc import Callable
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from time import monotonic
 
 import orjson
+from typer import Exit
+
+from ..catalog.errors import KernelrankError
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -31,9 +37,39 @@ def remark(text: str) -> None:
 
 
 def show_table(header: list[str], rows: list[list[str]]) -> None:
+    # A line break in a name could pass for another row.
+    rows = [[plain(cell).replace("\n", "\\n") for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     for row in (header, *rows):
         show("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+@contextmanager
+def failing_with(status: int) -> Iterator[None]:
+    """Any failure ends the program with a plain message and this exit status."""
+    try:
+        yield
+    except Exit:
+        raise
+    except KernelrankError as error:
+        message = str(error)
+    except OSError as error:
+        message = f"{error.filename or 'kernelrank'}: {error.strerror or error}."
+    except Exception as error:
+        if os.environ.get("PYTHONDEVMODE"):
+            traceback.print_exc()
+        message = (
+            f"kernelrank failed unexpectedly ({type(error).__name__}: {error}). PYTHONDEVMODE=1 shows where."
+        )
+    else:
+        return
+    with suppress(OSError):
+        remark(message)
+    sys.exit(status)
 
 
 def occasional_remarks() -> Callable[[str], None]:

@@ -33,7 +33,7 @@ def test_the_source_paths_that_a_page_names_exist(name):
 
 
 def test_the_readme_leads_to_every_page():
-    assert set(re.findall(r"\(docs/(\w+\.md)", page(README))) == set(PAGES) - {README}
+    assert set(re.findall(r"\(docs/([\w-]+\.md)", page(README))) == set(PAGES) - {README}
 
 
 def test_every_command_is_in_the_manual():
