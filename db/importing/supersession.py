@@ -18,6 +18,7 @@ from .outcome import Outcome, rows_changed
 _LATER = "'A later observation of the same result was imported.'"
 _DEFINED = "'The same trace was imported with its definition.'"
 _SENT_AGAIN = "'The same result was imported again after its upload was retracted.'"
+_MANY = 1000
 _MAY_REPLACE_A_LATER_TWIN = "coalesce(new.publisher_id = old.publisher_id, new.publisher_id IS NULL)"
 
 
@@ -151,10 +152,13 @@ async def _pass_retractions_on(write: Write) -> None:
 async def settle_results(write: Write, run_ids: Sequence[int]) -> None:
     """After these runs were undone or brought back, let the right run stand for each of their results.
 
-    Statistics say little about rows that this write made, so `OFFSET 0` keeps each lookup on its index.
+    Statistics say little about rows that this write made, so `OFFSET 0` keeps each lookup from becoming a join.
     """
     if not run_ids:
         return
+    if len(run_ids) >= _MANY:
+        # This also drops the plans that the connection made while the table was small.
+        await write.connection.execute("ANALYZE withdrawals")
     related = await write.connection.fetchval(
         """
         SELECT array_agg(id) FROM (

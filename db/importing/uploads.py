@@ -23,7 +23,7 @@ async def add_own(
         publisher_id,
         documents,
     )
-    outcome.upload = upload and upload["uuid"]
+    outcome.upload = upload["uuid"] if upload else None
     return upload["id"] if upload else None
 
 
