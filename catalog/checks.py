@@ -1,19 +1,24 @@
 """Whether a new result is slower than its own series, beyond that series' noise.
 
-Values are sort values: signed so that lower is better, and never zero.
+Values are sort values: signed so that lower is better, and never zero. docs/statistics.md explains the rule.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
-from math import copysign, exp, log
-from statistics import median
+from math import copysign, exp, log, log1p
+from statistics import stdev
 from typing import NamedTuple
 
-from .measurements import Measurement
+from . import noise
+from .noise import spread_of as spread_of
 
 DEFAULT_THRESHOLD = 0.05
-HISTORY_LENGTH = 100
+# More than the noise needs, because some points fail.
+HISTORY_LENGTH = noise.NOISE_POINTS + 10
+_FEWEST_REPEATS = 3
+# Keeps `exp` from overflowing on an absurd spread or threshold.
+_WIDEST_MARGIN = 100
 
 
 class CheckVerdict(Enum):
@@ -35,6 +40,12 @@ class Point(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Case:
+    """A result, which has no value if it failed, and its mainline series, oldest first.
+
+    `reference_spread` is that of the stored run that gives the level. With a `baseline`, the level is that
+    revision's, and the history tells only the noise.
+    """
+
     value: float | None
     environment: int
     history: Sequence[Point]
@@ -45,6 +56,8 @@ class Case:
 
 
 class Judgement(NamedTuple):
+    """Past `limit`, a result is SLOWER. `reason` says why one is INCONCLUSIVE."""
+
     verdict: CheckVerdict
     expected: float | None = None
     limit: float | None = None
@@ -52,41 +65,65 @@ class Judgement(NamedTuple):
 
 
 def judge(cases: Sequence[Case], threshold: float) -> list[Judgement]:
+    """Each is judged alone: results that slow down together may share a regression as well as noise."""
     return [_judge(case, threshold) for case in cases]
 
 
 def _judge(case: Case, threshold: float) -> Judgement:
-    reference = case.history if case.baseline is None else case.baseline
-    if not reference:
+    if not case.history and not case.baseline:
         return Judgement(CheckVerdict.NEW)
+    reference = case.history if case.baseline is None else case.baseline
     here = [point for point in reference if point.environment == case.environment]
     if case.value is None:
-        passed = (here or reference)[-1].value is not None
+        passed = (here or reference or case.history)[-1].value is not None
         return Judgement(CheckVerdict.FAILING if passed else CheckVerdict.SAME)
-    levels = [log(abs(point.value)) for point in here if point.value]
-    if not levels:
+    if not reference:
+        return Judgement(CheckVerdict.INCONCLUSIVE, reason="the baseline has no such result")
+    if not here:
         return Judgement(CheckVerdict.INCONCLUSIVE, reason="the environment changed")
-    expected = copysign(exp(median(levels[-5:])), case.value)
-    logs = [log(abs(p.value)) for p in case.history if p.value and p.environment == case.environment]
-    residuals = sorted(abs(logs[i] - median(logs[max(0, i - 5) : i])) for i in range(1, len(logs))[-60:])
-    if len(residuals) >= 4:
-        noise = 3 * residuals[int(0.9 * len(residuals))]
-    elif case.spread is not None:
-        noise = 5 * case.spread
-    else:
-        return Judgement(CheckVerdict.INCONCLUSIVE, expected, reason="too little history")
-    margin = copysign(max(noise, log(1 + threshold)), expected)
-    limit = expected * exp(margin)
+    values = [point.value for point in here if point.value is not None]
+    if not values:
+        return Judgement(CheckVerdict.INCONCLUSIVE, reason="no earlier run passed")
+    # The worse of two in the middle, so that the level is a value that was measured.
+    latest = sorted(values[-noise.LEVEL_POINTS :])
+    expected = latest[len(latest) // 2]
+    chance = _noise_of(case)
+    if chance is None:
+        return Judgement(CheckVerdict.INCONCLUSIVE, expected, reason="too little history, and no spread")
+    worse, better = (min(max(distance, log1p(threshold)), _WIDEST_MARGIN) for distance in chance)
+    limit = expected * exp(copysign(worse, expected))
     if case.value > limit:
         return Judgement(CheckVerdict.SLOWER, expected, limit)
-    faster = case.value < expected * exp(-margin)
+    faster = case.value < expected * exp(-copysign(better, expected))
     return Judgement(CheckVerdict.FASTER if faster else CheckVerdict.SAME, expected, limit)
 
 
-def spread_of(measurements: Sequence[Measurement]) -> float | None:
-    if not measurements:
-        return None
-    first = measurements[0]
-    if first.low is None or first.high is None or not first.value:
-        return None
-    return (first.high - first.low) / 3.92 / abs(first.value)
+def _noise_of(case: Case) -> noise.Noise | None:
+    stretches = _by_environment(case.history)
+    moves = noise.count_moves(stretches)
+    if moves >= noise.ENOUGH_MOVES:
+        return noise.noise_of_history(stretches)
+    stated = noise.noise_of_spreads(_own_spread(case), case.reference_spread)
+    if moves < noise.FEWEST_MOVES:
+        return stated
+    learned = noise.noise_of_history(stretches)
+    return noise.Noise(*map(max, learned, stated)) if stated else learned
+
+
+def _own_spread(case: Case) -> float | None:
+    if len(case.repeats) < _FEWEST_REPEATS:
+        return case.spread
+    return max(stdev(map(_log, case.repeats)), case.spread or 0)
+
+
+def _by_environment(history: Sequence[Point]) -> list[list[float]]:
+    passed = [(environment, value) for value, environment, _ in history if value is not None]
+    stretches: dict[int, list[float]] = {}
+    for environment, value in passed[-noise.NOISE_POINTS :]:
+        stretches.setdefault(environment, []).append(_log(value))
+    return list(stretches.values())
+
+
+def _log(value: float) -> float:
+    """Higher is worse, for a rate too."""
+    return log(value) if value > 0 else -log(-value)

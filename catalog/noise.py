@@ -1,0 +1,98 @@
+"""How far a result may stray by chance, on logarithms. docs/statistics.md explains the rules."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from math import hypot, isfinite
+from statistics import NormalDist, fmean, median
+from typing import NamedTuple
+
+from .measurements import Measurement
+
+LEVEL_POINTS = 5
+NOISE_POINTS = 30
+FEWEST_MOVES = 4
+# A history this long shows the noise between runs, which says more than the spread within one.
+ENOUGH_MOVES = 10
+_SPIKE_FACTOR, _SPIKE_ROOM = 20, 0.07
+_DEVIATIONS = 3
+
+_normal_quantile = NormalDist().inv_cdf
+_QUANTILE_PAIRS = (("p25", "p75", 0.75), ("p20", "p80", 0.8), ("p10", "p90", 0.9), ("p05", "p95", 0.95))
+
+
+class Noise(NamedTuple):
+    """The distances above and below the level that chance explains."""
+
+    above: float
+    below: float
+
+
+def level_of(logs: Sequence[float]) -> float:
+    return median(logs[-LEVEL_POINTS:])
+
+
+def count_moves(stretches: Sequence[Sequence[float]]) -> int:
+    return sum(len(stretch) - 1 for stretch in stretches)
+
+
+def noise_of_history(stretches: Sequence[Sequence[float]]) -> Noise:
+    """A stretch is the points of one environment, oldest first. There must be FEWEST_MOVES."""
+    moves: list[float] = []
+    # The level lags behind a step, and old points lie far from today's level. A rise inflates one
+    # of these lists and a fall the other, so the smaller reach is free of both.
+    from_then: list[float] = []
+    from_now: list[float] = []
+    for logs in stretches:
+        moves += [abs(b - a) for a, b in pairwise(logs)]
+        from_then += [logs[i] - median(logs[max(0, i - LEVEL_POINTS) : i]) for i in range(1, len(logs))]
+        level = level_of(logs)
+        from_now += [value - level for value in logs]
+    from_then.sort()
+    from_now.sort()
+    # The second farthest, so that one spike doesn't blind the check.
+    above, below = min(from_then[-2], from_now[-2]), -max(from_then[1], from_now[1])
+    # Without the largest tenth, which may be steps or the two sides of a spike.
+    usual = fmean(sorted(moves)[: len(moves) - len(moves) // 10])
+    # Rare spikes are many times a calm series' usual move, but hardly larger in a restless series.
+    headroom = usual + min(_SPIKE_FACTOR * usual, _SPIKE_ROOM)
+    # Few points understate the noise.
+    headroom *= 1 + (FEWEST_MOVES / len(moves)) ** 3
+    return Noise(max(above, 0) + headroom, max(below, 0) + headroom)
+
+
+def noise_of_spreads(spread: float | None, reference: float | None) -> Noise | None:
+    """Where only one side has a spread, the other is taken to be like it."""
+    known = [each for each in (spread, reference) if each is not None]
+    if not known:
+        return None
+    distance = _DEVIATIONS * hypot(known[0], known[-1])
+    return Noise(distance, distance)
+
+
+def spread_of(measurements: Sequence[Measurement]) -> float | None:
+    """The relative deviation of the first measurement's samples, or else what its interval implies.
+
+    The samples come first: those of one run are not independent, so an interval is too narrow for two runs.
+    """
+    if not measurements or not (first := measurements[0]).value:
+        return None
+    stated = {
+        each.statistic: each.value
+        for each in measurements
+        if (each.metric, each.unit) == (first.metric, first.unit)
+    }
+    deviations = [stated["stddev"]] if "stddev" in stated else []
+    if "mad" in stated:
+        deviations.append(stated["mad"] / _normal_quantile(0.75))
+    deviations += [
+        (stated[high] - stated[low]) / (2 * _normal_quantile(share))
+        for low, high, share in _QUANTILE_PAIRS
+        if low in stated and high in stated
+    ]
+    if first.low is not None and first.high is not None:
+        deviations.append((first.high - first.low) / (2 * _normal_quantile(0.975)))
+    # One sample has a deviation of 0, which tells nothing.
+    if not deviations or first.sample_count == 1:
+        return None
+    spread = abs(deviations[0] / first.value)
+    return spread if isfinite(spread) else None

@@ -1,0 +1,183 @@
+"""The rules of the check and of steps, on illustrative series and on real ones."""
+
+import csv
+from collections import defaultdict
+from random import Random
+
+import pytest
+
+from bench.check import alarms_of, check_alone, quiet_places, read_history, score
+from kernelrank.catalog import steps
+from kernelrank.catalog.checks import DEFAULT_THRESHOLD, Case, Point, judge, spread_of
+from kernelrank.catalog.measurements import Measurement
+from support.shared_data import SHARED_DATA, needs_shared_data
+
+SERIES = SHARED_DATA / "series"
+CALM = [100, 100.1, 99.9, 100, 100.1] * 6
+
+
+def points(values, environment=0):
+    return [Point(value, environment, at) for at, value in enumerate(values)]
+
+
+def judged(value, history, environment=0, threshold=DEFAULT_THRESHOLD, **more):
+    return judge([Case(value, environment, history, **more)], threshold)[0]
+
+
+def verdict(*arguments, **more):
+    return judged(*arguments, **more).verdict.name
+
+
+def indexes(values):
+    return [step.index for step in steps.find_steps(values)]
+
+
+@pytest.mark.parametrize(
+    ("value", "history", "expected"),
+    [
+        (104, points(CALM), "SAME"),
+        (106, points(CALM), "SLOWER"),
+        (94, points(CALM), "FASTER"),
+        (-94, points([-each for each in CALM]), "SLOWER"),
+        (-106, points([-each for each in CALM]), "FASTER"),
+        (106, points([100] * 9), "SLOWER"),
+        (120, points([*CALM, None, None]), "SLOWER"),
+        (100, [], "NEW"),
+        (None, [], "NEW"),
+        (None, points(CALM), "FAILING"),
+        (None, points(CALM, environment=1), "FAILING"),
+        (None, points([*CALM, None]), "SAME"),
+        (200, points(CALM, environment=1), "INCONCLUSIVE"),
+        (200, points([100, 100]), "INCONCLUSIVE"),
+        (200, points([None]), "INCONCLUSIVE"),
+        pytest.param(120, points([*CALM, 100_000, 100]), "SLOWER", id="after a spike"),
+        pytest.param(100, points(CALM + [50] * 8), "SLOWER", id="a gain is lost"),
+        pytest.param(240, points(CALM + [200] * 8), "SLOWER", id="a second regression"),
+        pytest.param(130, points([100, 100, 130] * 10), "SAME", id="the slower of two modes"),
+        pytest.param(156, points([100, 100, 130] * 10), "SLOWER", id="past both modes"),
+        pytest.param(60, points(CALM, 1) + points([50]), "SLOWER", id="an earlier environment's noise"),
+    ],
+)
+def test_verdicts(value, history, expected):
+    judgement = judged(value, history)
+    assert judgement.verdict.name == expected
+    assert bool(judgement.reason) == (expected == "INCONCLUSIVE")
+
+
+def test_the_threshold_sets_the_limit_of_a_calm_series():
+    assert judged(109, points(CALM), threshold=0.1)[1:3] == (100, pytest.approx(110))
+    assert judged(-99, points([-100] * 9), threshold=0.25)[1:3] == (-100, pytest.approx(-80))
+
+
+def test_a_baseline_gives_the_level():
+    assert verdict(100, points(CALM), baseline=points([80])) == "SLOWER"
+    assert verdict(100, points(CALM), baseline=points([80], environment=1)) == "INCONCLUSIVE"
+    assert verdict(100, points(CALM), baseline=[]) == "INCONCLUSIVE"
+    assert verdict(None, points([None]), baseline=points([80])) == "FAILING"
+
+
+def test_spreads_and_repeats_stand_in_for_history():
+    assert verdict(120, points([100]), spread=0.01, reference_spread=0.01) == "SLOWER"
+    assert verdict(120, points([100]), spread=0.01, reference_spread=0.1) == "SAME"
+    assert verdict(120, points([100]), spread=1e9) == "SAME"
+    assert verdict(120, points([100]), repeats=[119, 120, 121]) == "SLOWER"
+    assert verdict(120, points([100]), repeats=[95, 120, 140]) == "SAME"
+
+
+def test_a_slowdown_of_every_result_fails_as_one_alone_does():
+    slow, usual = Case(120, 0, points(CALM)), Case(100, 0, points(CALM))
+    assert {each.verdict.name for each in judge([slow] * 50, 0.05)} == {"SLOWER"}
+    assert [each.verdict.name for each in judge([slow, *[usual] * 49], 0.05)] == ["SLOWER", *["SAME"] * 49]
+
+
+@pytest.mark.parametrize(
+    "siblings",
+    [{"stddev": 2}, {"mad": 1.349}, {"p20": 98.317, "p80": 101.683}, {"p05": 96.71, "p95": 103.29}],
+)
+def test_each_kind_of_spread_gives_the_same_deviation(siblings):
+    listed = [Measurement("latency", name, "ns", value) for name, value in {"mean": 100, **siblings}.items()]
+    assert spread_of(listed) == pytest.approx(0.02, rel=0.001)
+
+
+def test_an_interval_is_a_spread_and_another_metric_or_one_sample_is_not():
+    mean, stddev = Measurement("latency", "mean", "ns", 100), Measurement("latency", "stddev", "ns", 0)
+    assert spread_of([Measurement("latency", "mean", "ns", 100, 9, 96.08, 103.92)]) == pytest.approx(
+        0.02, 0.001
+    )
+    assert spread_of([mean, Measurement("compile_time", "stddev", "ns", 2)]) is None
+    assert spread_of([Measurement("latency", "mean", "ns", 100, 1), stddev]) is None
+
+
+def test_months_with_a_new_environment_and_a_regression():
+    alarmed = missed = wrong_steps = 0
+    for seed in range(300):
+        random = Random(seed)
+        for slowdown, expected in ((1, []), (1.2, [17])):
+            values = [random.gauss(100, 2) * (slowdown if night >= 17 else 1) for night in range(30)]
+            history = points(values[:10]) + points(values[10:], environment=1)
+            verdicts = [verdict(values[night], history[:night], int(night >= 10)) for night in range(18)]
+            alarmed += "SLOWER" in verdicts[:17]
+            missed += bool(expected) and verdicts[17] != "SLOWER"
+            wrong_steps += indexes(values) != expected
+    assert max(alarmed, missed, wrong_steps) < 3
+
+
+def test_a_step_lasts_and_a_spike_does_not():
+    assert steps.find_steps([-100] * 9 + [-80] * 6) == [(9, -100, -80)]
+    assert indexes([100] * 20 + [120] * 10 + [100] * 10) == [20, 30]
+    assert [indexes(CALM + [500] * length + CALM) for length in range(1, 5)] == [[]] * 4
+    shortest = [100] * (steps.FEWEST_POINTS - steps.CONFIRMING_POINTS) + [120] * steps.CONFIRMING_POINTS
+    assert (indexes(shortest), indexes(shortest[1:]), indexes(shortest[:-1])) == ([5], [], [])
+
+
+def test_steps_found_night_by_night_are_those_of_the_whole_series():
+    random, level, values, found = Random(1), 100, [], []
+    for _ in range(600):
+        level *= random.choice([0.8, 0.9, 1.1, 1.25]) if random.random() < 0.04 else 1
+        values.append(level * random.gauss(1, 0.01) * (2 if random.random() < 0.03 else 1))
+        recent = values[-steps.RECENT_POINTS :]
+        if len(recent) - steps.CONFIRMING_POINTS in indexes(recent):
+            assert steps.may_end_in_step(values[-steps.GLANCE_POINTS :])
+            found.append(len(values) - steps.CONFIRMING_POINTS)
+    assert len(found) > 10
+    assert found == indexes(values)
+    assert not steps.may_end_in_step(CALM[: steps.GLANCE_POINTS])
+
+
+@needs_shared_data
+def test_the_check_meets_its_target_on_a_real_history():
+    history = read_history(SERIES / "cudajl-history.csv")
+    quiet = quiet_places(history)
+    scored = score(alarms_of(check_alone, history, quiet), quiet)
+    assert len(quiet) == 12_677
+    assert scored.false_alarms <= 0.3
+    assert scored.caught >= 75
+
+
+@needs_shared_data
+@pytest.mark.parametrize(
+    ("file", "column", "known"),
+    [
+        ("tigerbeetle", "value", 16),
+        ("tigerbeetle", "value", 71),
+        ("mozilla-runs1", "value", 111),
+        ("cudajl-history", "array/broadcast", 232),
+        ("cudajl-history", "array/sorting/2d", 111),
+        ("cudajl-history", "array/random/rand!/Int64", 106),
+        ("cudajl-history", "kernel/occupancy", 99),
+    ],
+)
+def test_known_steps_are_found(file, column, known):
+    assert any(abs(index - known) <= 2 for index in indexes(read_history(SERIES / f"{file}.csv")[column]))
+
+
+@needs_shared_data
+def test_real_spikes_and_modes_are_no_steps():
+    assert indexes(read_history(SERIES / "mozilla-runs5.csv")["value"]) == []
+    assert min(indexes(read_history(SERIES / "tigerbeetle.csv", higher_is_better=True)["value"])) > 12
+    liger = defaultdict(list)
+    key = ("kernel_provider", "kernel_operation_mode", "metric_name", "x_value", "gpu_name")
+    for row in csv.DictReader((SERIES / "liger-rms_norm-history.csv").read_text().splitlines()):
+        liger[tuple(row[column] for column in key)].append(float(row["y_value_50"]))
+    # The spikes are at 19 and from 23 to 25. At 7, the widest shape slows by a fifth for good.
+    assert {index for values in liger.values() for index in indexes(values)} == {7}
