@@ -16,6 +16,7 @@ _SMALLEST_STEP = log(1.04)
 # A high quantile, so that the jumps of a series with two modes count as its noise.
 _NOISE_QUANTILE = 0.85
 _NOISE_FACTOR = 2
+_FEW_MOVES = 9
 
 # A step is found once it has this many points, its first included.
 CONFIRMING_POINTS = _AFTER
@@ -73,4 +74,5 @@ def _shift(logs: Sequence[float], index: int) -> float:
 def _noise(logs: Sequence[float], index: int) -> float:
     sides = logs[max(0, index - _NOISE_POINTS) : index], logs[index : index + _AFTER]
     moves = sorted(abs(b - a) for side in sides for a, b in pairwise(side))
-    return moves[int(_NOISE_QUANTILE * (len(moves) - 1))]
+    # Few points understate the noise.
+    return moves[int(_NOISE_QUANTILE * (len(moves) - 1))] * (1 + (_FEW_MOVES / len(moves)) ** 3)

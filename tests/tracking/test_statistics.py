@@ -1,16 +1,18 @@
 """The rules of the check and of steps, on illustrative series and on real ones."""
 
 import csv
+import json
+import subprocess
+import sys
 from collections import defaultdict
 from random import Random
 
 import pytest
 
-from bench.check import alarms_of, check_alone, quiet_places, read_history, score
 from kernelrank.catalog import steps
 from kernelrank.catalog.checks import DEFAULT_THRESHOLD, Case, Point, judge, spread_of
 from kernelrank.catalog.measurements import Measurement
-from support.shared_data import SHARED_DATA, needs_shared_data
+from support.shared_data import CHECKOUT, SHARED_DATA, needs_shared_data
 
 SERIES = SHARED_DATA / "series"
 CALM = [100, 100.1, 99.9, 100, 100.1] * 6
@@ -26,6 +28,19 @@ def judged(value, history, environment=0, threshold=DEFAULT_THRESHOLD, **more):
 
 def verdict(*arguments, **more):
     return judged(*arguments, **more).verdict.name
+
+
+def rows_of(name):
+    return csv.DictReader((SERIES / f"{name}.csv").read_text(encoding="utf-8").splitlines())
+
+
+def series(name, column="value"):
+    return [float(row[column]) for row in rows_of(name)]
+
+
+def scored(*arguments):
+    command = [sys.executable, "-m", "bench.check", *arguments]
+    return json.loads(subprocess.check_output(command, cwd=CHECKOUT).splitlines()[-1])
 
 
 def indexes(values):
@@ -53,8 +68,8 @@ def indexes(values):
         pytest.param(120, points([*CALM, 100_000, 100]), "SLOWER", id="after a spike"),
         pytest.param(100, points(CALM + [50] * 8), "SLOWER", id="a gain is lost"),
         pytest.param(240, points(CALM + [200] * 8), "SLOWER", id="a second regression"),
-        pytest.param(130, points([100, 100, 130] * 10), "SAME", id="the slower of two modes"),
-        pytest.param(156, points([100, 100, 130] * 10), "SLOWER", id="past both modes"),
+        pytest.param(130, points([100, 100, 130, 100, 100] * 6), "SAME", id="the slower of two modes"),
+        pytest.param(156, points([100, 100, 130, 100, 100] * 6), "SLOWER", id="past both modes"),
         pytest.param(60, points(CALM, 1) + points([50]), "SLOWER", id="an earlier environment's noise"),
     ],
 )
@@ -146,12 +161,18 @@ def test_steps_found_night_by_night_are_those_of_the_whole_series():
 
 @needs_shared_data
 def test_the_check_meets_its_target_on_a_real_history():
-    history = read_history(SERIES / "cudajl-history.csv")
-    quiet = quiet_places(history)
-    scored = score(alarms_of(check_alone, history, quiet), quiet)
-    assert len(quiet) == 12_677
-    assert scored.false_alarms <= 0.3
-    assert scored.caught >= 75
+    figures = scored("--quick")
+    assert figures["quiet_points"] == 12_677
+    assert figures["false_alarms_percent"] <= 0.3
+    assert figures["caught_percent"] >= 75
+
+
+def test_the_benchmark_scores_alike_through_the_api_and_directly(tmp_path):
+    lines = [f"c{n},{90 if n == 31 else 100},{100 if n % 3 else 70}" for n in range(40)]
+    (path := tmp_path / "illustrative.csv").write_text("\n".join(["commit,calm,two modes", *lines]))
+    figures = scored(path, "--higher-is-better")
+    assert figures == scored(path, "--higher-is-better", "--quick")
+    assert 0 < figures["false_alarms_percent"] < figures["caught_percent"] < 100
 
 
 @needs_shared_data
@@ -168,16 +189,16 @@ def test_the_check_meets_its_target_on_a_real_history():
     ],
 )
 def test_known_steps_are_found(file, column, known):
-    assert any(abs(index - known) <= 2 for index in indexes(read_history(SERIES / f"{file}.csv")[column]))
+    assert any(abs(index - known) <= 2 for index in indexes(series(file, column)))
 
 
 @needs_shared_data
 def test_real_spikes_and_modes_are_no_steps():
-    assert indexes(read_history(SERIES / "mozilla-runs5.csv")["value"]) == []
-    assert min(indexes(read_history(SERIES / "tigerbeetle.csv", higher_is_better=True)["value"])) > 12
+    assert indexes(series("mozilla-runs5")) == []
+    assert min(indexes(series("tigerbeetle"))) > 12
     liger = defaultdict(list)
     key = ("kernel_provider", "kernel_operation_mode", "metric_name", "x_value", "gpu_name")
-    for row in csv.DictReader((SERIES / "liger-rms_norm-history.csv").read_text().splitlines()):
+    for row in rows_of("liger-rms_norm-history"):
         liger[tuple(row[column] for column in key)].append(float(row["y_value_50"]))
     # The spikes are at 19 and from 23 to 25. At 7, the widest shape slows by a fifth for good.
     assert {index for values in liger.values() for index in indexes(values)} == {7}
