@@ -181,7 +181,7 @@ def root_of(answer: Json, explained: Callable[[str], str] = str) -> Any:
     errors = [{**each, "code": _extensions(each).get("code")} for each in answer.get("errors", ())]
     if not errors:
         (root,) = answer["data"].values()
-        if not (errors := (root or {}).get("userErrors")):
+        if not (errors := (root or {}).get("userErrors", [])):
             return root
     advice = dict.fromkeys(_ADVICE[each["code"]] for each in errors if each["code"] in _ADVICE)
     raise KernelrankError("\n".join([*(explained(each["message"]) for each in errors), *advice]))

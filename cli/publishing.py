@@ -55,7 +55,7 @@ def publish(
         where = f", in upload {earlier[0]}{more}" if earlier else ""
         show(f"Already stored: {counted(payload['unchanged'], 'run')}{where}.")
     # An attempt whose reply was lost may have made the upload.
-    if made or (upload and server.retried):
+    if upload and (made or server.retried):
         undo = ["kernelrank", "upload", "retract", upload, "--reason", "Published by mistake"]
         show(f"To undo it: {shlex.join([*undo, '--url', server.site])}")
 

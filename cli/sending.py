@@ -150,5 +150,5 @@ def _as_flags(match: re.Match[str]) -> str:
     found: list[tuple[str, str | None]] = [(match["name"], None)] if match["name"] else []
     for name, value, *_ in _OPTION.findall(match["given"] or ""):
         items = ["=".join(json.loads(part) for part in item if part) for item in _ITEM.findall(value)]
-        found += [(name, item) for item in items] or [(name, None)]
+        found += [(name, item) for item in items] if items else [(name, None)]
     return flags((_FLAG_OF.get(name, name), value) for name, value in found)

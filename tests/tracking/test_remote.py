@@ -350,10 +350,10 @@ def test_no_results_no_server_no_database_and_a_crash_exit_with_2(
     assert "failed unexpectedly" in remote("check", "t.csv", status=2).err
 
 
-def test_names_stay_text_in_the_table(remote, tmp_path):
-    (tmp_path / "t.json").write_text(json.dumps(trace() | {"solution": "red\x1b[31m\nSAME"}))
-    shown = remote("check", "t.json").out
-    assert ("\x1b" in shown, "\nSAME" in shown, "red" in shown) == (False, False, True)
+def test_a_files_name_stays_text(remote, table, tmp_path):
+    table(10, name="night/t.csv")
+    (tmp_path / "night/red\x1b[31m.txt").write_text("Notes.")
+    assert "no known format, night/red\\x1b[31m.txt" in remote("check", "night").err
 
 
 def test_the_remote_commands_import_neither_the_schema_nor_the_database():
