@@ -11,6 +11,7 @@ from typing import Any
 
 import httpx
 import pytest
+from typer.main import get_command
 
 from kernelrank.cli.main import app
 from kernelrank.cli.terminal import failing_with
@@ -19,6 +20,7 @@ from .mock_site import Answer
 
 # A trouble in which the server gets the request, and the client no reply.
 LOST_REPLY = Answer()
+_COMMAND = get_command(app)
 
 
 @dataclass
@@ -43,7 +45,7 @@ def command_line(capsys: pytest.CaptureFixture[str]) -> Callable[..., Done]:
                 patch.setenv(f"KERNELRANK_{name.upper()}", str(value))
             patch.setenv("no_proxy", "127.0.0.1")
             with failing_with(1):
-                app([*map(str, arguments)], prog_name="kernelrank")
+                _COMMAND([*map(str, arguments)], prog_name="kernelrank")
         done = Done(ended.value.code, *capsys.readouterr())
         assert done.status == status, done
         assert "token" not in settings or str(settings["token"]) not in done.out + done.err
