@@ -8,6 +8,7 @@ from importlib.resources import files
 
 from ..documents import Document
 from .illustrative import illustrative_export
+from .nights import nights_export
 
 _PUBLISHED = "2026-08-24"
 
@@ -19,4 +20,5 @@ def demo_documents() -> list[Document]:
     return [
         Document.holding("real runs", pages),
         Document.holding("illustrative runs", illustrative_export()),
+        Document.holding("illustrative nights", nights_export()),
     ]

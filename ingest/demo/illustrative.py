@@ -1,7 +1,7 @@
 """Made-up results that show ties, failures, records and a higher-is-better metric. Always the same ones."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from itertools import product
 from random import Random
@@ -20,7 +20,7 @@ _SIZES = (1024, 4096)
 _FAILURES = ("incorrect_numerical", "compile_error", "timeout")
 
 
-class _Kernel(NamedTuple):
+class Kernel(NamedTuple):
     family: str
     title: str
     # The best possible value at the smaller size on the quicker GPU.
@@ -29,60 +29,67 @@ class _Kernel(NamedTuple):
 
 
 _KERNELS = (
-    _Kernel("rmsnorm", "RMSNorm", 3200),
-    _Kernel("softmax", "softmax", 5400),
-    _Kernel("attention", "attention", 61_000),
-    _Kernel("gemm", "GEMM", 1400, "tflops"),
+    Kernel("rmsnorm", "RMSNorm", 3200),
+    Kernel("softmax", "softmax", 5400),
+    Kernel("attention", "attention", 61_000),
+    Kernel("gemm", "GEMM", 1400, "tflops"),
 )
 
 
 def illustrative_export() -> str:
-    return "".join(json.dumps({"table": table, "row": row}) + "\n" for table, row in _rows(Random(7)))
+    return export_of(_rows(Random(7)))
 
 
-def _body(manifest: Manifest) -> Any:
+def export_of(rows: Iterable[tuple[str, Json]]) -> str:
+    policy = {"attribution": "Illustrative: made up for the demo, and measured on nothing."}
+    source = {"id": SOURCE, "slug": SOURCE, "name": "Illustrative", "illustrative": True, "policy": policy}
+    return "".join(
+        json.dumps({"table": table, "row": row}) + "\n" for table, row in [("sources", source), *rows]
+    )
+
+
+def body_of(manifest: Manifest) -> Any:
     return json.loads(manifest.text)
 
 
 def _rows(random: Random) -> Iterator[tuple[str, Json]]:
-    policy = {"attribution": "Illustrative: made up for the demo, and measured on nothing."}
-    yield (
-        "sources",
-        {"id": SOURCE, "slug": SOURCE, "name": "Illustrative", "illustrative": True, "policy": policy},
-    )
     for project in _PROJECTS:
         yield (
             "projects",
             {"id": project, "slug": f"illustrative-{project}", "name": f"Illustrative {project}"},
         )
     for kernel in _KERNELS:
-        operation = _operation(kernel)
+        operation = operation_of(kernel)
         yield (
             "operations",
-            {"semanticDigest": operation.digest, "manifest": _body(operation), "tags": [SOURCE]},
+            {"semanticDigest": operation.digest, "manifest": body_of(operation), "tags": [SOURCE]},
         )
         revisions = [(project, version) for version in (1, 2, 3) for project in _PROJECTS]
         kernels = [_implementation(operation, *revision) for revision in revisions]
         for (project, _), manifest in zip(revisions, kernels, strict=True):
-            row = {"implementationDigest": manifest.digest, "projectId": project, "manifest": _body(manifest)}
+            row = {
+                "implementationDigest": manifest.digest,
+                "projectId": project,
+                "manifest": body_of(manifest),
+            }
             yield "implementations", row
         for size, gpu in product(_SIZES, _GPUS):
-            workload = _workload(operation, size)
-            yield "workloads", {"workloadDigest": workload.digest, "manifest": _body(workload)}
+            workload = workload_of(operation, size)
+            yield "workloads", {"workloadDigest": workload.digest, "manifest": body_of(workload)}
             timed = kernel.unit == "ns"
             bound = kernel.bound * _GPUS[gpu] * size / _SIZES[0] if timed else kernel.bound / _GPUS[gpu]
-            yield from _group(random, kernel, bound, kernels, workload, _environment(gpu))
+            yield from _group(random, kernel, bound, kernels, workload, environment_of(gpu))
 
 
 def _group(
     random: Random,
-    kernel: _Kernel,
+    kernel: Kernel,
     bound: float,
     kernels: list[Manifest],
     workload: Manifest,
     environment: Manifest,
 ) -> Iterator[tuple[str, Json]]:
-    protocol, timed = _protocol(), kernel.unit == "ns"
+    protocol, timed = harness(), kernel.unit == "ns"
     metric = "latency" if timed else "throughput"
     group = GroupIdentity(workload.digest, protocol.digest, environment.digest, metric, "median", kernel.unit)
     for kind, name, slowdown in (
@@ -109,9 +116,13 @@ def _group(
         run = build_manifest(
             "BenchmarkRun", spec, name=f"{workload.name}-{environment.name[-1]}-{turn}", title=title
         )
-        manifests = {"run": _body(run), "protocol": _body(protocol), "environment": _body(environment)}
-        row = {"runDigest": run.digest, "sourceId": SOURCE, "publishedAt": observed_at, "manifest": manifests}
-        yield "benchmark_runs", row
+        yield run_row(run, protocol, environment)
+
+
+def run_row(run: Manifest, protocol: Manifest, environment: Manifest) -> tuple[str, Json]:
+    manifests = {"run": body_of(run), "protocol": body_of(protocol), "environment": body_of(environment)}
+    row = {"runDigest": run.digest, "sourceId": SOURCE, "publishedAt": run.spec["observedAt"]}
+    return "benchmark_runs", {**row, "manifest": manifests}
 
 
 def _result(status: str, value: int, group: GroupIdentity) -> Json:
@@ -133,7 +144,7 @@ def _result(status: str, value: int, group: GroupIdentity) -> Json:
     return {**checked, "timing": {"primaryStatistic": "median", "samples": 200, "latencyNs": latency}}
 
 
-def _operation(kernel: _Kernel) -> Manifest:
+def operation_of(kernel: Kernel) -> Manifest:
     tensor = {"shape": ["tokens", "hidden"], "dtype": "bf16"}
     spec = {
         "family": kernel.family,
@@ -154,7 +165,7 @@ def _operation(kernel: _Kernel) -> Manifest:
     )
 
 
-def _workload(operation: Manifest, tokens: int) -> Manifest:
+def workload_of(operation: Manifest, tokens: int) -> Manifest:
     spec = {
         "operationSpecDigest": operation.digest,
         "axes": {"tokens": tokens, "hidden": 4096},
@@ -176,7 +187,7 @@ def _implementation(operation: Manifest, project: str, version: int) -> Manifest
     return build_manifest("ImplementationRevision", spec, name=name, title=title)
 
 
-def _protocol() -> Manifest:
+def harness() -> Manifest:
     spec = {
         "harness": {"name": "Illustrative harness", "version": "1"},
         "measurement": {"timer": "device_events", "samples": 200, "primaryStatistic": "median"},
@@ -186,10 +197,10 @@ def _protocol() -> Manifest:
     )
 
 
-def _environment(gpu: str) -> Manifest:
+def environment_of(gpu: str, **software: str) -> Manifest:
     product_name = f"Illustrative GPU {gpu.upper()}"
     spec = {
         "hardware": {"vendor": "illustrative", "product": product_name, "architecture": "illustrative"},
-        "software": {},
+        "software": software,
     }
     return build_manifest("ExecutionEnvironment", spec, name=f"illustrative-gpu-{gpu}", title=product_name)

@@ -1,0 +1,93 @@
+"""A made-up team's month of nightly results, with a new CUDA, a failure and a regression. Always the same."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from itertools import product
+from random import Random
+
+from ...catalog.digests import Json
+from ...catalog.instants import format_instant
+from ...catalog.manifests import Manifest, build_manifest
+from .illustrative import (
+    SOURCE,
+    Kernel,
+    body_of,
+    environment_of,
+    export_of,
+    harness,
+    operation_of,
+    run_row,
+    workload_of,
+)
+
+_FIRST_NIGHT = datetime(2026, 8, 1, 3, tzinfo=UTC)
+_NIGHTS = 30
+_NEW_CUDA_FROM = 11
+_REGRESSION_FROM = 21
+_NOISE = 0.012
+_TOKENS = (1024, 4096)
+# The project and the nanoseconds a token of each kernel. The regression puts the first behind the rival's.
+_KERNELS = {
+    "fused_layernorm": ("team", 8.0),
+    "split_layernorm": ("team", 11.0),
+    "rival_layernorm": ("rival", 8.8),
+}
+_REGRESSED = "fused_layernorm"
+_FAILED = (_REGRESSED, 6)
+
+
+def nights_export() -> str:
+    return export_of(_rows(Random(14)))
+
+
+def _rows(random: Random) -> Iterator[tuple[str, Json]]:
+    operation, protocol = operation_of(Kernel("layernorm", "LayerNorm", bound=0)), harness()
+    yield "operations", {"semanticDigest": operation.digest, "manifest": body_of(operation), "tags": [SOURCE]}
+    for project in ("team", "rival"):
+        yield (
+            "projects",
+            {"id": project, "slug": f"illustrative-{project}", "name": f"Illustrative {project}"},
+        )
+    workloads = {tokens: workload_of(operation, tokens) for tokens in _TOKENS}
+    for workload in workloads.values():
+        yield "workloads", {"workloadDigest": workload.digest, "manifest": body_of(workload)}
+    old, new = (environment_of("a", cudaToolkit=version) for version in ("12.8", "13.0"))
+
+    for night, (kernel, (project, pace)) in product(range(1, _NIGHTS + 1), _KERNELS.items()):
+        environment, code = new if night >= _NEW_CUDA_FROM else old, _revision(operation, kernel, night)
+        yield (
+            "implementations",
+            {"implementationDigest": code.digest, "projectId": project, "manifest": body_of(code)},
+        )
+        slowdown = 1.22 if kernel == _REGRESSED and night >= _REGRESSION_FROM else 1
+        for tokens, workload in workloads.items():
+            latency = {"median": round(tokens * pace * slowdown * random.gauss(1, _NOISE))}
+            passed = {"status": "passed", "timing": {"primaryStatistic": "median", "latencyNs": latency}}
+            spec = {
+                "implementationDigest": code.digest,
+                "workloadDigest": workload.digest,
+                "protocolDigest": protocol.digest,
+                "environmentDigest": environment.digest,
+                "observedAt": format_instant(_FIRST_NIGHT + timedelta(days=night - 1)),
+                **({"status": "compile_error"} if (kernel, night) == _FAILED else passed),
+            }
+            name = f"illustrative-{kernel.replace('_', '-')}-{tokens}-night-{night}"
+            run = build_manifest(
+                "BenchmarkRun",
+                spec,
+                name=name,
+                title=f"Illustrative {kernel} · {workload.title} · night {night}",
+            )
+            yield run_row(run, protocol, environment)
+
+
+def _revision(operation: Manifest, kernel: str, night: int) -> Manifest:
+    spec = {
+        "projectRevision": {"version": f"night-{night}"},
+        "operation": {"specDigest": operation.digest},
+        "callable": {"language": "triton", "symbol": kernel},
+        "support": {"hardwareArchitectures": ["illustrative"], "dtypes": ["bf16"]},
+        "licensing": {},
+    }
+    # The title names the kernel, so it is the same on every night.
+    return build_manifest("ImplementationRevision", spec, name=kernel.replace("_", "-"), title=kernel)
