@@ -1,36 +1,59 @@
-"""A run's current rank, as an image for a README."""
+"""The rank of a run, or of a series' latest run, as an image for a README."""
 
 import unicodedata
+from typing import NamedTuple
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from ...catalog.digests import Json
-from .execution import query_object
+from .board_options import flag_in
+from .execution import query_object, query_series, run_query
 from .rendering import HEADERS, TEMPLATES
+from .tracking import latest_run
 
 LONGEST_TITLE = 64
 _LEADING, _RANKED, _UNRANKED = "#0b6e5f", "#2f5ea8", "#6b7178"
 
 
-async def image(request: Request) -> Response:
-    run = (await query_object(request, "run", "badge")).data["run"]
-    label, standing = _label(run), _standing(run)
+class _Standing(NamedTuple):
+    text: str
+    colour: str
+
+
+_FAILING = _Standing("failing", "#a8231b")
+
+
+async def run_image(request: Request) -> Response:
+    current = flag_in(request.query_params, "current")
+    run = (await query_object(request, "run", "badge", current=current)).data["run"]
+    label = _label(run["group"]["label"], run["group"]["title"]) if run["group"] else "kernelrank"
+    return _image(label, _current_standing(run) if current else _all_time_standing(run), run)
+
+
+async def series_image(request: Request) -> Response:
+    series = (await query_series(request, "series_badge")).data["series"]
+    label, latest = _label(series["label"], series["label"]), latest_run(series)
+    if latest is None:
+        return _image(label, _Standing("unranked", _UNRANKED), None)
+    run = (await run_query(request, "badge", {"ref": latest["digest"], "current": True})).data["run"]
+    return _image(label, _current_standing(run) if run["status"] == "PASSED" else _FAILING, run)
+
+
+def _image(label: str, shown: _Standing, run: Json | None) -> Response:
+    standing = f"{shown.text} (illustrative)" if run and run["source"]["illustrative"] else shown.text
     svg = TEMPLATES.get_template("badge.svg").render(
         label=label,
         standing=standing,
         label_width=_width(label),
         standing_width=_width(standing),
-        colour=_UNRANKED if run["rank"] is None else _LEADING if run["rank"] == 1 else _RANKED,
+        colour=shown.colour,
     )
     return Response(svg, headers=HEADERS | {"cache-control": "max-age=300"}, media_type="image/svg+xml")
 
 
-def _label(run: Json) -> str:
-    """The group's label. Only the middle of its title is cut, for the end names the GPU."""
-    if not run["group"]:
-        return "kernelrank"
-    title, label = run["group"]["title"], run["group"]["label"]
+def _label(label: str, title: str) -> str:
+    """Only the middle of the title that starts the label is cut, for the end names the GPU."""
     if len(title) > LONGEST_TITLE:
         half = LONGEST_TITLE // 2
         label = f"{title[: half - 1]}…{title[-half:]}{label.removeprefix(title)}"
@@ -38,13 +61,32 @@ def _label(run: Json) -> str:
     return "".join(char if char.isprintable() else " " for char in label)
 
 
-def _standing(run: Json) -> str:
-    if run["rank"]:
-        standing = f"{'tied ' * run['tied']}#{run['rank']} of {run['group']['rankedCount']:,}"
-    else:
-        corrections = [reason for reason in run["unrankedBecause"] if reason in ("RETRACTED", "SUPERSEDED")]
-        standing = corrections[0].lower() if corrections else "unranked"
-    return f"{standing} (illustrative)" if run["source"]["illustrative"] else standing
+def _all_time_standing(run: Json) -> _Standing:
+    if not run["rank"]:
+        return _unranked(run, "unranked")
+    place = _place(run["rank"], run["tied"], run["group"]["rankedCount"])
+    if not run["isCurrent"]:
+        return _Standing(f"all-time {place}", _RANKED)
+    return _Standing(place, _LEADING if run["rank"] == 1 else _RANKED)
+
+
+def _current_standing(run: Json) -> _Standing:
+    if not (rank := run["currentRank"]):
+        return _unranked(run, "not current" if run["rank"] else "unranked")
+    board = run["group"]["board"]
+    tied = any(top["tied"] and top["rank"] == rank for top in board["standings"]["nodes"])
+    return _Standing(
+        f"currently {_place(rank, tied, board['rankedCount'])}", _LEADING if rank == 1 else _RANKED
+    )
+
+
+def _place(rank: int, tied: bool, count: int) -> str:
+    return f"{'tied ' * tied}#{rank} of {count:,}"
+
+
+def _unranked(run: Json, otherwise: str) -> _Standing:
+    corrections = [reason for reason in run["unrankedBecause"] if reason in ("RETRACTED", "SUPERSEDED")]
+    return _Standing(corrections[0].lower() if corrections else otherwise, _UNRANKED)
 
 
 def _width(text: str) -> int:

@@ -10,6 +10,18 @@ from ...catalog.evidence import EvidenceLevel
 from ...catalog.instants import parse_instant
 from .errors import BadRequest
 
+_PARAMETERS = {
+    "asOf",
+    "date",
+    "clock",
+    "by",
+    "bestPerProject",
+    "evidenceAtLeast",
+    "current",
+    "after",
+    "before",
+}
+
 
 def options_in(parameters: Mapping[str, str]) -> BoardOptions:
     clock = _choice(parameters, "clock", _names(Clock)) or Clock.OBSERVED.name
@@ -21,9 +33,19 @@ def options_in(parameters: Mapping[str, str]) -> BoardOptions:
     return BoardOptions(
         as_of=AsOf(at, Clock[clock]) if at else None,
         by=parameters.get("by") or None,
-        best_per_project=_choice(parameters, "bestPerProject", ["true", "false"]) == "true",
+        best_per_project=flag_in(parameters, "bestPerProject"),
         evidence_at_least=EvidenceLevel[evidence] if evidence else None,
+        current=flag_in(parameters, "current"),
     )
+
+
+def names_a_board(parameters: Mapping[str, str]) -> bool:
+    """A cursor does too, for it is a place on one board."""
+    return not _PARAMETERS.isdisjoint(parameters)
+
+
+def flag_in(parameters: Mapping[str, str], name: str) -> bool:
+    return _choice(parameters, name, ["true", "false"]) == "true"
 
 
 def _instant(parameters: Mapping[str, str]) -> str | None:

@@ -1,4 +1,4 @@
-"""Laying out the record over time. Places are percentages, so text keeps its size on any screen."""
+"""Laying out axes, and the record over time. Places are percentages, so text keeps its size on any screen."""
 
 import math
 import re
@@ -52,14 +52,15 @@ class Chart(NamedTuple):
     as_of_x: float | None
 
 
-class _ValueAxis:
-    """A linear axis starts at zero. In decimal, because a double's whole range is valid here."""
+class ValueAxis:
+    """In decimal, because a double's whole range is valid here."""
 
-    def __init__(self, values: Sequence[float]) -> None:
+    def __init__(self, values: Sequence[float], *, from_zero: bool = True) -> None:
         least, most = Decimal(min(values)), Decimal(max(values))
         self.logarithmic = most > least * LOGARITHMIC_FROM
-        self._low = least / Decimal("1.4") if self.logarithmic else Decimal(0)
-        self._high = most * Decimal("1.4" if self.logarithmic else "1.1")
+        margin = Decimal("1.4" if self.logarithmic else "1.1")
+        self._low = Decimal(0) if from_zero and not self.logarithmic else least / margin
+        self._high = most * margin
         self._top, self._bottom = self._scaled(self._high), self._scaled(self._low)
 
     def _scaled(self, value: Decimal) -> Decimal:
@@ -68,15 +69,45 @@ class _ValueAxis:
     def place(self, value: float | Decimal) -> float:
         return round(float(100 * (self._top - self._scaled(Decimal(value))) / (self._top - self._bottom)), 2)
 
-    def ticks(self) -> list[Decimal]:
+    def ticks(self, unit: str) -> list[Tick]:
+        values = {float(tick): tick for tick in self._tick_values() if math.isfinite(tick)}
+        labels = [_value_label(value, unit) for value in values]
+        # A display keeps no fraction of a nanosecond or of a byte.
+        if len(set(labels)) < len(labels):
+            labels = [f"{plain(value)} {unit}" for value in values]
+        return list(map(Tick, map(self.place, values.values()), labels))
+
+    def _tick_values(self) -> list[Decimal]:
         if not self.logarithmic:
-            least = self._high / MOST_TICKS
+            least = (self._high - self._low) / MOST_TICKS
             step = next(step for step in _round_values(least, self._high) if step > least)
-            return [step * count for count in range(int(self._high / step) + 1)]
+            return [step * count for count in range(math.ceil(self._low / step), int(self._high / step) + 1)]
         ticks = _round_values(self._low, self._high)
         if len(ticks) > MOST_TICKS:
             ticks = [tick for tick in ticks if tick.as_tuple().digits == (1,)]
         return ticks[:: math.ceil(len(ticks) / MOST_TICKS)]
+
+
+class TimeAxis(NamedTuple):
+    start: datetime
+    end: datetime
+
+    def place(self, instant: datetime) -> float:
+        start, end = self
+        return round(100 * ((instant - start) / (end - start)), 2) if end > start else 50
+
+    def ticks(self) -> list[Tick]:
+        """A phone has room for three dates, or for two with their times."""
+        start, end = self
+        if end - start >= timedelta(days=3):
+            return [
+                Tick(self.place(at), at.date().isoformat()) for at in (start, start + (end - start) / 2, end)
+            ]
+        for precision in ("minutes", "seconds"):
+            first, last = (at.replace(tzinfo=None).isoformat(" ", precision) for at in self)
+            if first != last:
+                return [Tick(0, first), Tick(100, last)]
+        return [Tick(50, start.date().isoformat())]
 
 
 def _round_values(low: Decimal, high: Decimal) -> list[Decimal]:
@@ -93,49 +124,35 @@ def record_chart(group: Json, as_of: datetime | None) -> Chart | None:
         return None
     instants = [parse_instant(record["at"]) for record in records]
     start, end = instants[0], parse_instant(group["lastObservedAt"])
-
-    def x(instant: datetime) -> float:
-        return round(100 * ((instant - start) / (end - start)), 2) if end > start else 50
+    time = TimeAxis(start, end)
 
     values = [record["value"] for record in records]
     least, most = min(values) / FARTHEST_REFERENCE, max(values) * FARTHEST_REFERENCE
     marks = [reference["measurement"]["value"] for reference in references]
-    axis = _ValueAxis([*values, *(mark for mark in marks if least <= mark <= most)])
+    axis = ValueAxis([*values, *(mark for mark in marks if least <= mark <= most)])
     return Chart(
         steps=[
-            Step(x(at), x(until), axis.place(record["value"]), record)
+            Step(time.place(at), time.place(until), axis.place(record["value"]), record)
             for record, at, until in zip(records, instants, [*instants[1:], end], strict=True)
         ],
         reference_lines=[_reference_line(axis, reference) for reference in references],
-        value_ticks=[
-            Tick(axis.place(tick), _value_label(float(tick), group["unit"]))
-            for tick in axis.ticks()
-            if math.isfinite(tick)
-        ],
-        unit=None if _is_scaled(group["unit"]) else group["unit"],
-        time_ticks=[Tick(x(at), _time_label(at, end - start)) for at in _time_ticks(start, end)],
+        value_ticks=axis.ticks(group["unit"]),
+        unit=None if is_scaled(group["unit"]) else group["unit"],
+        time_ticks=time.ticks(),
         logarithmic=axis.logarithmic,
-        as_of_x=x(as_of) if as_of and start <= as_of < end else None,
+        as_of_x=time.place(as_of) if as_of and start <= as_of < end else None,
     )
 
 
-def _reference_line(axis: _ValueAxis, reference: Json) -> ReferenceLine:
+def _reference_line(axis: ValueAxis, reference: Json) -> ReferenceLine:
     y = axis.place(reference["measurement"]["value"])
     return ReferenceLine(min(max(y, 0), 100), reference, off_scale=not 0 <= y <= 100)
 
 
-def _is_scaled(unit: str) -> bool:
+def is_scaled(unit: str) -> bool:
     return unit in NANOSECONDS_IN or unit in BYTES_IN
 
 
 def _value_label(value: float, unit: str) -> str:
     """Ticks are round, so they need no decimal zeros."""
-    return re.sub(r"\.0+ ", " ", display(value, unit)) if value and _is_scaled(unit) else plain(value)
-
-
-def _time_ticks(start: datetime, end: datetime) -> list[datetime]:
-    return sorted({start, start + (end - start) / 2, end})
-
-
-def _time_label(at: datetime, span: timedelta) -> str:
-    return f"{at:%m-%d %H:%M}" if timedelta(0) < span < timedelta(days=3) else at.date().isoformat()
+    return re.sub(r"\.0+ ", " ", display(value, unit)) if value and is_scaled(unit) else plain(value)

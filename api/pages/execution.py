@@ -9,6 +9,7 @@ from starlette.requests import Request
 
 from ...catalog.digests import Json
 from ...catalog.errors import AmbiguousReference
+from ...catalog.refs import Kind, parse_ref
 from ...schema.execution import RequestError
 from ..guards.callers import Caller
 from ..refusals import Reason, Refusal
@@ -68,6 +69,16 @@ async def query_object(request: Request, kind: str, name: str, **variables: Any)
         raise Ambiguous(kind, ref, answer.ambiguous[kind])
     if answer.data[kind] is None:
         raise NotFound(kind, ref)
+    return answer
+
+
+async def query_series(request: Request, name: str, **variables: Any) -> Answer:
+    """The API finds a series by its id alone."""
+    ref = ref_in(request)
+    digest = parse_ref(ref, Kind.SERIES).whole_digest
+    answer = await run_query(request, name, {"id": Kind.SERIES.id(digest), **variables}) if digest else None
+    if answer is None or answer.data["series"] is None:
+        raise NotFound("series", ref)
     return answer
 
 

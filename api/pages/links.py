@@ -10,16 +10,17 @@ from .assets import VERSIONS
 
 
 class Links:
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: Request, /, **implied: str) -> None:
+        """`implied` are parameters that the page chose itself, and that its links to itself must keep."""
         # The path as sent, because an escaped slash is no folder to a browser.
         self.home = "../" * (request.scope["raw_path"].count(b"/") - 1) or "./"
-        self._without_place = {**request.query_params, "after": None, "before": None}
+        self._without_place = {**implied, **request.query_params, "after": None, "before": None}
 
     def to(self, path: str, /, **parameters: object) -> str:
         return self.home + path + _query(parameters)
 
     def page(self, subject: Json, suffix: str = "", /, **parameters: object) -> str:
-        """Of a run, a group or an operation."""
+        """Of anything that has a permalink."""
         return self.to("/".join(subject["permalink"].split("/")[-2:]) + suffix, **parameters)
 
     def download(self, group: Json) -> str:
@@ -31,6 +32,10 @@ class Links:
 
     def compare(self, run: Json, baseline: Json | None = None) -> str:
         return self.to("compare", run=hex_of(run["digest"]), baseline=baseline and hex_of(baseline["digest"]))
+
+    def revisions(self, project: Json, run: Json, baseline: Json) -> str:
+        revision, earlier = (each["implementation"]["revision"] for each in (run, baseline))
+        return self.to("revisions", project=project["slug"], revision=revision, baseline=earlier)
 
     def again(self, /, **changes: object) -> str:
         """This page with other parameters. Its place in a list is forgotten."""

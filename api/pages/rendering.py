@@ -45,8 +45,10 @@ _PHRASES = {
 }
 
 
-def render(request: Request, template: str, *, status: int = 200, **context: object) -> Response:
-    html = TEMPLATES.get_template(f"{template}.html").render(links=Links(request), **context)
+def render(
+    request: Request, template: str, *, status: int = 200, links: Links | None = None, **context: object
+) -> Response:
+    html = TEMPLATES.get_template(f"{template}.html").render(links=links or Links(request), **context)
     return HTMLResponse(html, status, HEADERS)
 
 
@@ -77,11 +79,20 @@ def entrant(run: Json) -> str:
     return str((implementation["project"] or implementation)["name"])
 
 
+def short_revision(revision: str) -> str:
+    return revision[:7] if re.fullmatch("[0-9a-f]{40,}", revision) else revision
+
+
+def change(speedup: float) -> str:
+    """Of a step or a result, whichever way its unit runs."""
+    if speedup >= 1:
+        return f"{display.times(speedup)} better"
+    return f"{display.times(1 / speedup)} worse" if speedup else "worse"
+
+
 def kernel(run: Json) -> str:
     """What tells a run from its entrant's others: the implementation's name and revision, with no repeats."""
-    name, revision = run["implementation"]["name"], run["implementation"]["revision"] or ""
-    if re.fullmatch("[0-9a-f]{40,}", revision):
-        revision = revision[:7]
+    name, revision = run["implementation"]["name"], short_revision(run["implementation"]["revision"] or "")
     # A submission's name only spells its number again.
     if name == entrant(run) or (
         revision.startswith("submission-") and name.endswith(revision.partition("-")[2])
@@ -96,6 +107,6 @@ def json_text(value: object, indent: int | None = None) -> str:
 
 for template_filter in (
     *(digests.abbreviated, comparison.delta, display.display, display.plain, display.signed, display.times),
-    *(words, day, minute, counted, entrant, kernel, json_text),
+    *(words, day, minute, counted, entrant, short_revision, change, kernel, json_text),
 ):
     TEMPLATES.filters[template_filter.__name__] = template_filter

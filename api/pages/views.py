@@ -3,7 +3,7 @@
 import re
 import secrets
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from http import HTTPStatus
 
 from starlette.requests import Request
@@ -13,10 +13,11 @@ from ...catalog.boards import TODAY
 from ...catalog.community import LONG_TEXT, SHORT_TEXT, AttestationKind, ReportReason
 from ...catalog.digests import Json
 from ...catalog.evidence import EvidenceLevel
-from .board_options import options_in
+from .board_options import names_a_board, options_in
 from .chart import record_chart
 from .errors import Ambiguous, BadRequest, NotFound, PageError
 from .execution import paging_arguments, query_object, query_text, run_query
+from .links import Links
 from .rendering import HEADERS, json_text, render, sources_of
 
 RESULTS_A_PAGE = 25
@@ -31,8 +32,13 @@ async def home_page(request: Request) -> Response:
         return await _search(request, text)
     answer = await run_query(request, "home", {})
     records, groups = answer.data["records"]["nodes"], answer.data["largest"]["nodes"]
-    sources = sources_of([*(record["run"] for record in records), *(group["leader"] for group in groups)])
+    shown = [*records, *answer.data["events"]["nodes"]]
+    sources = sources_of([*(each["run"] for each in shown), *_leaders(groups)])
     return render(request, "home", answer=answer, sources=sources, example=query_text("first_query"))
+
+
+def _leaders(groups: list[Json]) -> list[Json | None]:
+    return [group[leader] for group in groups for leader in ("leader", "currentLeader")]
 
 
 async def _search(request: Request, text: str) -> Response:
@@ -43,7 +49,7 @@ async def _search(request: Request, text: str) -> Response:
         return render(request, "search", status=mistake.status, text=text, mistake=str(mistake))
     named = answer.data["group"]
     groups = [named] if named else answer.data["search"]["nodes"]
-    sources = sources_of([answer.data["run"], *(group["leader"] for group in groups)])
+    sources = sources_of([answer.data["run"], *_leaders(groups)])
     return render(request, "search", answer=answer, sources=sources, text=text, groups=groups, mistake=None)
 
 
@@ -55,7 +61,7 @@ async def operation_page(request: Request) -> Response:
     # One page of several is left in the order by which the pages are divided.
     if len(groups) == answer.data["groups"]["totalCount"]:
         groups = sorted(groups, key=_by_shape)
-    sources = sources_of(group["leader"] for group in groups)
+    sources = sources_of(_leaders(groups))
     return render(request, "operation", answer=answer, sources=sources, operation=operation, groups=groups)
 
 
@@ -65,22 +71,31 @@ def _by_shape(group: Json) -> list[str]:
 
 
 async def group_page(request: Request) -> Response:
+    """With no options, it shows the current standings where the all-time #1 is not current."""
     options = options_in(request.query_params)
-    variables = {"options": None if options == TODAY else options.spelled_out()}
+    if not names_a_board(request.query_params):
+        # Asked apart, because a large group's current board is too dear to read in case it is needed.
+        leader = (await query_object(request, "group", "group_leader")).data["group"]["leader"]
+        options = replace(options, current=bool(leader and not leader["isCurrent"]))
+    variables = {"options": None if options == TODAY else options.spelled_out(), "current": options.current}
     answer = await query_object(
         request, "group", "group", **variables, **paging_arguments(request, STANDINGS_A_PAGE)
     )
     group = answer.data["group"]
     board = group["board"]
     rows = [*board["top"]["nodes"], *board["standings"]["nodes"], *group["recordHistory"]["nodes"]]
+    outdated = bool(group["leader"] and not group["leader"]["isCurrent"])
     return render(
         request,
         "group",
+        links=Links(request, current=str(options.current).lower()) if outdated else None,
+        outdated=outdated,
+        current=options.current,
         answer=answer,
         sources=sources_of([*(row["run"] for row in rows), *group["unrankedRuns"]["nodes"]]),
         group=group,
         options=options.spelled_out(),
-        is_today=options == TODAY,
+        is_today=replace(options, current=False) == TODAY,
         levels=[level.name for level in EvidenceLevel],
         chart=record_chart(group, options.as_of.at if options.as_of else None),
     )
@@ -109,7 +124,7 @@ async def run_page_with(request: Request, draft: Draft) -> Response:
         "run",
         status=draft.status,
         answer=answer,
-        sources=sources_of([run, leader]),
+        sources=sources_of([run, leader, run["group"] and run["group"]["currentLeader"]]),
         run=run,
         leader=leader,
         manifests=_manifests_text(run),

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 from time import perf_counter
+from urllib.parse import urlencode
 
 import httpx
 
@@ -24,18 +25,28 @@ _VARIABLES = {
     "from": f"{START:%Y-%m-%d}",
     "at": _DAY,
 }
+_TRACKING = """query($run: String!) {
+  run(ref: $run) { series { id } upload { id } implementation { revision project { slug } } }
+}"""
 _PAGES = (
     "/",
     "/?q=gemm",
     "/runs/{run}",
     "/runs/{run}.json",
     "/runs/{run}.svg",
+    "/runs/{run}.svg?current=true",
     "/groups/{group}",
+    "/groups/{group}?current=true",
     f"/groups/{{group}}?date={_DAY}&bestPerProject=true",
     "/groups/{group}.csv",
     "/operations/{operation}",
     "/compare?run={run}",
     "/compare?run={run}&baseline={baseline}",
+    "/series/{series}",
+    "/series/{series}.svg",
+    "/revisions?{revisions}",
+    "/uploads",
+    "/uploads/{upload}",
 )
 
 
@@ -59,6 +70,13 @@ def _about(subject: Subject, operation: str, run: str) -> dict[str, str]:
     return {"operation": operation, "group": group, "run": run, "baseline": baseline}
 
 
+def _tracking_of(subject: Subject, run: str) -> dict[str, str]:
+    found = subject.ask(_TRACKING, run=run)["run"]
+    revision, project = found["implementation"]["revision"], found["implementation"]["project"]["slug"]
+    revisions = urlencode({"project": project, "revision": revision, "baseline": revision})
+    return {"series": found["series"]["id"], "upload": found["upload"]["id"], "revisions": revisions}
+
+
 def _open_page(subject: Subject, path: str) -> None:
     try:
         status = subject.client.get(subject.server.base_url + path).status_code
@@ -80,6 +98,7 @@ def _requests(subject: Subject) -> Iterator[tuple[str, partial[object]]]:
                 yield f"{file.name}, {place}", ask
             elif number == 0 and not re.search("^mutation", query, re.MULTILINE):
                 yield file.name, ask
+        refs |= _tracking_of(subject, refs["run"])
         for page in _PAGES:
             if "{" in page or number == 0:
                 yield page + f", {place}" * ("{" in page), partial(_open_page, subject, page.format(**refs))

@@ -134,3 +134,12 @@ def group_of(site) -> Callable[[object], str]:
     """The permalink of a run's group."""
     query = "query($ref: String!) { run(ref: $ref) { group { permalink } } }"
     return lambda run: site.data(query, {"ref": str(run)})["run"]["group"]["permalink"]
+
+
+@pytest.fixture(scope="session")
+def runs_of(site) -> Callable[[str], list[dict]]:
+    """The latest 500 runs of an operation, oldest first, with the addresses that lead from each."""
+    query = """query($op: String!) { runs(filter: {operation: $op}, first: 500) {
+        nodes { permalink group { permalink } series { permalink } upload { id permalink } }
+    } }"""
+    return lambda op: site.data(query, {"op": op})["runs"]["nodes"][::-1]

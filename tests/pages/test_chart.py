@@ -1,8 +1,10 @@
 """Where the record chart puts things."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
-from kernelrank.api.pages.chart import record_chart
+from kernelrank.api.pages.chart import TimeAxis, ValueAxis, record_chart
 
 
 def chart_of(records, references=()):
@@ -39,3 +41,19 @@ def test_any_values_fit_on_the_chart(records):
         tick.place for tick in chart.value_ticks
     ]
     assert all(0 <= place <= 100 for place in places)
+
+
+@pytest.mark.parametrize("seconds", [0, 0.001, 5, 90, 86_400, 3 * 86_400, 10**8])
+def test_ticks_of_time_are_distinct_and_carry_a_year(seconds):
+    start = datetime(2026, 3, 1, tzinfo=UTC)
+    labels = [tick.label for tick in TimeAxis(start, start + timedelta(seconds=seconds)).ticks()]
+    assert len(set(labels)) == len(labels) > 0
+    assert all(label.startswith("202") for label in labels)
+
+
+@pytest.mark.parametrize("from_zero", [True, False])
+@pytest.mark.parametrize("values", [[1], [2, 3], [999, 1001], [10_050], [0.004, 0.005], [1, 10**9]])
+def test_ticks_of_values_are_distinct_and_on_the_chart(values, from_zero):
+    ticks = ValueAxis(values, from_zero=from_zero).ticks("ns")
+    assert len({tick.label for tick in ticks}) == len(ticks) > 1
+    assert all(0 <= tick.place <= 100 for tick in ticks)

@@ -6,7 +6,10 @@ import pytest
 from playwright.async_api import expect
 
 from kernelrank.catalog.roles import Role
+from kernelrank.ingest.demo import demo_documents
+from kernelrank.ingest.publish import publish
 from support.catalogs import AC4K, CURSOR
+from support.server import running_server
 from support.serving import new_token
 from support.tools import require_tool, skip_outside_ci
 
@@ -93,8 +96,31 @@ async def test_every_page_fits_a_phone_and_has_no_serious_accessibility_finding(
     paths = ["/", "/?q=mamba2", f"/runs/{AC4K}", "/operations/gemm-n4096-k4096", "/runs/nothing"]
     paths += [f"/compare?run={AC4K}", f"/compare?run={AC4K}&baseline={CURSOR}"]
     addresses = [f"{ends['largest']['nodes'][0]['permalink']}?date=2026-03-20", lone["permalink"]]
+    await assert_fit_and_accessible(tab, axe, [*addresses, *(real_site.url + path for path in paths)])
+
+
+async def test_the_demos_home_page_leads_to_a_regression_on_pages_that_fit_a_phone(api, tab, axe):
+    await publish(api.pool, demo_documents())
+    with running_server(api.url, rate_limit=0) as demo:
+        page, addresses = tab.page, [demo.url, f"{demo.url}/uploads", f"{demo.url}/revisions"]
+        await page.goto(demo.url)
+        for link in (
+            page.locator("section", has_text="Most contested").get_by_role("link", name="LayerNorm").first,
+            page.locator("#standings tr", has_text="fused_layernorm").get_by_role("link", name="Series"),
+            page.get_by_role("link", name="Compare revision night-21 with night-20"),
+            page.get_by_role("link", name="fused_layernorm").first,
+            page.get_by_role("link", name="Step 1"),
+            page.get_by_role("link", name="Upload of"),
+        ):
+            await link.click()
+            await expect(page.get_by_text("Illustrative data.")).to_be_visible()
+            addresses.append(page.url)
+        await assert_fit_and_accessible(tab, axe, list(dict.fromkeys(addresses)))
+
+
+async def assert_fit_and_accessible(tab, axe, addresses):
     page, findings = tab.page, {}
-    for address in [*addresses, *(real_site.url + path for path in paths)]:
+    for address in addresses:
         await page.set_viewport_size({"width": 390, "height": 800})
         await page.emulate_media(color_scheme="dark")
         await page.goto(address)

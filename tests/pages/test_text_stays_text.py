@@ -10,7 +10,10 @@ import pytest
 
 from kernelrank.api.pages.links import is_web_address
 from kernelrank.catalog.manifests import manifest_digest
+from kernelrank.ingest.documents import Document
+from kernelrank.ingest.publish import publish
 from support.illustrative import document_of, entry, manifest
+from support.nights import nights, row, table
 
 MARKUP = "\"'></title></textarea></pre><script>alert(1)</script><x_y.z>"
 SCRIPT_URL = "javascript:alert(1)"
@@ -96,3 +99,32 @@ async def test_a_name_like_a_formula_stays_text_in_the_csv(site, catalog, group_
     await catalog.load(bundle([run := entry(100, op=op, project=op)], op, name))
     (row,) = csv.DictReader(io.StringIO(site.http.get(f"{group_of(run)}.csv").text))
     assert (row["project"], float(row["value"])) == (f"'{name}", 100)
+
+
+async def test_markup_is_text_on_the_pages_of_a_series_its_revisions_and_its_upload(
+    site, visit, catalog, runs_of, op
+):
+    named = {"operation": op, "project": op, "gpu": MARKUP}
+    rows = nights(MARKUP, [100, 101, 99] * 4, **named)
+    rows += nights(MARKUP, [150, 151, 149] * 4, first=13, cuda=MARKUP, **named)
+    rows += [
+        row(MARKUP, None, 25, revision=MARKUP, cuda=MARKUP, **named),
+        row(MARKUP, 90, 26, branch=MARKUP, **named),
+    ]
+    await publish(catalog.pool, [Document.holding("<x_y.z>", table(*rows))])
+    *_, run, _, on_branch = runs_of(op)
+    typed = quote(MARKUP, safe="")
+    for address in (
+        *(each["permalink"] for each in (on_branch, run["series"], run["upload"], run["group"])),
+        f"/revisions?project={op}&revision={typed}&baseline=night-24",
+    ):
+        assert_inert(visit(address))
+    refused = visit(f"/revisions?project={typed}&revision={typed}&baseline={typed}")
+    assert (refused.all("#project")[0]["value"], refused.all("script")) == (MARKUP, [])
+    for address in ("/", "/uploads"):
+        assert "<x_y.z>" in visit(address).texts("#uploads a")
+    badge = ElementTree.fromstring(site.http.get(f"{run['series']['permalink']}.svg").text)
+    assert badge.attrib["aria-label"].startswith(MARKUP[:30])
+    retract = f'uploadRetract(id: "{run["upload"]["id"]}", reason: {json.dumps(MARKUP)})'
+    await catalog.do(retract, await catalog.account())
+    assert MARKUP in visit(run["upload"]["permalink"]).texts(".alarm")[0]

@@ -1,0 +1,207 @@
+"""Series, revisions, uploads, current standings and their badges."""
+
+import csv
+import io
+import re
+import shlex
+from xml.etree import ElementTree
+
+import pytest
+
+from kernelrank.api.pages.tracking import RESULTS_A_PAGE, ROWS_A_PAGE, RUNS_A_CHART
+from kernelrank.ingest.demo import demo_documents
+from kernelrank.ingest.publish import publish
+from support.nights import nights, row, table
+
+
+def wobbling(level, count):
+    return [level * (1 + 0.003 * (night * 7 % 5 - 2)) for night in range(count)]
+
+
+@pytest.fixture
+def load(catalog, runs_of, op):
+    """Imports rows under the test's own operation, and gives their runs, oldest first."""
+
+    async def load(*rows):
+        await catalog.load(table(*(each | {"operation": op} for each in rows)))
+        return runs_of(op)
+
+    return load
+
+
+@pytest.fixture
+def badge(site):
+    def badge(subject, query=""):
+        image = ElementTree.fromstring(site.http.get(f"{subject['permalink']}.svg{query}").text)
+        return image.attrib["aria-label"].rpartition(": ")[2]
+
+    return badge
+
+
+def entrants(page):
+    return [each.all("a")[0].text for each in page.all(".standings tbody tr")]
+
+
+async def test_a_series_marks_its_step_its_failure_and_its_new_environment(visit, load, op):
+    values = [*wobbling(100, 4), None, *wobbling(100, 15), *wobbling(130, 10)]
+    runs = await load(*nights(op, values[:10]), *nights(op, values[10:], first=11, cuda="12.8"))
+    page = visit(visit(runs[0]["permalink"]).link("This kernel over time"))
+    assert len(page.all(".chart circle")) == 29
+    assert page.texts(".chart .failure") == ["×Runtime error, night-5, 2026-01-05"]
+    # Of 29 gaps, two touch the failure and one crosses the environments.
+    assert len(page.all(".chart .joined")) == 26
+    assert page.texts(".chart .environment") == ["", "E2: CUDA 12.8"]
+    assert page.texts(".chart .step") == ["", "Step 1"]
+    assert "Step 1, on 2026-01-21" in page.texts("#steps")[0]
+
+    compared = visit(page.link("Compare revision night-21 with night-20"))
+    assert compared.texts("#results .tag") == ["Slower"]
+    assert compared.link(op) == runs[0]["series"]["permalink"]
+
+
+async def test_a_step_at_a_change_of_environment_blames_no_commit(visit, load, op):
+    runs = await load(*nights(op, wobbling(100, 15)), *nights(op, wobbling(150, 15), first=16, cuda="13.0"))
+    page = visit(runs[0]["series"]["permalink"])
+    assert "no commit is to blame" in page.texts("#steps")[0]
+    assert "Compare" not in page.texts("#steps")[0]
+
+
+async def test_a_long_series_shows_its_latest_runs_and_pages_back(visit, load, op):
+    runs = await load(*nights(op, wobbling(100, 20) + wobbling(130, RUNS_A_CHART)))
+    page = visit(runs[0]["series"]["permalink"])
+    assert len(page.all(".chart circle")) == RUNS_A_CHART
+    assert "Compare revision night-21 with night-20" in visit(page.link("Earlier runs")).text
+    older = visit(page.link("Older"))
+    assert older.texts("#runs td")[1] == f"night-{20 + RUNS_A_CHART - ROWS_A_PAGE}"
+    assert visit(older.link("Newer")).texts("#runs td") == page.texts("#runs td")
+
+
+async def test_a_series_badge_follows_its_kernel(visit, load, badge, op):
+    series = (await load(row(op, 100, 1), row("other", 110, 2)))[0]["series"]
+    assert badge(series) == "currently #1 of 2"
+    await load(*(row(op, value, 3) for value in (90, 120, 130)))
+    assert badge(series) == "currently #2 of 2"
+    await load(row(op, 110, 4))
+    assert badge(series) == "currently tied #1 of 2"
+    await load(row(op, None, 5), row("other", 110, 5))
+    assert badge(series) == "failing"
+    assert "Failing" in visit(series["permalink"]).texts(".figures dd")
+
+
+async def test_where_the_record_is_not_current_pages_show_the_current_standings_first(
+    site, visit, load, badge, op
+):
+    record, rival, latest = await load(row("ours", 100, 1), row("theirs", 110, 2), row("ours", 120, 3))
+    group = record["group"]["permalink"]
+    page = visit(group)
+    assert entrants(page) == ["theirs", "ours"]
+    assert "The all-time #1, 100.0 µs by ours on 2026-01-01, is not current" in page.texts("#current")[0]
+    assert entrants(visit(re.search(r"http\S+", page.texts("#cite .copy")[0])[0])) == ["theirs", "ours"]
+    for all_time in (page.link("Show the all-time"), f"{group}?date=2026-02-01", f"{group}?by="):
+        assert entrants(visit(all_time)) == ["ours", "theirs", "ours"]
+    assert entrants(visit(f"{group}?current=true&date=2026-01-02")) == ["ours", "theirs"]
+    for address, count in ((page.link("Download CSV"), 2), (f"{group}.csv", 3)):
+        assert len(list(csv.DictReader(io.StringIO(site.http.get(address).text)))) == count
+
+    for address in (f"/?q={op}", f"/operations/{op}"):
+        assert visit(address).texts(".holder") == ["Now 110.0 µs theirs All-time: 100.0 µs"]
+    result = visit(record["permalink"]).texts(".result")[0]
+    assert "Not current." in result
+    assert "Current #1 theirs" in result
+    assert "It leads" not in result
+    assert "Current rank 2" in visit(latest["permalink"]).text
+    assert [badge(run) for run in (record, rival)] == ["all-time #1 of 3", "#2 of 3"]
+    assert [badge(run, "?current=true") for run in (record, rival)] == ["not current", "currently #1 of 2"]
+
+
+async def test_paging_stays_on_the_board_that_the_page_chose(visit, load):
+    runs = await load(row("k0", 1, 1), *(row(f"k{n}", 10 + n, 2) for n in range(51)))
+    assert entrants(visit(visit(runs[0]["group"]["permalink"]).link("Next"))) == ["k50"]
+
+
+async def test_a_run_on_a_branch_says_so(visit, load, op):
+    (run,) = await load(row(op, 100, 1, branch="faster-exp"))
+    page = visit(run["permalink"])
+    assert "faster-exp" in page.texts("dd")
+    assert page.texts("#current") == ["Not current. It is not on the mainline."]
+
+
+async def test_revisions_come_most_urgent_first_with_what_is_missing(visit, load, op):
+    sizes = range(RESULTS_A_PAGE + 1)
+    steady = [
+        row(op, value, night, n=n) for n in range(3) for night, value in enumerate(wobbling(100, 12), 1)
+    ]
+    judged = [row(op, 100, 13, n=1000 + n, branch="try") for n in sizes]
+    await load(*steady, *judged, row(op, 150, 13, n=0), row(op, None, 13, n=1))
+    page = visit(f"/revisions?project={op}&revision=night-13&baseline=night-12")
+    assert page.texts("#summary")[0].startswith("Failed")
+    assert page.texts("#results .tag")[:2] == ["Failing", "Slower"]
+    assert len(visit(page.link("Next")).all("#results .tag")) == 3
+    assert len(page.all("#missing a")) == 1
+
+
+@pytest.mark.parametrize(
+    ("query", "status", "field"),
+    [
+        ("", 200, None),
+        ("project=nobody&revision=a&baseline=b", 404, "project"),
+        ("project=nobody&revision=&baseline=b", 400, "revision"),
+        ("project=nobody&revision=a&baseline=b&threshold=nan", 400, "threshold"),
+    ],
+)
+def test_a_mistake_in_the_form_of_revisions_is_shown_at_its_field(visit, query, status, field):
+    page = visit(f"/revisions?{query}")
+    assert (page.status, [error["id"] for error in page.all(".error")]) == (
+        status,
+        [f"{field}-note"] * bool(field),
+    )
+
+
+async def test_an_upload_lists_its_runs_and_the_command_that_undoes_it(site, visit, catalog, load, op):
+    runs = await load(*nights(op, wobbling(100, ROWS_A_PAGE + 1)))
+    upload = runs[0]["upload"]
+    page = visit(visit(runs[0]["permalink"]).link("Upload of"))
+    assert visit("/uploads").link("text") == visit("/").link("text") == upload["permalink"]
+    assert len(visit(page.link("Next")).all("#runs tbody tr")) == 1
+    command = shlex.split(page.texts("#undo pre")[0])
+    assert (command[:4], command[-1]) == (["kernelrank", "upload", "retract", upload["id"]], site.url)
+
+    await catalog.do(f'uploadRetract(id: "{upload["id"]}", reason: "Wrong unit.")', await catalog.account())
+    page = visit(upload["permalink"])
+    assert "Wrong unit." in page.texts(".alarm")[0]
+    assert "upload reinstate" in page.texts("#undo pre")[0]
+    assert "no runs to show" in visit(runs[0]["series"]["permalink"]).text
+
+
+@pytest.mark.parametrize(
+    "address", ["/series/nothing", f"/series/{'0' * 64}.svg", "/uploads/nothing", f"/uploads/{'0' * 32}"]
+)
+def test_an_unknown_series_or_upload_is_a_404(visit, address):
+    page = visit(address)
+    assert page.status == 404
+    assert "the whole of its permalink" in page.text
+
+
+async def test_the_demos_team_has_a_regression_that_changed_the_current_leader(api):
+    await publish(api.pool, demo_documents())
+    ours = 'filter: {project: "illustrative-team"}'
+    series = await api.all_of(
+        "series", "implementation steps { run { implementation { revision } } }", ours, 20
+    )
+    assert (
+        sorted(
+            (each["implementation"], step["run"]["implementation"]["revision"])
+            for each in series
+            for step in each["steps"]
+        )
+        == [("fused_layernorm", "night-21")] * 2
+    )
+    fields = (
+        "leader { implementation { name } } currentLeader { implementation { name } source { illustrative } }"
+    )
+    newest = (await api.all_of("comparisonGroups", fields, ours))[0]
+    assert newest["leader"]["implementation"]["name"] == "fused_layernorm"
+    assert newest["currentLeader"] == {
+        "implementation": {"name": "rival_layernorm"},
+        "source": {"illustrative": True},
+    }
