@@ -58,8 +58,10 @@ async def test_retracting_the_real_leader_moves_everything_and_reinstating_resto
     assert await events_since(real, cursor) == [
         ("RUN_RETRACTED", leader, None),
         ("LEADER_CHANGED", heir, leader),
+        ("OVERTAKEN", heir, leader),
         ("RUN_REINSTATED", leader, None),
         ("LEADER_CHANGED", leader, heir),
+        ("OVERTAKEN", leader, heir),
     ]
 
 
@@ -132,12 +134,14 @@ async def test_an_import_announces_groups_and_a_team_can_follow_being_overtaken(
             ("RUNS_ADDED", best.digest, None),
             ("RUNS_ADDED", elsewhere.digest, None),
             ("LEADER_CHANGED", best.digest, ours.digest),
+            ("OVERTAKEN", best.digest, ours.digest),
             ("LEADER_CHANGED", elsewhere.digest, None),
         ],
         key=str,
     )
     assert await events_since(api, cursor, '{project: "ours"}') == [
-        ("LEADER_CHANGED", best.digest, ours.digest)
+        ("LEADER_CHANGED", best.digest, ours.digest),
+        ("OVERTAKEN", best.digest, ours.digest),
     ]
     end = await last_cursor(api)
     assert await api.ask(f'{{ events(after: "{end}") {{ pageInfo {{ endCursor }} }} }}') == {
