@@ -37,4 +37,6 @@ def test_the_readme_leads_to_every_page():
 
 
 def test_every_command_is_in_the_manual():
-    assert set(re.findall(r"^\| `(\w+)", page("commands.md"), re.MULTILINE)) == set(get_command(app).commands)
+    assert set(re.findall(r"^\| `([a-z]+)", page("commands.md"), re.MULTILINE)) == set(
+        get_command(app).commands
+    )
