@@ -89,7 +89,7 @@ class Downloader:
     def _receive(self, url: str, reply: httpx.Response, path: Path, limit: int) -> None:
         answer = f"the server answered {reply.status_code} {httpx.codes.get_reason_phrase(reply.status_code)}"
         if reply.status_code in _WORTH_RETRYING:
-            raise _TemporaryFailure(answer, _seconds_asked_for(reply))
+            raise _TemporaryFailure(answer, seconds_asked_for(reply))
         if reply.status_code != httpx.codes.OK:
             raise DownloadFailed(url, f"{answer.strip()}. Check the address", reply.status_code)
         give_up_at = time.monotonic() + self._policy.deadline
@@ -124,7 +124,7 @@ def shown(url: str) -> str:
     return parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl()
 
 
-def _seconds_asked_for(reply: httpx.Response) -> float:
+def seconds_asked_for(reply: httpx.Response) -> float:
     """Retry-After holds seconds or a date. A date is read against the server's own clock."""
     asked = reply.headers.get("Retry-After", "").strip()
     if asked.isdecimal():

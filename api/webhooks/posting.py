@@ -10,11 +10,12 @@ from functools import cache
 
 import httpx
 import orjson
+import standardwebhooks
 
 from ... import __version__
 from ...catalog.errors import Invalid, KernelrankError
 from ...db.webhooks import Webhook
-from ...ingest.download import _seconds_asked_for
+from ...ingest.download import seconds_asked_for
 from .messages import Message
 
 ANSWER_SECONDS = 10
@@ -79,14 +80,12 @@ async def post(client: httpx.AsyncClient, webhook: Webhook, message: Message) ->
         status = f"{reply.status_code} {httpx.codes.get_reason_phrase(reply.status_code)}".strip()
         raise NotDelivered(
             f"The receiver answered {status}." + " Redirects are not followed." * reply.is_redirect,
-            wait=_seconds_asked_for(reply),
+            wait=seconds_asked_for(reply),
             gone=reply.status_code == httpx.codes.GONE,
         )
 
 
 def _signed_headers(secret: str, message_id: str, body: bytes) -> dict[str, str]:
-    import standardwebhooks
-
     now = datetime.now(UTC)
     return {
         "webhook-id": message_id,

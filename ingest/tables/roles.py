@@ -213,6 +213,9 @@ class Assignment:
         known = [each for each in filled if each.is_rankable]
         doubtful = [each for each in measures if each.may_be_a_result]
         fractional = [each for each in self._free.values() if self._contents[each.column].has_fractions]
+        if not (known or doubtful or fractional):
+            # On a night when every run failed, the column of values is empty.
+            known = [each for each in measures if each.is_rankable]
         if chosen := _plainest(known):
             is_plain = chosen.column == "value" or (chosen.is_time and chosen.metric("ns") == "latency")
             contested = any(each.is_time for each in doubtful) or (chosen.is_of_the_host and len(known) > 1)
