@@ -18,8 +18,6 @@ from .reads.standings import fetch_ladders
 from .writes import Write
 
 _BATCH = 2000
-# A step that moves by no more than so many points as the series grows is still the one that was announced.
-_SAME_STEP = 3
 _ENTRANT = "(SELECT coalesce(project_id, -implementation_id) FROM runs WHERE id = {})"
 
 
@@ -137,8 +135,10 @@ def _unannounced(points: list[StoredPoint], new_runs: int, announced: float | No
     values = [point.value for point in points if point.value]
     if new_runs == 1 and not steps.may_end_in_step(values[-steps.GLANCE_POINTS :]):
         return []
+    # Earlier steps were confirmed before. At the start of these points they would also lack their context.
+    earliest = len(points) - new_runs - steps.CONFIRMING_POINTS + 1
     return [
         points[step.index]
         for step in steps.find_steps(values)
-        if announced is None or points[max(step.index - _SAME_STEP, 0)].at > announced
+        if step.index >= earliest and (announced is None or points[step.index].at > announced)
     ]

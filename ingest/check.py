@@ -44,7 +44,7 @@ MOST_CHECKED = 25_000
 MOST_MISSING = 500
 _IN_A_PIECE = 200
 # The histories of more results than this would not fit in a reading process at once.
-_JUDGED_TOGETHER = 2500
+_JUDGED_TOGETHER = 5000
 
 
 class Result(NamedTuple):

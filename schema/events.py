@@ -94,7 +94,7 @@ class Event:
 
     @field_with(cost=50)
     async def step(self) -> links.Step | None:
-        """For STEP_FOUND, the step. Null where later runs or a retraction have moved it or undone it."""
+        """For STEP_FOUND, the step. Null where a retraction or a back-dated run has undone it."""
         if self.kind is not EventKind.STEP_FOUND:
             return None
         return await series.step_at(self.context, self.row["run"], self.row["run_id"])
