@@ -74,7 +74,9 @@ def _tracking_of(subject: Subject, run: str) -> dict[str, str]:
     found = subject.ask(_TRACKING, run=run)["run"]
     revision, project = found["implementation"]["revision"], found["implementation"]["project"]["slug"]
     revisions = urlencode({"project": project, "revision": revision, "baseline": revision})
-    return {"series": found["series"]["id"], "upload": found["upload"]["id"], "revisions": revisions}
+    # A catalog that was migrated from the release has no upload.
+    upload = {"upload": found["upload"]["id"]} if found["upload"] else {}
+    return {"series": found["series"]["id"], "revisions": revisions, **upload}
 
 
 def _open_page(subject: Subject, path: str) -> None:
@@ -100,8 +102,9 @@ def _requests(subject: Subject) -> Iterator[tuple[str, partial[object]]]:
                 yield file.name, ask
         refs |= _tracking_of(subject, refs["run"])
         for page in _PAGES:
-            if "{" in page or number == 0:
-                yield page + f", {place}" * ("{" in page), partial(_open_page, subject, page.format(**refs))
+            names = set(re.findall(r"{(\w+)}", page))
+            if names <= refs.keys() and (names or number == 0):
+                yield page + f", {place}" * bool(names), partial(_open_page, subject, page.format(**refs))
 
 
 def refused_requests(subject: Subject) -> list[str]:
