@@ -88,7 +88,9 @@ class CheckReport:
             f"\nChecked against {against}.\n",
             "| Verdict | Kernel | Case | Value | Expected | Limit | Speedup |",
             "|---|---|---|--:|--:|--:|--:|",
-            *map(_row, sorted(self.results, key=_urgency)[:MOST_ROWS]),
+            *map(
+                _row, sorted(self.results, key=lambda each: urgency(each.verdict, each.speedup))[:MOST_ROWS]
+            ),
         ]
         if len(self.results) > MOST_ROWS:
             lines.append(f"\nThe table leaves out {len(self.results) - MOST_ROWS:,} more results.")
@@ -99,9 +101,9 @@ class CheckReport:
         return "\n".join(lines) + "\n"
 
 
-def _urgency(result: JudgedResult) -> tuple[int, float]:
-    gain = result.speedup or 1
-    return _ORDER.index(result.verdict), min(gain, 1 / gain)
+def urgency(verdict: CheckVerdict, gain: float | None) -> tuple[int, float]:
+    """Sorts failures first, and within a verdict the largest change."""
+    return _ORDER.index(verdict), min(gain, 1 / gain) if gain else 1
 
 
 def _row(result: JudgedResult) -> str:

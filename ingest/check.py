@@ -106,9 +106,11 @@ class Checker:
                 (Result("", implementation, place.unit, at, values, spread, _why_unjudged(place.unit)), place)
             )
             await self.pause()
-        return await self._report(results, [project])
+        return await self._report(results, [project], one_project=True)
 
-    async def _report(self, results: list[tuple[Result, Located | None]], projects: list[int]) -> CheckReport:
+    async def _report(
+        self, results: list[tuple[Result, Located | None]], projects: list[int], *, one_project: bool = False
+    ) -> CheckReport:
         session, baseline = self.session, self.baseline
         places = [(place, result.observed_at) for result, place in results if place]
         pasts = await stored.fetch_pasts(session, places, baseline, self.mainline)
@@ -125,7 +127,13 @@ class Checker:
             )
         checked, references = [place.series_id for place, _ in places], [past.reference for past in pasts]
         missing = await stored.fetch_missing(
-            session, checked, list(filter(None, references)), projects, baseline, self.mainline, MOST_MISSING
+            session,
+            checked,
+            [] if one_project else list(filter(None, references)),
+            projects,
+            baseline,
+            self.mainline,
+            MOST_MISSING,
         )
         report = CheckReport(
             [], [MissingSeries(*row[:3]) for row in missing], missing[0][3] if missing else 0, baseline

@@ -6,6 +6,8 @@ from http import HTTPStatus
 from starlette.requests import Request
 from starlette.responses import Response
 
+from ...catalog.check_report import urgency
+from ...catalog.checks import CheckVerdict
 from ...catalog.digests import Json
 from ...catalog.errors import NotFound as NothingMatches
 from .errors import BadRequest
@@ -16,7 +18,6 @@ from .series_chart import environments_of, series_chart, value_of
 RUNS_A_CHART = 500
 ROWS_A_PAGE = 50
 RESULTS_A_PAGE = 200
-_MOST_URGENT_FIRST = ("FAILING", "SLOWER", "FASTER", "INCONCLUSIVE", "NEW", "SAME")
 
 
 async def series_page(request: Request) -> Response:
@@ -123,8 +124,7 @@ def _page_number(request: Request) -> int:
 
 
 def _urgency(result: Json) -> tuple[int, float]:
-    gain = result["speedup"] or 1
-    return _MOST_URGENT_FIRST.index(result["verdict"]), min(gain, 1 / gain)
+    return urgency(CheckVerdict[result["verdict"]], result["speedup"])
 
 
 async def uploads_page(request: Request) -> Response:

@@ -131,7 +131,9 @@ async def test_two_revisions_are_compared(team):
 
     [result] = (await compared("ours", "night-11", "night-7"))["results"]
     assert (result["verdict"], result["value"], result["expected"]) == ("SLOWER", 13000, pytest.approx(10000))
-    assert (await compared("ours", "night-10", "night-7"))["passed"]
+    await team.load(table(row("fast", 10, 12, project="ours"), row("rival", 5, 12)))
+    unchanged = await compared("ours", "night-10", "night-12")
+    assert (unchanged["passed"], unchanged["missing"]) == (True, [])
     for wrong, field in {("nobody", "a", "b"): "project", ("ours", "x", "night-1"): "revision"}.items():
         assert (await compared(*wrong))["userErrors"][0]["field"] == [field]
 
