@@ -36,6 +36,9 @@ ROLE_FOR = {
 # A publisher corrects its own uploads, and a maintainer any.
 _OTHER_ROLE_FOR = {Action.CORRECT_UPLOAD: Role.MAINTAINER}
 
+# A night's upload is large, so a token that may publish gets this many times the usual time for one.
+PUBLISHERS_TIME = 10
+
 
 @dataclass(frozen=True, slots=True)
 class Account:

@@ -33,8 +33,6 @@ _COMPRESSED_FROM = 256 * 1024
 # What the user can do about an error with this code.
 _ADVICE = {
     "UNAUTHENTICATED": f"The token is taken from {TOKEN_VARIABLE}.",
-    "LIMIT_REACHED": "A server's limits on reading documents are KERNELRANK_MAX_READING_TIME and "
-    "KERNELRANK_MAX_READING_MEMORY.",
     "SERVER_TIME_EXCEEDED": "The server's setting for that is KERNELRANK_MAX_SERVER_TIME.",
     "DATABASE_TIME_EXCEEDED": "The server's setting for that is KERNELRANK_MAX_DATABASE_TIME.",
     "RESPONSE_TOO_LARGE": "The server's setting for that is KERNELRANK_MAX_RESPONSE_BYTES.",

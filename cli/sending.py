@@ -93,7 +93,7 @@ def _text_of(document: Document) -> str:
 def _is_joinable(document: Document, reader: Reader) -> bool:
     """Whether its records mean the same in any file. A table's rows, and a timer's fallback, speak for their file."""
     if reader is traces.READER:
-        return not any(map(traces._TIMER_FALLBACK.search, document.lines()))
+        return not any(map(traces.TIMER_FALLBACK.search, document.lines()))
     return reader is definitions.READER
 
 

@@ -10,7 +10,7 @@ from asyncpg import Record
 
 from ..catalog.errors import Forbidden
 from ..catalog.instants import parse_instant
-from ..catalog.roles import Account
+from ..catalog.roles import PUBLISHERS_TIME, Account
 from ..catalog.series import DEFAULT_MAINLINE, Mainline
 from ..catalog.sources import Source
 from ..db.connections.pool import Connection, Pool
@@ -94,9 +94,10 @@ async def publish_sent(
                 await staging.copy(connection, {name: tables[name] for name in _OF_SUITES if name in tables})
             return await connection.fetch(staging.known_suites_sql(staged=True))
 
-    pieces = await processes.run(_send_rows, documents, fetch_suites)
+    pieces = await processes.serving(publisher).run(_send_rows, documents, fetch_suites)
     projects: list[NamedProject] = []
     async with pool.acquire() as connection, connection.transaction():
+        await staging.lengthen_statements(connection, PUBLISHERS_TIME)
         await staging.create(connection)
         async for piece in pieces:
             if isinstance(piece, _Read):

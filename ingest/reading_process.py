@@ -4,6 +4,7 @@ A child is a new interpreter that does one job after another. Each message is it
 """
 
 import asyncio
+import copy
 import fcntl
 import os
 import pickle
@@ -16,13 +17,14 @@ import sys
 import traceback
 import weakref
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from typing import Any, TypeAlias, TypeVar
 
 import zstandard
 
 from ..catalog.errors import Forbidden, Invalid, LimitReached
+from ..catalog.roles import PUBLISHERS_TIME, Account, Action, may
 from ..db.connections.pool import current_client
 from .documents import MEGABYTE
 
@@ -123,6 +125,13 @@ class ReadingProcesses:
         self._places = asyncio.Semaphore(limits.processes)
         self._turn_of = weakref.WeakValueDictionary[str, asyncio.Lock]()
 
+    def serving(self, caller: Account | None) -> "ReadingProcesses":
+        """The same processes, with the time that this caller may take."""
+        same = copy.copy(self)
+        if may(caller, Action.PUBLISH):
+            same._limits = replace(self._limits, seconds=self._limits.seconds * PUBLISHERS_TIME)
+        return same
+
     async def run(self, job: Job[T], given: T, fetch_suites: FetchSuites = _no_suites) -> Pieces:
         """A client's jobs queue behind each other, so only its first waits among those of other clients."""
         async with self._turn_of.setdefault(current_client.get(), asyncio.Lock()), self._places:
@@ -139,7 +148,7 @@ class ReadingProcesses:
             return pieces
 
     def _take_child(self) -> "_Child":
-        self._idle = [child for child in self._idle if child.process.poll() is None]
+        self._idle[:] = [child for child in self._idle if child.process.poll() is None]
         return self._idle.pop() if self._idle else _Child(self._limits.memory)
 
     async def _within_limits(self, work: Awaitable[Pieces]) -> Pieces:
@@ -147,9 +156,13 @@ class ReadingProcesses:
             async with asyncio.timeout(self._limits.seconds):
                 return await work
         except TimeoutError:
-            raise _too_much(f"takes more than {self._limits.seconds:g} s") from None
+            raise _too_much(
+                f"takes more than {self._limits.seconds:g} s (KERNELRANK_MAX_READING_TIME)"
+            ) from None
         except MemoryError:
-            raise _too_much(f"takes more than {self._limits.memory} MiB of memory") from None
+            raise _too_much(
+                f"takes more than {self._limits.memory} MiB of memory (KERNELRANK_MAX_READING_MEMORY)"
+            ) from None
 
 
 def _too_much(cause: str) -> LimitReached:

@@ -120,7 +120,7 @@ class Capacity:
 class TimedRequest:
     """Holds the current task to the time limit of a request, until the block ends or `finish` is called."""
 
-    __slots__ = ("_capacity", "_interruptions", "_task", "deadline")
+    __slots__ = ("_capacity", "_interruptions", "_seconds", "_task", "deadline")
 
     def __init__(self, capacity: Capacity) -> None:
         task = asyncio.current_task()
@@ -128,7 +128,12 @@ class TimedRequest:
         self._task = task
         self._capacity = capacity
         self._interruptions = 0
-        self.deadline = monotonic() + capacity.settings.request_timeout
+        self._seconds = capacity.settings.request_timeout
+        self.deadline = monotonic() + self._seconds
+
+    def lengthen(self, factor: int) -> None:
+        self.deadline += self._seconds * (factor - 1)
+        self._seconds *= factor
 
     def __enter__(self) -> "TimedRequest":
         self._capacity.timed.add(self)
@@ -169,7 +174,7 @@ class TimedRequest:
         for _ in range(self._interruptions):
             self._task.uncancel()
         if kind is asyncio.CancelledError and not self._task.cancelling():
-            limit = f"its time limit of {self._capacity.settings.request_timeout:g} s (KERNELRANK_REQUEST_TIMEOUT)"
+            limit = f"its time limit of {self._seconds:g} s (KERNELRANK_REQUEST_TIMEOUT)"
             if client is None:
                 raise Refusal(Reason.BODY_TOO_SLOW, f"The request's body did not arrive within {limit}.")
             cause = _UNREAD if self._capacity.backlog.is_behind(client) else ""

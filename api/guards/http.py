@@ -11,7 +11,7 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
-from ...catalog.roles import Action, may
+from ...catalog.roles import PUBLISHERS_TIME, Action, may
 from ..exchange import Exchange
 from ..monitoring.logs import record_request
 from ..monitoring.metrics import RouteKind
@@ -95,7 +95,9 @@ class HttpGuard:
             raise _not_gzip()
         size = int.from_bytes(exchange.body[-4:], "little")
         publishers_limit = self._max_body * PUBLISHERS_INFLATION
-        if size > (publishers_limit if may(exchange.caller.account, Action.PUBLISH) else self._max_body):
+        if publishes := may(exchange.caller.account, Action.PUBLISH):
+            exchange.timed.lengthen(PUBLISHERS_TIME)
+        if size > (publishers_limit if publishes else self._max_body):
             raise Refusal(
                 Reason.BODY_TOO_LARGE,
                 f"The request's body inflates to {size:,} bytes. The limit is {self._max_body:,} "

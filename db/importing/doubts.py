@@ -79,7 +79,8 @@ async def _two_values_at_one_instant(connection: Connection, last_id: int) -> li
         f"""
         SELECT coalesce(i.name, i.digest) AS kernel, g.label, observed_at, total FROM (
             SELECT {observation}, count(*) OVER () AS total FROM runs
-            WHERE ranked AND group_id IN (SELECT group_id FROM runs WHERE id > $1)
+            WHERE ranked AND implementation_id IN (SELECT implementation_id FROM runs WHERE id > $1)
+              AND observed_at >= (SELECT min(observed_at + interval '0') FROM runs WHERE id > $1)
             GROUP BY {observation} HAVING min(sort_value) < max(sort_value) AND max(id) > $1
             ORDER BY {observation} LIMIT {_MOST_NAMED}
         ) twice

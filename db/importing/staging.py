@@ -54,6 +54,11 @@ TABLES = {
     # Runs that won't be stored, and why: refused, unchanged or outdated.
     "set_aside": "seq bigint, why text",
 }
+_JOINED_BY = (
+    *((table, "digest") for table in ("runs", "groups", "operations", "workloads", "implementations")),
+    *((table, "seq") for table in ("runs", "run_manifests", "set_aside")),
+    ("runs", "group_digest"),
+)
 
 
 async def create(connection: Connection) -> None:
@@ -64,16 +69,31 @@ async def create(connection: Connection) -> None:
     await connection.execute(re.sub(r" text(?=[,)])", ' text COLLATE "C"', script))
 
 
+async def lengthen_statements(connection: Connection, factor: int) -> None:
+    """Until the transaction ends."""
+    await connection.execute(
+        """
+        SELECT set_config(name, least(setting::bigint * $1, max_val::bigint)::text, true)
+        FROM pg_settings WHERE name = 'statement_timeout'
+        """,
+        factor,
+    )
+
+
 async def copy(connection: Connection, rows: Mapping[str, Sequence[Row]]) -> None:
     for table, records in rows.items():
         await connection.copy_records_to_table(f"staged_{table}", records=records)
 
 
 async def analyze(connection: Connection) -> None:
-    """Nothing else gathers statistics on temporary tables. A small sample is enough for one merge."""
+    """Nothing else gathers statistics on temporary tables. A small sample is enough for one merge.
+
+    Where the planner still expects one row, it loops. The indexes keep such a loop from being quadratic.
+    """
+    indexes = "".join(f"CREATE INDEX ON staged_{name} ({key});" for name, key in _JOINED_BY)
     tables = ", ".join(f"staged_{name}" for name in TABLES)
     await connection.execute(
-        f"SET default_statistics_target = 5; ANALYZE {tables}; RESET default_statistics_target"
+        f"{indexes} SET default_statistics_target = 5; ANALYZE {tables}; RESET default_statistics_target"
     )
 
 

@@ -47,6 +47,8 @@ LANGUAGE sql IMMUTABLE PARALLEL SAFE
 RETURN CASE WHEN project_id IS NULL OR name IS NULL THEN digest ELSE lower(name) END;
 
 CREATE INDEX ON runs (implementation_id);
+-- Without it, every night would read its groups' whole past to find their profile.
+CREATE INDEX ON runs (group_id) WHERE source_native;
 CREATE INDEX ON implementations (lower(name));
 CREATE INDEX ON implementations (revision text_pattern_ops);
 

@@ -122,7 +122,7 @@ def _checker(context: Context, baseline: str | None, threshold: float | None) ->
         )
     return Checker(
         context.session,
-        context.catalog.reading_processes,
+        context.catalog.reading_processes.serving(context.viewer),
         context.catalog.mainline,
         context.budget.pause,
         None if baseline is None else _revision(baseline, "baseline"),

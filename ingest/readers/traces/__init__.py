@@ -22,7 +22,7 @@ from ...records import Record, records
 from .fields import Environment, Trace
 from .manifests import FLASHINFER, case_of, environment_of, harness_named, outcome_of, protocol_of
 
-_TIMER_FALLBACK = re.compile(r"(?:fall(?:ing|s)?|fell)[\s-]*back\s+to\s+CUDA[\s_-]*events?", re.IGNORECASE)
+TIMER_FALLBACK = re.compile(r"(?:fall(?:ing|s)?|fell)[\s-]*back\s+to\s+CUDA[\s_-]*events?", re.IGNORECASE)
 
 
 class _Traces:
@@ -43,7 +43,7 @@ class _Traces:
         for record in records(document):
             match record:
                 case Record(value={"evaluation": {"log": str(log), "environment": reported}}) if (
-                    _TIMER_FALLBACK.search(log)
+                    TIMER_FALLBACK.search(log)
                 ):
                     with suppress(Invalid):
                         digests.add(self._environment(Environment.read(reported, "A trace")[0]).digest)
