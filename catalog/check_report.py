@@ -16,6 +16,7 @@ MOST_ROWS = 50
 _LONGEST_CELL = 200
 _FAILURES = (CheckVerdict.FAILING, CheckVerdict.SLOWER)
 _UNJUDGED = (CheckVerdict.INCONCLUSIVE, CheckVerdict.NEW)
+_MAY_HIDE_A_FAILURE = (CheckVerdict.SAME, CheckVerdict.NEW)
 _ORDER = (*_FAILURES, CheckVerdict.FASTER, *_UNJUDGED, CheckVerdict.SAME)
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])")
 # A space of no width after these keeps a forge from making a mention, a reference or a link.
@@ -73,6 +74,8 @@ class CheckReport:
         counts = Counter(result.verdict for result in self.results)
         judged = ", ".join(f"{counts[each]:,} {each.value}" for each in _ORDER if each not in _UNJUDGED)
         unjudged = ", ".join(f"{counts[each]:,} {each.value}" for each in _UNJUDGED)
+        broken = sum(each.value is None and each.verdict in _MAY_HIDE_A_FAILURE for each in self.results)
+        judged += f". Failed, but not newly: {broken:,}" * bool(broken)
         return (
             f"{'Passed' if self.passed else 'Failed'}: {judged}. Not judged: {unjudged}. "
             f"In the baseline and missing here: {self.missing_count:,}."

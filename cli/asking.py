@@ -59,7 +59,7 @@ class Server:
         if not re.fullmatch(r"(?i)https?://[^\s/@?#]+(/[^\s?#]*)?", url):
             raise Invalid(
                 "--url or KERNELRANK_URL should be a site's address, such as https://kernels.example.org, "
-                "with no password or parameters."
+                "with http:// or https:// and no password or parameters."
             )
         token = (os.environ.get(TOKEN_VARIABLE, "") if token is None else token).strip()
         # The HTTP library's own error would quote it.

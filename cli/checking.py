@@ -13,15 +13,15 @@ from .sending import sending
 from .terminal import failing_with, remark, show, show_json, show_table
 
 NOT_PASSED, NOT_CHECKED = 1, 2
+_MOST_NAMED = 10
 
 _CHECK = """query Check($documents: [DocumentInput!]!, $baseline: String, $threshold: Float) {
   check(documents: $documents, baseline: $baseline, threshold: $threshold) {
     passed summary warnings userErrors { code message } %s
   }
 }"""
-_FOR_A_TABLE = (
-    "results { label implementation verdict reason speedup valueDisplay expectedDisplay limitDisplay }"
-)
+_FOR_A_TABLE = """missing { label }
+    results { label implementation verdict reason speedup valueDisplay expectedDisplay limitDisplay }"""
 _FOR_JSON = """results { label implementation verdict reason speedup value expected limit unit series { id } }
     missingCount missing { id label implementation }"""
 _FOR_MARKDOWN = "markdown results { verdict }"
@@ -69,6 +69,8 @@ def check(
         show(found["markdown"].rstrip("\n"))
     else:
         _show_results(found["results"])
+        for series in found["missing"][:_MOST_NAMED]:
+            show(f"Missing: {series['label']}")
         show(found["summary"])
     if not found["passed"]:
         raise Exit(NOT_PASSED)

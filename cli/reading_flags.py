@@ -14,6 +14,7 @@ from ..catalog.errors import Invalid
 from ..ingest.documents import Document
 from ..ingest.inputs import opened
 from ..ingest.options import CONFIG_FILE, Config, DateOrder, DecimalMark, ReadOptions, options_from
+from .terminal import remark
 
 Files = Annotated[list[str], Argument(metavar="FILE|DIR|URL|-...", help="Plain, gzip or zstd, in any order.")]
 
@@ -79,6 +80,12 @@ class ReadingFlags:
         """Each with its own options: the flags, over the given file or else that of its folder."""
         flags, given = self.options(), self.config
         files = {"": given} if given else {f"{Path(name)}": Path(name, CONFIG_FILE) for name in names}
+        if not given:
+            beside = {Path(name).parent / CONFIG_FILE for name in names if Path(name).is_file()}
+            for file in sorted(filter(Path.is_file, beside)):
+                remark(
+                    f"Warning: {file} is not read for a file that is named. Name its folder, or give --config."
+                )
 
         def options_of(name: str) -> ReadOptions:
             found = (each for folder, each in configs.items() if given or Path(name).is_relative_to(folder))

@@ -22,8 +22,9 @@ from ..catalog.measurements import all_measurements, primary_measurement
 from ..catalog.names import group_title
 from ..catalog.projects import name_key
 from ..catalog.ranking import sort_value
-from ..catalog.series import Mainline, median_repeat
+from ..catalog.series import SHORTEST_COMMIT, Mainline, median_repeat
 from ..catalog.units import lower_is_better
+from ..catalog.uploads import IMPLAUSIBLE_JUMP
 from ..db.connections.session import Session
 from ..db.importing.projects import NamedProject, find_projects
 from ..db.importing.staging import known_suites_sql
@@ -84,6 +85,13 @@ class Checker:
         owners = list({each.project[:2]: each.project for each in offered if each.project}.values())
         found = await find_projects(self.session, owners)
         ids = {owner[:2]: project_id for owner, project_id in zip(owners, found, strict=True)}
+        if unknown := [repr(owner.name) for owner in owners if ids[owner[:2]] is None]:
+            summary.note(
+                items.Notice(
+                    f"The catalog has no project {', '.join(unknown[:5])}, so those results have no history. "
+                    "If they were published under another name, give it with --project NAME."
+                )
+            )
         projects = [ids[each.project[:2]] if each.project else None for each in offered]
         located = await stored.locate(
             self.session, [each.sought for each in offered], projects, self.mainline
@@ -122,7 +130,7 @@ class Checker:
         ):
             raise NotFound(
                 f"No result of revision {baseline!r:.100} is stored for these projects. Publish that "
-                "revision's results, or name another baseline.",
+                f"revision's results, or name another baseline. A commit needs at least {SHORTEST_COMMIT} digits.",
                 field="baseline",
             )
         checked, references = [place.series_id for place, _ in places], [past.reference for past in pasts]
@@ -205,8 +213,17 @@ def _judged(result: Result, place: Located | None, case: Case, judgement: Judgem
         value=value,
         expected=expected,
         limit=limit,
-        reason=judgement.reason,
+        reason=judgement.reason or _doubt(judgement.verdict, value, expected),
     )
+
+
+def _doubt(verdict: CheckVerdict, value: float | None, expected: float | None) -> str | None:
+    """What a reader should know of a result that may well pass."""
+    if value is None:
+        return {CheckVerdict.SAME: "it failed, as it did before", CheckVerdict.NEW: "it failed"}.get(verdict)
+    if expected and max(value / expected, expected / value) > IMPLAUSIBLE_JUMP:
+        return f"it is over {IMPLAUSIBLE_JUMP} times off, so check its unit"
+    return None
 
 
 class _Offered(NamedTuple):

@@ -68,7 +68,7 @@ async def _later_failures(connection: Connection, last_id: int) -> list[str]:
     )
     return [
         f"{row['kernel']!r} is ranked in {row['label']!r} by an earlier run, but its latest run there, observed "
-        f"{format_instant(row['failed_at'])}, failed. Retract the earlier run if it no longer holds."
+        f"{format_instant(row['failed_at'])}, failed. It has no current rank, and keeps its all-time one."
         for row in rows
     ] + _the_rest(rows[0]["total"] if rows else 0, "ranked kernels whose latest run failed")
 

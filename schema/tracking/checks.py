@@ -37,7 +37,9 @@ class CheckResult:
     label: str = attribute("Its work and its GPU.")
     implementation: str = attribute("Its kernel's name.")
     verdict: CheckVerdict = attribute("How it stands.")
-    reason: str | None = attribute("Why it is INCONCLUSIVE.")
+    reason: str | None = attribute(
+        "Why it is INCONCLUSIVE, or what else to know: that it failed before too, or is far off."
+    )
     unit: str | None = attribute("Such as `ns`.")
     value: float | None = attribute("What was measured, or the median of its repeats. Null where it failed.")
     expected: float | None = attribute("The series' recent level, or the baseline's.")

@@ -156,3 +156,12 @@ async def test_statements_do_not_grow_with_the_results(api, monkeypatch):
         assert (await check(api, *(row("fast", 10, 11, n=n + 1) for n in range(size))))["passed"]
         counts.append(len(sent))
     assert counts[0] == counts[1] <= 6
+
+
+async def test_what_passes_but_looks_wrong_is_pointed_out(team):
+    assert "check its unit" in (await check(team, row("fast", 0.01, 11, project="ours")))["markdown"]
+    assert "no project 'our'" in " ".join((await check(team, row("fast", 12, 11, project="our")))["warnings"])
+    await team.load(table(row("fast", None, 11, project="ours")))
+    again = await check(team, row("fast", None, 12, project="ours"))
+    assert (again["passed"], again["results"][0]["reason"]) == (True, "it failed, as it did before")
+    assert "Failed, but not newly: 1." in again["summary"]

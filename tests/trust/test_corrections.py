@@ -45,6 +45,7 @@ async def test_retracting_the_real_leader_moves_everything_and_reinstating_resto
     assert (await real.load(EXPORT)).added == {}
     after = await real.run(AC4K, STANDING)
     heir = after["group"]["leader"]["digest"]
+    current = (await real.group(AC4K, "currentLeader { digest }"))["currentLeader"]["digest"]
     assert (before["rank"], after["rank"], after["group"]["rankedCount"]) == (4, 3, 3)
     assert after["compareWithLeader"] == {"delta": 65, "baseline": {"digest": heir}}
     assert await real.run(permalink, "rank unrankedBecause retraction { reason }") == {
@@ -58,10 +59,10 @@ async def test_retracting_the_real_leader_moves_everything_and_reinstating_resto
     assert await events_since(real, cursor) == [
         ("RUN_RETRACTED", leader, None),
         ("LEADER_CHANGED", heir, leader),
-        ("OVERTAKEN", heir, leader),
+        ("OVERTAKEN", current, leader),
         ("RUN_REINSTATED", leader, None),
         ("LEADER_CHANGED", leader, heir),
-        ("OVERTAKEN", leader, heir),
+        ("OVERTAKEN", leader, current),
     ]
 
 
