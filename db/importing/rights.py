@@ -55,7 +55,7 @@ async def refuse_other_projects(write: Write, publisher: Account) -> None:
         if row["slug"] is None:
             fault = "A run has no known project. Send its implementation too, with the project's name."
         elif not publisher.covers(row["slug"], row["name"], described=row["described"]):
-            fault = f"This would add or change a run of the project {row['name']!r}. A table's project is named with --project NAME."
+            fault = f"This would add or change a run of the project {row['name']!r}. Name yours with --project NAME."
         else:
             continue
         raise Forbidden(

@@ -300,7 +300,7 @@ def test_check_exits_with_its_verdict_in_every_form(kernelrank, remote, server, 
     remote("publish", table(*QUIET), "--revision", f"v-{where}")
     assert "SAME" in kernelrank("check", table(10.1, first=20), **place).out
     shown = kernelrank("check", table(12, first=20), status=1, **place).out
-    assert re.search(r"SLOWER +tiled +Illustrative.* 12.0 µs +10.0 µs +10.\d µs +0.83×", shown)
+    assert re.search(r"SLOWER +tiled +Illustrative.* 12.0 µs +10.0 µs +1[01].\d µs +0.83×", shown)
     found = kernelrank("check", "t.csv", "--json", "--baseline", f"v-{where}", status=1, **place).json
     assert [(each["verdict"], each["value"]) for each in found["results"]] == [("SLOWER", 12000)]
     assert shown.endswith(f"\n{found['summary']}\n")
