@@ -3,9 +3,9 @@
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainValidator
 
@@ -17,6 +17,8 @@ from ..documents import Document
 from ..items import Item, Notice, Place, Problem
 from ..records import records
 from .spelling import CONTROL_CHARACTER
+
+T = TypeVar("T")
 
 
 def _not_a_flag(value: object) -> object:
@@ -72,8 +74,19 @@ class Written(FailFast):
         ]
 
 
-def checked(place: Place, make: Callable[..., list[Item]], *args: Any) -> Iterator[Item]:
+class Partly(FailFast):
+    """A record of which only some fields are read."""
+
+    model_config = ConfigDict(extra="allow")
+
+    @classmethod
+    def read(cls, record: Any) -> Self:
+        return validate(cls, record, allow_unknown=True)[0]
+
+
+def checked(place: Place, make: Callable[..., Sequence[T]], *args: Any) -> Iterator[T | Problem]:
     """All the items of one record, or else all of its problems."""
+    items: Sequence[T | Problem]
     try:
         items = make(*args)
     except ManifestError as error:

@@ -9,6 +9,7 @@ from ..reading import Reader, Reading
 from ..records import first_record, is_meant_as_records
 from . import definitions, export, liger, manifests, run_page, team_table, traces
 from .sol import kernels, leaderboard, submissions
+from .tools import cutlass, google_benchmark, kernelbench, nsight, nvbench, pytest_benchmark
 
 READERS = (
     export.READER,
@@ -20,6 +21,12 @@ READERS = (
     leaderboard.READER,
     definitions.READER,
     traces.READER,
+    nvbench.READER,
+    pytest_benchmark.READER,
+    google_benchmark.READER,
+    kernelbench.READER,
+    cutlass.READER,
+    nsight.READER,
     liger.READER,
     team_table.READER,
 )

@@ -173,7 +173,13 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
         if title and column not in (*_COLUMNS, *BRANCH_COLUMNS):
             yield Notice(f"Liger's table has an unknown column, {title!r}, which was left out.")
     conventions = Conventions(
-        table, reading.options, _STATISTICS.keys() & table.titles.keys(), "timestamp", ["x_value"]
+        document.name,
+        table.header.separator,
+        table.rows(),
+        reading.options,
+        _STATISTICS.keys() & table.titles.keys(),
+        "timestamp",
+        ["x_value"],
     )
     yield from (*table.remarks(), *conventions.remarks())
     liger = _Liger(reading, conventions)

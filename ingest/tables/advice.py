@@ -16,9 +16,7 @@ MOST_READINGS = 12
 _LIKE_A_LABEL = re.compile(
     r"(^|_)(err|diff|host|hostname|node|job|id|author|user|url|branch|iterations)($|_)"
 )
-_LIKE_THE_WORK = re.compile(
-    r"(^|_)(shape|size|dims?|layout|mode|model|pass|direction|problem|case|mask)($|_)"
-)
+LIKE_THE_WORK = re.compile(r"(^|_)(shape|size|dims?|layout|mode|model|pass|direction|problem|case|mask)($|_)")
 _LIKE_A_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?([./])\d\d?\1\d{4}")
 _SHOWN_BY_CELLS: dict[str, Callable[[str], object]] = {
     "date": _LIKE_A_DATE.match,
@@ -97,7 +95,7 @@ def _readings(table: Unread) -> Iterator[Options]:
             cells.has_text
             and not cells.has_numbers
             and len(cells.names) > 1
-            and not (_LIKE_A_LABEL.search(measure.column) or _LIKE_THE_WORK.search(measure.column))
+            and not (_LIKE_A_LABEL.search(measure.column) or LIKE_THE_WORK.search(measure.column))
         ):
             yield from long(("column", f"implementation={title}"), named_by=title)
     if len(table.values) > 1 and len({free[title][0].unit for title in table.values}) <= 2:

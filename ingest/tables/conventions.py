@@ -1,12 +1,12 @@
 """How one table writes its numbers and dates, learnt from all of its rows before any is read."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from ..items import Notice
 from ..options import ReadOptions
 from .dates import Dates
-from .layout import Row, Table
+from .layout import Row
 from .numbers import Numbers, split_quantity
 
 NO_VALUE = {"", "-", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none", "inf", "-inf", "infinity"}
@@ -21,19 +21,21 @@ _ONE_SIZE = re.compile(
 class Conventions:
     def __init__(
         self,
-        table: Table,
+        name: str,
+        separator: str,
+        rows: Iterable[object],
         options: ReadOptions,
         measured: Collection[str],
         dated: str | None,
         settings: Collection[str],
     ) -> None:
-        self._name = table.document.name
-        self.numbers = Numbers(options.decimal_mark, table.header.separator)
+        self._name = name
+        self.numbers = Numbers(options.decimal_mark, separator)
         self.dates = Dates(options.date_order)
         self._has_thousands = {column for column in settings if _ONE_SIZE.fullmatch(column)}
         self._has_lists: set[str] = set()
         self._kept_as_written: dict[str, str] = {}
-        for row in table.rows():
+        for row in rows:
             if isinstance(row, Row):
                 self.dates.learn(row.cells.get(dated or "", ""))
                 for column in measured:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from ...catalog.branches import branch_named
 from ...catalog.digests import Json
@@ -10,7 +10,8 @@ from ...catalog.errors import Invalid
 from ...catalog.manifests import Manifest, RunStatus, build_manifest
 from ...catalog.measurements import primary_measurement
 from ...catalog.names import slug_of
-from ..items import Item, Notice, Place, Run, Skipped
+from ..documents import Document
+from ..items import Item, Notice, Place, Remark, Run, Skipped
 from ..mapping.checking import checked
 from ..mapping.hardware import typed_hardware
 from ..mapping.observations import observed_at
@@ -59,7 +60,7 @@ class _Rows:
         said = {
             role: " ".join(filter(None, texts)) for role, texts in by_role.items() if role not in VERDICTS
         }
-        said = _checked_names(said | stated(implementation=name))
+        said = _checked_names(said | stated(implementation=name), 200 if columns.of_a_tool else _LONGEST_NAME)
         status, is_checked = verdict_of(
             by_role.get("status", ()), by_role.get("correct", ()), by_role.get("error", ()), self._passing
         )
@@ -84,7 +85,11 @@ class _Rows:
         settings = {key: self._conventions.setting(cells[key], key) for key in columns.settings if cells[key]}
         dtype = dtype_named(said.get("dtype") or UNKNOWN)
         operation, case = work_of(said["operation"].casefold(), settings, dtype, recent, said["operation"])
-        method = (said.get("harness", "").casefold() or UNKNOWN, statistic_of(measure, said))
+        method = (
+            said.get("harness", "").casefold() or UNKNOWN,
+            statistic_of(measure, said),
+            said.get("timer"),
+        )
         protocol = recent.get(("protocol", *method), lambda: _protocol(*method))
         machine = (said["gpu"], _version(said.get("driver", "")), _version(said.get("cuda", "")))
         environment = recent.get(("environment", *machine), lambda: _environment(*machine))
@@ -158,7 +163,7 @@ def _plain(name: str) -> str:
     return re.sub(r"[\s_-]", "", name.casefold())
 
 
-def _checked_names(said: dict[str, str]) -> dict[str, str]:
+def _checked_names(said: dict[str, str], longest: int) -> dict[str, str]:
     said = {
         role: text for role, text in said.items() if text.lower() not in NO_VALUE or role in _ALWAYS_MEANT
     }
@@ -168,8 +173,8 @@ def _checked_names(said: dict[str, str]) -> dict[str, str]:
             "If the row holds totals or units, remove it."
         )
     for role, text in said.items():
-        if len(text) > _LONGEST_NAME and role not in ("notes", "branch"):
-            raise Invalid(f"the {role} may have at most {_LONGEST_NAME} characters.")
+        if len(text) > longest and role not in ("notes", "branch"):
+            raise Invalid(f"the {role} may have at most {longest} characters.")
     return said
 
 
@@ -178,9 +183,12 @@ def _version(cell: str) -> str:
     return cell.replace(",", ".") if re.fullmatch(r"\d+,\d+", cell) else cell
 
 
-def _protocol(harness: str, statistic: str) -> Manifest:
-    spec = {"harness": {"name": harness}, "measurement": {"timer": UNKNOWN, "primaryStatistic": statistic}}
-    return build_manifest("BenchmarkProtocol", spec, name=slug_of(f"{harness} {statistic}"))
+def _protocol(harness: str, statistic: str, timer: str | None) -> Manifest:
+    method = {"timer": token(timer) if timer else UNKNOWN, "primaryStatistic": statistic}
+    name = slug_of(" ".join(filter(None, (harness, timer, statistic))))
+    return build_manifest(
+        "BenchmarkProtocol", {"harness": {"name": harness}, "measurement": method}, name=name
+    )
 
 
 def _environment(gpu: str, driver: str, cuda: str) -> Manifest:
@@ -193,10 +201,31 @@ def _environment(gpu: str, driver: str, cuda: str) -> Manifest:
 def items_in(table: Table, options: ReadOptions) -> Iterator[Item]:
     assignment = Assignment(table, options)
     columns = assignment.columns
-    conventions = Conventions(table, options, columns.measured, columns.roles["date"][0], columns.settings)
+    conventions = Conventions(
+        table.document.name,
+        table.header.separator,
+        table.rows(),
+        options,
+        columns.measured,
+        columns.roles["date"][0],
+        columns.settings,
+    )
     yield from (*table.remarks(), *assignment.remarks(), *conventions.remarks())
-    rows = _Rows(columns, conventions, options)
-    for row in table.rows():
+    yield from _items(table.document, table.rows(), _Rows(columns, conventions, options), columns, options)
+
+
+def mapped(document: Document, rows: Sequence[Row], columns: Columns, options: ReadOptions) -> Iterator[Item]:
+    """For rows that a reader made, whose columns have their roles."""
+    conventions = Conventions(
+        document.name, ",", rows, options, (), columns.roles["date"][0], columns.settings
+    )
+    return _items(document, rows, _Rows(columns, conventions, options), columns, options)
+
+
+def _items(
+    document: Document, given: Iterable[Row | Remark], rows: _Rows, columns: Columns, options: ReadOptions
+) -> Iterator[Item]:
+    for row in given:
         if (
             isinstance(row, Row)
             and options.wide
@@ -208,4 +237,4 @@ def items_in(table: Table, options: ReadOptions) -> Iterator[Item]:
                 yield from checked(row.place, rows.items_of, row, name, measure)
         else:
             yield row
-    yield from rows.remarks(table.document.name)
+    yield from rows.remarks(document.name)

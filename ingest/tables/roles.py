@@ -44,6 +44,10 @@ _BOUNDS = {(*words, bound): bound for bound in ("low", "high") for words in ((),
 _OF_EITHER_ROLE = ("kernel", "kernel_name", "benchmark")
 
 
+def role_names(role: str) -> tuple[str, ...]:
+    return (role, *_NAMES[role])
+
+
 def is_known(column: str) -> bool:
     return column in _ROLE_NAMES or Measure.named(column).is_known
 
@@ -63,6 +67,8 @@ class Columns:
     settings: list[str] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     project_names: set[str] = field(default_factory=set)
+    # A tool's names are long, and its times can be a few nanoseconds.
+    of_a_tool: bool = False
 
     @property
     def measured(self) -> list[str]:
@@ -79,6 +85,10 @@ class Assignment:
         self._notices: list[str] = []
         self._shown: dict[str, str] = {}
         self._free = {column: Measure.named(title, column) for column, title in table.titles.items()}
+        self._assign()
+
+    def _assign(self) -> None:
+        table, options = self._table, self._options
         self._by_options()
         self._by_names()
         surveyed = {*self._free, *table.copies, *self._named("operation"), *self._named("project")}

@@ -1,6 +1,8 @@
 """The measurements in one row of a table."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 from ...catalog.digests import Json
@@ -8,6 +10,7 @@ from ...catalog.errors import Invalid
 from ...catalog.manifests import RunStatus
 from ...catalog.manifests.results import Latencies
 from ...catalog.measurements import INTERVAL_STATISTICS
+from ...catalog.units import NANOSECONDS_IN
 from ..mapping.spelling import UNKNOWN, stated
 from .conventions import NO_VALUE
 from .layout import column_key
@@ -16,6 +19,8 @@ from .numbers import Numbers, split_quantity
 from .roles import Columns
 from .verdicts import FAILURES
 
+# Nanoseconds. Whole ones would make false ties of shorter times.
+_FINE_BELOW = 1000
 _MINUS_ONE = re.compile(r"[-−]1([.,]0*)?")
 
 
@@ -44,26 +49,31 @@ def measured(
 ) -> Json:
     """A run's `timing` and `measurements`, or nothing where the row has no value."""
     naming = Measure.named(said["metric"]) if said.get("metric") else measure
-    value = _value(measure, cells, numbers, said.get("unit") or (naming is not measure and naming.unit) or "")
+    read = partial(_value, cells, numbers, columns.of_a_tool)
+    value = read(measure, said.get("unit") or (naming is not measure and naming.unit) or "")
     if value is None:
         return {}
     metric, statistic = naming.metric(value.unit), statistic_of(measure, said)
-    interval = _interval(value, cells, columns, numbers)
+    interval = _interval(value, columns, read)
+    samples = int(said["samples"]) if said.get("samples") else None
     timing, listed = None, []
     if (
         metric == "latency"
         and value.unit == "ns"
         and statistic in Latencies.model_fields.keys() - {"confidence95"}
+        and all(amount == int(amount) for amount in (value.amount, *interval))
     ):
         timing = {
             "primaryStatistic": statistic,
             "latencyNs": {statistic: value.amount, **stated(confidence95=interval)},
+            **stated(samples=samples),
         }
     else:
         amounts = [(statistic, value.amount), *zip(INTERVAL_STATISTICS, interval, strict=False)]
         listed = [_entry(metric, value.unit, name, amount) for name, amount in amounts]
+        listed[0] |= stated(sampleCount=samples)
     for beside in sorted(columns.other_measures, key=lambda each: each.column):
-        if other := _value(beside, cells, numbers):
+        if other := read(beside, ""):
             listed.append(
                 _entry(beside.metric(other.unit), other.unit, beside.statistic or UNKNOWN, other.amount)
             )
@@ -74,9 +84,9 @@ def _entry(metric: str, unit: str, statistic: str, value: float) -> Json:
     return {"metric": metric, "unit": unit, "statistic": statistic, "value": value}
 
 
-def _interval(value: _Value, cells: dict[str, str], columns: Columns, numbers: Numbers) -> list[float]:
+def _interval(value: _Value, columns: Columns, read: Callable[[Measure, str], _Value | None]) -> list[float]:
     bounds = [
-        _value(measure, cells, numbers, "" if measure.unit else value.written_unit) if measure else None
+        read(measure, "" if measure.unit else value.written_unit) if measure else None
         for measure in map(columns.bounds.get, ("low", "high"))
     ]
     low, high = bounds
@@ -89,7 +99,9 @@ def _interval(value: _Value, cells: dict[str, str], columns: Columns, numbers: N
     return [low.amount, high.amount]
 
 
-def _value(measure: Measure, cells: dict[str, str], numbers: Numbers, row_unit: str = "") -> _Value | None:
+def _value(
+    cells: dict[str, str], numbers: Numbers, keeps_fractions: bool, measure: Measure, row_unit: str
+) -> _Value | None:
     """A unit beside the number comes first, then the row's, then the header's."""
     if (cell := cells[measure.column]).lower() in NO_VALUE or failure_in(cell):
         return None
@@ -112,6 +124,12 @@ def _value(measure: Measure, cells: dict[str, str], numbers: Numbers, row_unit: 
             raise Invalid(
                 f"the header says {measure.unit}, but the unit is given as {row_unit}. Keep one of them."
             )
+        if (
+            keeps_fractions
+            and unit in NANOSECONDS_IN
+            and 0 < (fine := amount * NANOSECONDS_IN[unit]) < _FINE_BELOW
+        ):
+            return _Value(float(fine), "ns", written)
         return _Value(*converted(amount, unit), written)
     except Invalid as error:
         raise Invalid(str(error), field=measure.column) from None

@@ -1,0 +1,1 @@
+"""What the readers of benchmark tools share: their results as a table, for the one mapping."""

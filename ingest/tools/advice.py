@@ -1,0 +1,120 @@
+"""Asking for what a tool's file doesn't state, and the options that would bring its rivals together."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+
+from ..documents import Unreadable
+from ..items import Notice
+from ..options import flags
+from ..tables.advice import LIKE_THE_WORK, Options
+from ..tables.layout import column_key
+from ..tables.roles import NEEDED, Columns
+from .results import ToolTable
+
+_MOST_READINGS = 4
+_LIKE_TUNING = re.compile(r"block|tile|warp|stage|thread|unroll|grid|split|algo|kernel|version")
+NAMES_A_TYPE = re.compile(
+    r"(?i)(torch\.|std::|cutlass::|(__)?nv_|__)?"
+    r"(bool|char|short|long|u?int\d*(_t)?|unsigned( \w+)?|size_t|b?float\d*\w*|double|half\w*|(bf|fp|tf|[fiuc])\d+\w*"
+    r"|complex.*)"
+)
+
+
+def require_what_is_unstated(
+    table: ToolTable, columns: Columns, names: dict[str, list[str]], undecided: Sequence[str]
+) -> None:
+    """All of it at once. An implementation that the file's own name could stand for is asked for with the rest."""
+    roles = columns.roles | names
+    missing = [role for role in NEEDED if not roles.get(role)]
+    missing += [name for name in table.tool.needed if name not in {*table.titles, *columns.defaults}]
+    if not missing:
+        return
+    if "implementation" not in {*missing, *columns.roles} and table.tool.asks_for_implementation:
+        missing.append("implementation")
+    today = datetime.now(UTC).strftime("%Y-%m-%dT%H:%MZ")
+    options: Options = [("set", f"{name}={today if name == 'date' else 'NAME'}") for name in missing]
+    rest = [option for option, name in zip(options, missing, strict=True) if name != "implementation"]
+    rivals = [] if "implementation" in columns.roles else _readings(table, columns, undecided)
+    lines = "".join(f"\n    {flags([*reading, *rest])}" for reading in rivals)
+    raise Unreadable(
+        table.place,
+        f"this file of {table.tool.name} doesn't state its {', '.join(missing)}. Give what is true of it with:"
+        f"\n    {flags(options)}"
+        + f"\nIf it holds rival implementations of the same work, use one of:{lines}"
+        * bool(lines),
+    )
+
+
+def on_rivals(table: ToolTable, columns: Columns, undecided: Sequence[str]) -> Iterator[Notice]:
+    if readings := _readings(table, columns, undecided):
+        lines = "".join(f"\n    {flags(reading)}" for reading in readings)
+        yield Notice(
+            f"{table.document.name}: the file doesn't say which results are rivals, so they are kept in separate "
+            f"groups. If they do the same work, {'this brings' if len(readings) == 1 else 'each of these brings'} "
+            f"them together:{lines}"
+        )
+
+
+def _readings(table: ToolTable, columns: Columns, undecided: Sequence[str]) -> list[Options]:
+    """Those that make a contest, the one that makes most first."""
+    rows = [
+        table.cells_of(result) | {"=" + role: result.roles.get(role, "") for role in ("timer", "gpu")}
+        for result in table.results
+    ]
+    separating = [
+        "=timer",
+        "=gpu",
+        *columns.roles.get("operation", ()),
+        *columns.roles.get("dtype", ()),
+        *columns.settings,
+    ]
+    tool, named = table.tool, "operation" in columns.defaults
+    found: list[tuple[int, Options]] = []
+    if tool.launch:
+        launch = [key for key in map(column_key, tool.launch) if key in undecided]
+        kernels = columns.roles.get("implementation", [])
+        kept = [key for key in separating if key not in launch]
+        before = _contests(rows, separating, kernels) if named else 0
+        options: Options = [("set", "operation=NAME")] * (not named)
+        found.append(
+            (_contests(rows, kept, kernels) - before, [*options, *(("label", key) for key in launch)])
+        )
+    elif not tool.implementation:
+        for keys in _candidates(table, rows, undecided):
+            options = [("column", f"implementation={table.titles[key]}") for key in keys]
+            if table.titles[keys[0]] == tool.name_column and not named:
+                options.append(("set", "operation=NAME"))
+            found.append((_contests(rows, [key for key in separating if key not in keys], keys), options))
+    found.sort(key=lambda each: -each[0])
+    return [options for contests, options in found if contests > 0][:_MOST_READINGS]
+
+
+def _candidates(
+    table: ToolTable, rows: list[dict[str, str]], undecided: Sequence[str]
+) -> Iterator[list[str]]:
+    """Columns that could name an implementation. Sizes and types are part of the work, and are never offered."""
+    name = table.keys.get(table.tool.name_column or "")
+    tuning = []
+    for key in undecided[:50]:
+        cells = {row[key] for row in rows} - {""}
+        if key == name or len(cells) < 2 or any(map(NAMES_A_TYPE.fullmatch, cells)):
+            continue
+        if _LIKE_TUNING.search(key) and not all(cell[0].isalpha() for cell in cells):
+            tuning.append(key)
+        elif not LIKE_THE_WORK.search(key) and all(cell[0].isalpha() for cell in cells):
+            yield [key]
+    if name:
+        parts = (key for key in map(column_key, table.tool.name_parts) if key in undecided)
+        yield [name, *(key for key in parts if len({row[key] for row in rows}) > 1)]
+    if tuning:
+        yield tuning
+
+
+def _contests(rows: list[dict[str, str]], separating: Sequence[str], naming: Sequence[str]) -> int:
+    """How many groups would have several implementations."""
+    entrants = defaultdict(set)
+    for row in rows:
+        entrants[tuple(row.get(key) for key in separating)].add(tuple(row.get(key) for key in naming))
+    return sum(len(names) > 1 for names in entrants.values())
