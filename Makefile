@@ -5,7 +5,7 @@
 #   make test                  run the tests; ARGS="-k rank" passes options
 #   make check                 lint, formatting, types and the direction of imports
 #   make bench-peer | bench-scale | bench-upgrade | bench-import | bench-memory | bench-fairness | bench-against
-#        | bench-check | bench-tracking
+#        | bench-check | bench-tracking | bench-tools
 #                              ARGS="--help" lists the options; ARGS="--keep DIR" keeps the filled databases
 
 # A benchmark's last line is its result, so make must print nothing after it.
@@ -17,7 +17,7 @@ PIP_ZIPAPP_URL ?= https://bootstrap.pypa.io/pip/pip.pyz
 BIN := .venv/bin
 SOURCES := __init__.py api catalog cli db ingest schema
 
-.PHONY: run test check dev bench-peer bench-scale bench-upgrade bench-import bench-memory bench-fairness bench-against bench-check bench-tracking
+.PHONY: run test check dev bench-peer bench-scale bench-upgrade bench-import bench-memory bench-fairness bench-against bench-check bench-tracking bench-tools
 
 run: .venv/has-kernelrank
 	@exec $(BIN)/kernelrank serve $(or $(FILES),--demo) $(ARGS)
@@ -61,6 +61,9 @@ bench-check: dev
 
 bench-tracking: dev
 	@$(BIN)/python -m bench.tracking $(ARGS)
+
+bench-tools: dev
+	@$(BIN)/python -m bench.tools $(ARGS)
 
 dev: .venv/has-dev-tools
 

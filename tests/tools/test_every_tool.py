@@ -1,0 +1,66 @@
+"""The manual's commands and its `kernelrank.toml`, on an illustrative file of each tool."""
+
+import shlex
+
+import pytest
+
+from kernelrank.bench.tool_files import FILES
+from kernelrank.catalog.roles import Role
+from support.doc_examples import examples, table_rows
+from support.remote import command_line
+
+DOCUMENTS = '[{name: "f", content: $text, options: {set: [%s], wide: %s, axes: [%s]}}]'
+
+
+@pytest.fixture
+def kernelrank(capsys, empty_database_url, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name, write in FILES.items():
+        (tmp_path / name).write_text(write(3))
+    run = command_line(capsys)
+    return lambda *arguments: run(*arguments, database_url=empty_database_url)
+
+
+def test_each_command_of_the_manual_imports_its_file_under_a_protocol_of_its_own(kernelrank):
+    commands = [shlex.split(command.strip("`")) for _, _, command in table_rows("tools.md", "| Tool | Write")]
+    assert sorted(command[2] for command in commands) == sorted(FILES)
+    for _, *arguments in commands:
+        summary = kernelrank(*arguments, "--json").json
+        assert (summary["ranked"], summary["added"]["protocols"]) == (6, 1), arguments
+
+
+def test_a_folder_with_logs_and_a_readme_imports_with_one_file_of_options(kernelrank, tmp_path):
+    (tmp_path / "kernelrank.toml").write_text(*examples("tools.md", "toml"))
+    (tmp_path / "README.md").write_text(
+        "# Results\n\nProblem,Provider,OperationKind,Operation,Disposition,Status\n"
+    )
+    (tmp_path / "run.log").write_text("==PROF== Connected to process 1\n[1/3] Building, linking, running\n")
+    summary = kernelrank("import", ".", "--json").json
+    assert summary["ranked"] == 6 * len(FILES)
+    assert sum("no known format" in reason for reason in summary["skipped"]) == 2
+    assert kernelrank("import", ".", "--json").json["added"] == {"runs": 0}
+    assert {each["verdict"] for each in kernelrank("check", ".", "--json").json["results"]} == {"NEW"}
+
+
+@pytest.mark.parametrize("name", FILES)
+async def test_the_api_previews_publishes_and_checks_each(api, name):
+    wide = name == "triton.csv"
+
+    def documents(date):
+        said = {"gpu": "H100", "date": date, "level": 1} | (
+            {"operation": "x"} if wide else {"implementation": "x"}
+        )
+        listed = ", ".join(f'{{name: "{key}", value: "{value}"}}' for key, value in said.items())
+        return DOCUMENTS % (listed, str(wide).lower(), '"N"' * wide)
+
+    async def sent(kind, field, selection, date, viewer=None):
+        operation = f"{kind}($text: String!) {{ {field}(documents: {documents(date)}) {{ {selection} }} }}"
+        return await api.ask(operation, viewer, text=FILES[name](3))
+
+    assert len((await sent("query", "preview", "results { digest }", "2026-08-14"))["results"]) == 6
+    assert (await sent("mutation", "runsPublish", "added", "2026-08-14", await api.account(Role.PUBLISHER)))[
+        "added"
+    ] == 6
+    checked = await sent("query", "check", "passed results { series { id } }", "2026-08-15")
+    assert checked["passed"]
+    assert len({each["series"]["id"] for each in checked["results"]}) == 6
