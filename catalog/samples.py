@@ -14,6 +14,7 @@ def margin_of_mean(deviation: float, count: int) -> float | None:
     if (freedom := count - 1) < 1:
         return None
     t = _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)
+    t += (3 * _Z**7 + 19 * _Z**5 + 17 * _Z**3 - 15 * _Z) / (384 * freedom**3)
     return (_T[freedom - 1] if freedom <= len(_T) else t) * deviation / sqrt(count)
 
 

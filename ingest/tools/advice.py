@@ -14,7 +14,14 @@ from ..tables.roles import NEEDED, Columns
 from .results import ToolTable
 
 _MOST_READINGS = 4
-_LIKE_TUNING = re.compile(r"block|tile|warp|stage|thread|unroll|grid|split|algo|kernel|version")
+_LIKE_TUNING = re.compile(r"block|tile|warp|stage|thread|unroll|split_?k|algo|version|^kernel(_id)?$")
+_LIKE_A_SETTING = re.compile(
+    r"(^|_)(op|operation|operator|act|activation|reduction|distribution|pattern|order|format|precision|input|data"
+    r"|dataset|metric|status|full_name)($|_)|type|^trans"
+)
+_WORD_OF_THE_WORK = re.compile(
+    r"(?i)true|false|none|tiny|small|medium|large|huge|fwd|bwd|forward|backward|\d{3,}|\d+[km]b?"
+)
 NAMES_A_TYPE = re.compile(
     r"(?i)(torch\.|std::|cutlass::|(__)?nv_|__)?"
     r"(bool|char|short|long|u?int\d*(_t)?|unsigned( \w+)?|size_t|b?float\d*\w*|double|half\w*|(bf|fp|tf|[fiuc])\d+\w*"
@@ -82,34 +89,60 @@ def _readings(table: ToolTable, columns: Columns, undecided: Sequence[str]) -> l
             (_contests(rows, kept, kernels) - before, [*options, *(("label", key) for key in launch)])
         )
     elif not tool.implementation:
-        for keys in _candidates(table, rows, undecided):
-            options = [("column", f"implementation={table.titles[key]}") for key in keys]
-            if table.titles[keys[0]] == tool.name_column and not named:
-                options.append(("set", "operation=NAME"))
-            found.append((_contests(rows, [key for key in separating if key not in keys], keys), options))
+        given = [key for key in columns.roles.get("implementation", ()) if key in table.titles]
+
+        def offer(keys: list[str], *more: tuple[str, str]) -> bool:
+            kept = [key for key in (*separating, *given) if key not in keys]
+            contests = 0 if _differ_in_work(rows, kept, keys) else _contests(rows, kept, keys)
+            naming: Options = [("column", f"implementation={table.titles[key]}") for key in (*given, *keys)]
+            found.append((contests, [*naming, *more]))
+            return contests > 0
+
+        worded, tuning = _candidates(table, rows, undecided)
+        has_rivals = [offer([key]) for key in worded]
+        # Where a parameter names the rivals, the benchmarks' names tell operations apart.
+        if (name := table.keys.get(tool.name_column or "")) and not given and not any(has_rivals):
+            parts = [key for key in map(column_key, tool.name_parts) if key in undecided]
+            parts = [key for key in parts if len({row[key] for row in rows}) > 1]
+            operation = [("set", "operation=NAME")] * (not named)
+            if not offer([name, *parts], *operation) and parts:
+                offer([name], *operation)
+        if tuning:
+            offer(tuning)
     found.sort(key=lambda each: -each[0])
     return [options for contests, options in found if contests > 0][:_MOST_READINGS]
 
 
 def _candidates(
     table: ToolTable, rows: list[dict[str, str]], undecided: Sequence[str]
-) -> Iterator[list[str]]:
-    """Columns that could name an implementation. Sizes and types are part of the work, and are never offered."""
-    name = table.keys.get(table.tool.name_column or "")
-    tuning = []
+) -> tuple[list[str], list[str]]:
+    """Parameters whose words could name an implementation, and those whose numbers could tune one."""
+    tool, worded, tuning = table.tool, [], []
     for key in undecided[:50]:
         cells = {row[key] for row in rows} - {""}
-        if key == name or len(cells) < 2 or any(map(NAMES_A_TYPE.fullmatch, cells)):
+        if table.titles[key] in (tool.name_column, *tool.name_parts) or len(cells) < 2:
             continue
-        if _LIKE_TUNING.search(key) and not all(cell[0].isalpha() for cell in cells):
-            tuning.append(key)
-        elif not LIKE_THE_WORK.search(key) and all(cell[0].isalpha() for cell in cells):
-            yield [key]
-    if name:
-        parts = (key for key in map(column_key, table.tool.name_parts) if key in undecided)
-        yield [name, *(key for key in parts if len({row[key] for row in rows}) > 1)]
-    if tuning:
-        yield tuning
+        if not all(cell[0].isalpha() for cell in cells):
+            tuning += [key] * bool(_LIKE_TUNING.search(key))
+        elif not LIKE_THE_WORK.search(key) and not _LIKE_A_SETTING.search(key):
+            worded.append(key)
+    return worded, tuning
+
+
+def _differ_in_work(rows: list[dict[str, str]], separating: Sequence[str], naming: Sequence[str]) -> bool:
+    """Whether rivals' names would hold different types or sizes. A list of numbers is taken for a tile."""
+    work: dict[tuple[str | None, ...], set[str]] = {}
+    for row in rows:
+        cells = (row[key] for key in naming if not _LIKE_TUNING.search(key) or row[key][:1].isalpha())
+        words = {
+            word.lower()
+            for cell in cells
+            for word in re.findall(r"[^\W_]+", cell)
+            if NAMES_A_TYPE.fullmatch(word) or ("," not in cell and _WORD_OF_THE_WORK.fullmatch(word))
+        }
+        if work.setdefault(tuple(row.get(key) for key in separating), words) != words:
+            return True
+    return False
 
 
 def _contests(rows: list[dict[str, str]], separating: Sequence[str], naming: Sequence[str]) -> int:

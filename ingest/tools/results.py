@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
-from statistics import fmean, stdev
+from statistics import mean, stdev
 
 import orjson
 
@@ -55,7 +55,8 @@ class Result:
     """`roles` holds what the file states of the roles of a table, such as `gpu`, and always `timer`.
 
     `values` are by the names of the tool's measures, in their units. `deviation`, `interval` and `count`
-    describe the samples behind the first measure.
+    describe the samples behind the first measure. A value of None is a failure, and a missing name is none.
+    Results that differ in a role of the reader's own, such as `instance`, are not repetitions.
     """
 
     place: Place
@@ -143,7 +144,7 @@ def _joined(repetitions: list[Result], ranked: str) -> Result:
             return each
     first = repetitions[0]
     samples = {name: [each.values.get(name) or 0 for each in repetitions] for name in first.values}
-    means = {name: fmean(values) for name, values in samples.items() if all(values)}
+    means = {name: mean(values) for name, values in samples.items() if all(values)}
     deviation, count = stdev(samples[ranked]), len(repetitions)
     return replace(
         first,

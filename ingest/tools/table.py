@@ -16,7 +16,7 @@ from ..tables.mapping import mapped
 from ..tables.measures import Measure
 from ..tables.roles import Assignment, Columns
 from . import advice
-from .results import Result, Tool, ToolTable, shortened, with_repetitions_joined
+from .results import Result, Tool, ToolTable, around_mean, shortened, with_repetitions_joined
 
 _LONGEST_NAME = 150
 _STATED_ROLES = (
@@ -118,7 +118,8 @@ def items_of(
         return
     measures = {name: replace(each, column=f"={name}") for name, each in tool.measures.items()}
     first = next(iter(measures))
-    ranked = _ranked_measure(document, tool, options)
+    stated = [name for name in measures if any(name in result.values for result in results)]
+    ranked = _asked_measure(document, tool, options) or next(iter(stated), first)
     options = replace(
         options,
         value_column=None,
@@ -137,16 +138,21 @@ def items_of(
     yield from assignment.remarks()
     if not assignment.is_named_by_user:
         yield from advice.on_rivals(table, columns, assignment.undecided)
-    rows = [_row(table, result, columns.defaults, names, ranked) for result in table.results]
+    rows = []
+    for result in table.results:
+        if ranked not in result.values and result.status is RunStatus.PASSED and result.values:
+            yield Skipped(f"results of {tool.name} that state no {ranked}")
+        else:
+            rows.append(_row(table, result, columns.defaults, names, ranked))
     yield from mapped(document, rows, _for_the_mapping(columns, measures, ranked), options)
 
 
-def _ranked_measure(document: Document, tool: Tool, options: ReadOptions) -> str:
+def _asked_measure(document: Document, tool: Tool, options: ReadOptions) -> str | None:
     asked = options.value_column or next(
         (name for role, name in options.columns if role.lower() == "value"), None
     )
     if asked is None:
-        return next(iter(tool.measures))
+        return None
     if column_key(asked) not in tool.measures:
         raise Unreadable(
             Place(document.name), f"--value names {asked!r}, and {tool.name} has {', '.join(tool.measures)}."
@@ -168,9 +174,11 @@ def _row(
 ) -> Row:
     cells = table.cells_of(result) | {f"={role}": result.roles.get(role, "") for role in _STATED_ROLES}
     cells |= {key: text for key, text in defaults.items() if not cells.get(key)}
+    # Not every benchmark of a file has the parameter that names the implementations of the others.
+    own_name = result.columns.get(table.tool.name_column or "", "")
     for role, keys in names.items():
         parts = (_part_of_a_name(table, key, cells[key], follows=key != keys[0]) for key in keys)
-        cells[f"={role} name"] = shortened(" ".join(filter(None, parts)), _LONGEST_NAME)
+        cells[f"={role} name"] = shortened(" ".join(filter(None, parts)) or own_name, _LONGEST_NAME)
     # Tools write a time of 0 or -1 for a failure.
     values = {name: value for name, value in result.values.items() if value and value > 0}
     status = (
@@ -180,20 +188,27 @@ def _row(
     )
     if ranked not in values:
         values = {}
-    describes = ranked in values and ranked == next(iter(table.tool.measures))
-    low, high = result.interval if describes and result.interval else (None, None)
-    figures = {name: values.get(name) for name in table.tool.measures} | {"low": low, "high": high}
-    figures |= (
-        {"deviation": result.deviation, "samples": result.count}
-        if describes
-        else dict.fromkeys(("deviation", "samples"))
-    )
+    figures = {name: values.get(name) for name in table.tool.measures}
+    figures |= dict.fromkeys(("low", "high", "deviation", "samples"))
+    figures |= _spread(table.tool, result, ranked) if values else {}
     cells |= {f"={name}": "" if figure is None else repr(figure) for name, figure in figures.items()}
     cells["=status"] = (
         "not_verified" if status is RunStatus.PASSED and not result.is_verified else status.value
     )
     cells["=timer"], cells["=tool"] = result.roles["timer"], result.roles.get("harness", table.tool.name)
     return Row(result.place, cells)
+
+
+def _spread(tool: Tool, result: Result, ranked: str) -> dict[str, float | None]:
+    """The samples behind the first measure are also those of its other statistics."""
+    first, measure = next(iter(tool.measures.values())), tool.measures[ranked]
+    if (measure.words, measure.unit) != (first.words, first.unit):
+        return {}
+    interval = result.interval if measure == first else None
+    if measure != first and measure.statistic == "mean":
+        interval = around_mean(result.values[ranked], result.deviation, result.count)
+    low, high = interval or (None, None)
+    return {"low": low, "high": high, "deviation": result.deviation, "samples": result.count or None}
 
 
 def _part_of_a_name(table: ToolTable, key: str, cell: str, *, follows: bool) -> str:

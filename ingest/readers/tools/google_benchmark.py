@@ -1,13 +1,13 @@
 """Google Benchmark's JSON. `real_time` is ranked, because `cpu_time` says nothing of work on a GPU."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
 from ....catalog.errors import Invalid
-from ....catalog.units import NANOSECONDS_IN
+from ....catalog.units import NANOSECONDS_IN, finite
 from ...documents import Document
 from ...items import Item, Place, Problem, Remark, Skipped
 from ...mapping.checking import Figure, Partly, Whole, checked
@@ -33,7 +33,7 @@ _OF_THE_MACHINE = {
     "json_schema_version",
     "date",
 }
-_UNUSED = {"family_index", "repetition_index", "aggregate_unit", "skip_message"}
+_UNUSED = {"repetition_index", "aggregate_unit", "skip_message"}
 
 
 class _Row(Partly):
@@ -41,6 +41,7 @@ class _Row(Partly):
     run_name: str | None = None
     run_type: Literal["iteration", "aggregate"] | None = None
     aggregate_name: str | None = None
+    family_index: Whole | None = None
     per_family_instance_index: Whole | None = None
     repetitions: Whole | None = None
     iterations: Whole | None = None
@@ -55,7 +56,7 @@ class _Row(Partly):
     def nanoseconds(self, time: float | None) -> float | None:
         if time is not None and self.time_unit is None:
             raise Invalid("this row has a time and no `time_unit`.")
-        return None if time is None else time * NANOSECONDS_IN[self.time_unit or "ns"]
+        return None if time is None else finite(time * NANOSECONDS_IN[self.time_unit or "ns"])
 
 
 class _File(Partly):
@@ -155,7 +156,7 @@ def _results(
         spread[0].nanoseconds(spread[0].real_time) if spread else None,
     )
     repeats = _parsed(name, row).harness.get("repeats", "")
-    count = row.repetitions or (int(repeats) if repeats.isdecimal() else None)
+    count = row.repetitions or (int(repeats) if re.fullmatch(r"\d{1,9}", repeats) else None)
     interval = around_mean(result.values.get("real_time"), deviation, count)
     return [replace(result, deviation=deviation, interval=interval, count=count)]
 
@@ -163,22 +164,40 @@ def _results(
 def _flattened(written: Any, place: Place) -> list[Result | Remark]:
     file, found = _File.read(written), list[Result | Remark]()
     context = {cell_of(key): cell_of(value) for key, value in file.context.items()}
+    if "date" in context:  # The first versions wrote 2015/03/17-18:40:25.
+        context["date"] = re.sub(r"^(\d{4})/(\d\d)/(\d\d)-", r"\1-\2-\3 ", context["date"])
     rows: list[tuple[_Row, Place]] = []
     for index, entry in enumerate(file.benchmarks):
         at = place.inside(f"benchmarks[{index}]")
-        for row in checked(at, lambda each: [_Row.read(each)], entry):
-            if isinstance(row, Problem):
-                found.append(row)
+        for read in checked(at, lambda each: [_Row.read(each)], entry):
+            if isinstance(read, Problem):
+                found.append(read)
             else:
-                rows.append((row, at))
+                rows.append((read, at))
     names = {row.name for row, _ in rows}
-    by_name: defaultdict[str, list[tuple[_Row, str | None, Place]]] = defaultdict(list)
+    benchmarks: defaultdict[tuple[str, int | None], list[tuple[_Row, str | None, Place]]] = defaultdict(list)
     for row, at in rows:
         name, statistic = _aggregate_of(row, names)
-        by_name[name].append((row, statistic, at))
-    for name, its_rows in by_name.items():
-        found += checked(its_rows[0][2], _results, name, its_rows, context)
-    return found
+        benchmarks[name, row.family_index].append((row, statistic, at))
+    alike: defaultdict[object, dict[tuple[str, int | None], list[Result]]] = defaultdict(dict)
+    for benchmark, its_rows in benchmarks.items():
+        for each in checked(its_rows[0][2], _results, benchmark[0], its_rows, context):
+            if isinstance(each, Result):
+                key = (*each.columns.items(), each.roles["timer"], each.roles.get("harness"))
+                alike[key].setdefault(benchmark, []).append(each)
+            else:
+                found.append(each)
+    return [*found, *(result for each in alike.values() for result in _told_apart(each))]
+
+
+def _told_apart(benchmarks: dict[tuple[str, int | None], list[Result]]) -> Iterator[Result]:
+    """A name may be registered twice, and a user's own `iterations:10` reads like the harness's."""
+    uses = Counter[str]()
+    for (name, _), results in benchmarks.items():
+        uses[name] += 1
+        full_name = {"full_name": cell_of(name + f" #{uses[name]}" * (uses[name] > 1))}
+        for result in results:
+            yield replace(result, columns=result.columns | full_name) if len(benchmarks) > 1 else result
 
 
 def _recognises(document: Document, first: Any) -> bool:

@@ -69,7 +69,7 @@ def _sample(written: Any, place: Place, problem: str) -> list[Result]:
         place, columns, sample.runtime_stats or _Times(), sample.runtime, metadata.get("hardware")
     )
     error = next((name for name in _ERRORS if metadata.get(name)), None)
-    if sample.compiled and sample.correctness:
+    if sample.compiled and sample.correctness and not error:
         return [result]
     message = cell_of(metadata[error]) if error else ""
     status = RunStatus.COMPILE_ERROR if not sample.compiled else RunStatus.INCORRECT_NUMERICAL

@@ -15,16 +15,22 @@ from ...reading import Reader, Reading
 from ...tools.results import Result, Tool, around_mean, cell_of, failure_named_by, measure
 from ...tools.table import json_items
 
-_TOOL = Tool("NVBench", {"mean": measure("mean", "s")}, name_column="benchmark", asks_for_implementation=True)
+_STATISTICS = {"mean": "mean", "median": "median", "min": "minimum", "max": "maximum"}
+_TOOL = Tool(
+    "NVBench",
+    {name: measure(statistic, "s") for name, statistic in _STATISTICS.items()},
+    name_column="benchmark",
+    asks_for_implementation=True,
+)
 _COLD, _BATCH = "cold_gpu_events", "batch_gpu_events"
 _TAGS = {
-    "nv/cold/time/gpu/mean": "cold",
+    **{f"nv/cold/time/gpu/{name}": name for name in _STATISTICS},
     "nv/cold/time/gpu/stdev/relative": "noise",
     "nv/cold/sample_size": "cold_count",
     "nv/batch/time/gpu/mean": "batch",
     "nv/batch/sample_size": "batch_count",
     # The files of 2021 have these names and no tags.
-    "Average GPU Time (Cold)": "cold",
+    "Average GPU Time (Cold)": "mean",
     "GPU Relative Standard Deviation (Cold)": "noise",
     "Number of Samples (Cold)": "cold_count",
     "Average GPU Time (Batch)": "batch",
@@ -62,7 +68,10 @@ class _Summary(_Named):
 
 
 class _Figures(Partly):
-    cold: Figure = None
+    mean: Figure = None
+    median: Figure = None
+    min: Figure = None
+    max: Figure = None
     noise: Figure = None
     cold_count: Whole | None = None
     batch: Figure = None
@@ -113,28 +122,28 @@ def _results(written: Any, place: Place, benchmark: str, gpus: dict[int, str]) -
         raise Invalid(f"the file lists no device {state.device}.", field="device")
     axes = {cell_of(axis.name) or "unnamed": _axis(axis) for axis in state.axis_values}
     columns = {("benchmark axis" if name == "benchmark" else name): cell for name, cell in axes.items()}
-    columns["benchmark"], gpu = cell_of(benchmark), gpus[state.device]
+    columns["benchmark"] = cell_of(benchmark)
+    # A state on a second GPU of the same model is a run of its own.
+    where = {"gpu": gpus[state.device], "instance": place.path}
     if state.is_skipped:
         if not _LIKE_A_FAILURE.search(reason := cell_of(state.skip_reason)):
             return [Skipped("states that NVBench skipped")]
-        roles, status = {"gpu": gpu, "notes": reason}, failure_named_by(reason)
+        roles, status = where | {"notes": reason}, failure_named_by(reason)
         return [Result(place, roles | {"timer": timer}, columns, status=status) for timer in (_COLD, _BATCH)]
     tagged = {
         name: each.figure for each in state.summaries if (name := _TAGS.get(each.tag or each.name or ""))
     }
     figures, results = _Figures.read(tagged), list[Result | Remark]()
-    if "cold" in tagged:
-        mean, count = figures.cold, figures.cold_count
+    if cold := {name: getattr(figures, name) for name in _STATISTICS if name in tagged}:
+        mean, count = figures.mean, figures.cold_count
         deviation = mean * figures.noise if mean and figures.noise is not None else None
         interval = around_mean(mean, deviation, count)
-        roles = {"gpu": gpu, "timer": _COLD}
+        roles = where | {"timer": _COLD}
         results.append(
-            Result(
-                place, roles, columns, {}, {"mean": mean}, deviation=deviation, interval=interval, count=count
-            )
+            Result(place, roles, columns, {}, cold, deviation=deviation, interval=interval, count=count)
         )
     if "batch" in tagged:
-        roles = {"gpu": gpu, "timer": _BATCH}
+        roles = where | {"timer": _BATCH}
         results.append(Result(place, roles, columns, {}, {"mean": figures.batch}, count=figures.batch_count))
     return results or [Skipped("states of NVBench with no time on a GPU")]
 

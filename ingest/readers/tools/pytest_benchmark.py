@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC
 from typing import Any
@@ -109,7 +109,7 @@ def _results(written: Any, place: Place, roles: dict[str, str]) -> list[Result]:
             stated_in(extra) | roles | {"timer": f"host_{timer:.50}"},
             columns,
             labels,
-            {name: getattr(stats, name) for name in _STATISTICS},
+            {name: getattr(stats, name) for name in _STATISTICS if name in stats.model_fields_set},
             deviation=stats.stddev,
             interval=interval,
             count=stats.rounds,
@@ -122,10 +122,15 @@ def _flattened(written: Any, place: Place) -> list[Result | Remark]:
     for index, benchmark in enumerate(file.benchmarks):
         at = place.inside(f"benchmarks[{index}]")
         found += checked(at, _results, benchmark, at, _roles(file))
-    # Two objects can be written alike. Then only the test's id tells that they are not repetitions.
+    # Two objects can be written alike, and two folders can hold one file name. Neither makes repetitions.
+    found = _told_apart(found, lambda result: result.labels["id"])
+    return _told_apart(found, lambda result: result.place.path)
+
+
+def _told_apart(found: list[Result | Remark], id_of: Callable[[Result], str]) -> list[Result | Remark]:
     uses = Counter(tuple(each.columns.items()) for each in found if isinstance(each, Result))
     return [
-        replace(each, columns=each.columns | {"test_id": each.labels["id"] or each.place.path})
+        replace(each, columns=each.columns | {"test_id": id_of(each)})
         if isinstance(each, Result) and uses[tuple(each.columns.items())] > 1
         else each
         for each in found
