@@ -2,7 +2,6 @@
 
 import copy
 import json
-import os
 import random
 
 import pytest
@@ -74,7 +73,7 @@ def mutated(file, chance):
 def test_reading_ends_in_items_or_a_located_problem(name):
     stated, chance = UNSTATED | {"level": "1", "implementation": "ours"}, random.Random(name)
     assert any(Read(FILES[name], set=stated).all("value"))
-    for _ in range(int(os.environ.get("MUTATIONS", 150))):
+    for _ in range(150):
         read, rows = Read(mutated(FILES[name], chance), set=stated), Rows()
         for item in read.items:
             rows.add(item)

@@ -7,6 +7,7 @@ import shlex
 import pytest
 
 from kernelrank.ingest.options import for_the_api
+from support.remote import command_line
 from support.tool_files import Read, attempt, case, google, nvbench, pytest_file, row, state, with_parameters
 
 each_tool = pytest.mark.parametrize("tool", ["nvbench", "google", "pytest"])
@@ -78,6 +79,18 @@ def test_every_offered_line_works(name):
         together = Read(FILES[name], **options_in(line))
         assert len(together.runs) == len(apart.runs) > together.groups
         assert len(set(zip(together.all("group"), together.all("name"), strict=True))) == len(apart.runs)
+
+
+def test_every_offered_line_works_on_the_command_line(capsys, empty_database_url, tmp_path):
+    run, path = command_line(capsys), tmp_path / "f.json"
+    for file in FILES.values():
+        path.write_text(json.dumps(file))
+        refusal = run("import", path, status=1, database_url=empty_database_url).err
+        lines = re.findall(r"(?m)^ +(--.*)", refusal)
+        assert len(lines) == len(Read(file, set={}).lines)
+        for line in lines:
+            done = run("import", path, *shlex.split(filled(line)), "--json", database_url=empty_database_url)
+            assert done.json["ranked"] == len(Read(file, **options_in(line)).runs)
 
 
 async def test_every_offered_line_works_over_the_api(api):

@@ -82,6 +82,18 @@ def test_nvbench_median():
         assert (read.all("value"), read.all("statistic"), read.all("interval")) == ([1e6], ["median"], [None])
 
 
+def test_nvbench_summary_without_its_value_is_an_error_and_no_failed_run():
+    damaged = state()
+    damaged["summaries"][0]["data"][0]["name"] = "Value"
+    assert "states[0].summaries): nv/cold/time/gpu/mean has no item" in Read(nvbench(damaged)).problems
+
+
+def test_google_date_from_windows_needs_its_order():
+    file = google(row("a"), date="12/03/19 10:00:00")
+    assert "--date-order mdy" in Read(file).problems
+    assert Read(file, date_order="mdy").all("date") == ["2019-12-03T10:00:00.000Z"]
+
+
 def test_nvbench_exception_is_a_failure():
     thrown = state(tags={}, is_skipped=True, skip_reason="Unexpected error: std::bad_alloc")
     assert set(Read(nvbench(thrown)).all("status")) == {"resource_exceeded"}
@@ -217,6 +229,7 @@ def test_kernelbench_older_shape_and_several_samples():
     ("changes", "status"),
     [
         ({"correctness": False}, "incorrect_numerical"),
+        ({"metadata": {"error_during_performance": "illegal address"}}, "runtime_error"),
         ({"compiled": False}, "compile_error"),
         ({"metadata": {"cuda_error": "illegal address"}}, "runtime_error"),
         ({"correctness": False, "metadata": {"other_error": "CUDA out of memory"}}, "resource_exceeded"),

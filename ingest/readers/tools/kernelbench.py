@@ -24,7 +24,15 @@ _TOOL = Tool(
     variant="sample",
 )
 _LEVEL = re.compile(r"(?:level[ _]?)?(\d{1,3})", re.IGNORECASE)
-_ERRORS = ("compilation_error", "runtime_error", "cuda_error", "error", "other_error", "correctness_issue")
+_ERRORS = (
+    "compilation_error",
+    "runtime_error",
+    "cuda_error",
+    "error",
+    "other_error",
+    "error_during_performance",
+    "correctness_issue",
+)
 
 
 class _Times(Partly):

@@ -62,9 +62,14 @@ class _Summary(_Named):
 
     @property
     def figure(self) -> Any:
-        if isinstance(self.value, dict):
-            return self.value.get("value")
-        return next((each.value for each in self.data or () if each.name == "value"), None)
+        items = (
+            self.value
+            if isinstance(self.value, dict)
+            else {each.name: each.value for each in self.data or ()}
+        )
+        if "value" not in items:
+            raise Invalid(f"{self.tag or self.name} has no item named `value`.", field="summaries")
+        return items["value"]
 
 
 class _Figures(Partly):
