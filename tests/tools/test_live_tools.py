@@ -42,7 +42,9 @@ benchmark.main()
 
 def output_of(folder, script, *arguments):
     (folder / "test_it.py").write_text(script)
-    environment = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
+    # pytest-benchmark times nothing where it sees the variables of an xdist worker.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+    environment["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     done = subprocess.run([sys.executable, *arguments], cwd=folder, env=environment, capture_output=True)
     assert (folder / "out.json").exists(), done
     return (folder / "out.json").read_text()
