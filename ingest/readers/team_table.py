@@ -1,15 +1,17 @@
 """Any table in CSV or TSV. Its rows go through the one mapping, `ingest.tables.mapping`."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
-from ..documents import Document
-from ..items import Item
+from ..documents import Document, Unreadable
+from ..items import Item, Notice, Skipped
 from ..options import ReadOptions
 from ..reading import Reader, Reading, Stage
 from ..tables.layout import Header, Table, column_key, find_header, likely_header
 from ..tables.mapping import items_in
-from ..tables.roles import is_known
+from ..tables.roles import Assignment, is_a_report, is_known
+from .tools import cutlass, nsight
 
 
 def _header(document: Document) -> Header | None:
@@ -18,19 +20,40 @@ def _header(document: Document) -> Header | None:
     named = set(map(column_key, options.named_columns))
     header = find_header(document, lambda column: column in named or is_known(column))
     if header.known_columns >= 2:
-        return header
+        # A tool's table that a README quotes is no table of a team's.
+        line = document.head.split("\n", header.lines_above + 1)[header.lines_above]
+        return None if cutlass.SIGNATURE.header_in(line) or nsight.SIGNATURE.header_in(line) else header
     is_meant = not document.found_in_folder or options.wide or (named and header.known_columns)
     return likely_header(document) if is_meant else None
 
 
+def _unasked_report(document: Document) -> Table | None:
+    """A table in a folder that looks like Triton's, and that no option speaks of."""
+    with suppress(Unreadable):
+        if document.found_in_folder and (header := likely_header(document)) and not header.lines_above:
+            table = Table.of(document, header)
+            return table if is_a_report(table, document.options or ReadOptions()) else None
+    return None
+
+
 def _recognises(document: Document, first: Any) -> bool:
-    return _header(document) is not None
+    return bool(_header(document) or _unasked_report(document))
 
 
 def _read(document: Document, reading: Reading) -> Iterator[Item]:
-    header = _header(document)
-    assert header
-    return items_in(Table.of(document, header), reading.options)
+    if header := _header(document):
+        yield from items_in(Table.of(document, header), reading.options)
+    elif table := _unasked_report(document):
+        # Its look proves too little to refuse the whole folder.
+        yield Skipped(f"table that looks like Triton's, {document.name}")
+        advice = ""
+        try:
+            Assignment(table, reading.options)
+        except Unreadable as refusal:
+            advice = f" Of the file by itself, {refusal.problem.message}"
+        yield Notice(
+            f"{document.name} was not read. If it holds results, give it `wide = true` in kernelrank.toml.{advice}"
+        )
 
 
 READER = Reader("a table in CSV or TSV, with a header", _recognises, _read, Stage.RESULTS)

@@ -1,7 +1,7 @@
 """The message that refuses a table, with the options for each way to read it. Nothing here decides a role."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import PurePath
 from typing import NamedTuple
@@ -36,11 +36,19 @@ class Unread(NamedTuple):
     undecided: dict[str, tuple[Measure, Contents]]
     kernels: dict[str, Contents]
     has_unit: bool
+    # For a table that looks like Triton's: the options for each way to read its columns.
+    as_a_report: Sequence[Options] = ()
 
 
 def refusal(table: Unread) -> str:
     causes = [f"the table has no column for {', '.join(table.missing)}"] if table.missing else []
-    if len(table.values) > 1:
+    if table.as_a_report:
+        causes = ["this looks like a table of Triton's perf_report, which doesn't state all that a run needs"]
+        if any(("set", "unit=NAME") in reading for reading in table.as_a_report):
+            causes.append(
+                "only its unit (such as ms, GB/s or TFLOPS) can tell whether lower or higher is better"
+            )
+    elif len(table.values) > 1:
         causes.append(f"several columns could be ranked: {', '.join(table.values)}")
     elif table.values:
         causes.append("the table has no column of values with a known name")
@@ -54,6 +62,12 @@ def _readings(table: Unread) -> Iterator[Options]:
     """The likeliest first."""
     free = {title: each for title, each in table.undecided.items() if not each[0].is_speedup}
     stated = {"operation": PurePath(table.document).stem or "NAME", "date": str(datetime.now(UTC).date())}
+    if table.as_a_report:
+        unstated = [role for role in table.missing if role != "implementation"]
+        for reading in table.as_a_report:
+            yield [*reading, *(("set", f"{role}={stated.get(role, 'NAME')}") for role in unstated)]
+        if "implementation" not in table.missing:
+            return
     common: Options = []
     for role in [*table.missing, *["unit"] * (not table.has_unit)]:
         looks_so = _SHOWN_BY_CELLS.get(role, lambda _: False)

@@ -24,6 +24,7 @@ from .conventions import NO_VALUE, Conventions
 from .layout import Row, Table, column_key
 from .measures import Measure
 from .roles import NEEDED, VERDICTS, Assignment, Columns
+from .triton import marks_a_failure
 from .values import failure_in, measured, statistic_of
 from .verdicts import verdict_of
 
@@ -64,9 +65,13 @@ class _Rows:
         status, is_checked = verdict_of(
             by_role.get("status", ()), by_role.get("correct", ()), by_role.get("error", ()), self._passing
         )
-        if status is RunStatus.PASSED and (failure := failure_in(cells[measure.column])):
+        cell = cells[measure.column]
+        failure = failure_in(cell)
+        if columns.of_a_report and marks_a_failure(cell):
+            failure, cells = RunStatus.INCOMPLETE_EVIDENCE, cells | {measure.column: ""}
+        if status is RunStatus.PASSED and failure:
             status = failure
-            self._marked_failed.setdefault(cells[measure.column], row.place)
+            self._marked_failed.setdefault(cell, row.place)
         try:
             values = measured(measure, cells, said, columns, self._conventions.numbers)
         except Invalid:

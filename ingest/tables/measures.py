@@ -25,6 +25,7 @@ _TIMES = {"latency", "time", "duration", "runtime", "elapsed"}
 _MEMORY = {"memory", "mem"}
 _PLAIN = {"value", "result"}
 _QUANTITIES = {*_TIMES, *_MEMORY, *_PLAIN, "throughput", "bandwidth", "energy"}
+_OF_A_YLABEL = {*_QUANTITIES, "performance", "perf", "speed", "better"}
 _LEFT_OUT_OF_METRICS = {*_PLAIN, "kernel", "gpu", "execution", "in"}
 
 # The words that a known name may have before its quantity. docs/tables.md lists them.
@@ -175,8 +176,15 @@ class Measure:
         return token("_".join(words) or fallback)
 
 
+def split_ylabel(title: str) -> tuple[str, str | None]:
+    """`Triton (Time (ms))` is a name, and the label of a plot's y axis."""
+    match = re.fullmatch(r"(.+?) \(((?:[^()]|\([^()]*\))*)\)", title)
+    return (match[1], match[2].strip()) if match else (title, None)
+
+
 def implementation_in(title: str, column: str) -> tuple[str, Measure]:
     """For a wide table: `Ours median time (ms)` holds the median times, in ms, of the implementation Ours."""
+    name, ylabel = split_ylabel(title)
     starts = [word.start() for word in re.finditer(r"[^\W_]+", title)]
     whole_title = Measure.named(title, column)
     for start in starts[1:]:
@@ -187,7 +195,11 @@ def implementation_in(title: str, column: str) -> tuple[str, Measure]:
             "peak",
         }
         if names_a_measure and (tail.unit or tail.statistic or tail.words[-1] in _QUANTITIES):
-            return title[:start].rstrip(" _-:([/"), tail
+            before = title[:start].rstrip(" _-:([/")
+            return (before, tail) if len(before) <= len(name) else (name, Measure.named(ylabel or "", column))
+    # Other words in brackets, such as FP8, are part of the name.
+    if ylabel == "" or (ylabel and _OF_A_YLABEL & set(column_key(ylabel).split("_"))):
+        return name, Measure(column, (), None, None)
     return title, Measure(column, (), None, None)
 
 

@@ -8,10 +8,11 @@ from ..documents import Unreadable
 from ..items import ColumnRoles, Notice
 from ..mapping.spelling import stated
 from ..options import ReadOptions, flags
-from .advice import Unread, refusal
+from .advice import Options, Unread, refusal
 from .layout import Table, cleaned, column_key
 from .measures import Measure, implementation_in
 from .survey import survey
+from .triton import HARNESS, Report, looks_like_a_report, report_in
 
 NEEDED = ("operation", "implementation", "gpu", "date")
 # A role goes to the first of its names that the table has.
@@ -69,11 +70,27 @@ class Columns:
     project_names: set[str] = field(default_factory=set)
     # A tool's names are long, and its times can be a few nanoseconds.
     of_a_tool: bool = False
+    # Triton's tables have no convention for a failure, so no cell but a positive number is a value.
+    of_a_report: bool = False
 
     @property
     def measured(self) -> list[str]:
         measures = (*(measure for _, measure in self.values), *self.bounds.values(), *self.other_measures)
         return [measure.column for measure in measures]
+
+
+def is_a_report(table: Table, options: ReadOptions) -> bool:
+    """Whether it is taken for Triton's. A team's own table names its operation, GPU or date."""
+    if options.wide and _harness(options) == HARNESS:
+        return True
+    is_long = options.value_column or any(role.lower() == "value" for role, _ in options.columns)
+    has_roles = any(name in table.titles for role in NEEDED for name in role_names(role))
+    return not (is_long or has_roles) and looks_like_a_report(table)
+
+
+def _harness(options: ReadOptions) -> str | None:
+    given = (text for name, text in options.settings.items() if column_key(name) == "harness")
+    return next((cleaned(text).casefold() for text in given), None)
 
 
 class Assignment:
@@ -90,6 +107,8 @@ class Assignment:
     def _assign(self) -> None:
         table, options = self._table, self._options
         self._by_options()
+        self._report = report_in(table) if is_a_report(table, options) else None
+        self.columns.of_a_report = options.wide and self._report is not None
         self._by_names()
         surveyed = {*self._free, *table.copies, *self._named("operation"), *self._named("project")}
         self._contents = survey(table, surveyed & table.titles.keys())
@@ -98,6 +117,11 @@ class Assignment:
         choices = self._choose_implementations() if options.wide else self._choose_value()
         self._require_roles(choices)
         self._assign_the_rest()
+        if self.columns.of_a_report and not self._named("harness"):
+            self._notices.append(
+                f"if Triton's perf_report wrote this table, add {flags([('set', f'harness={HARNESS}')])}, "
+                "so that it is not ranked with results that were timed in another way."
+            )
 
     def remarks(self) -> Iterator[Notice | ColumnRoles]:
         name, titles = self._table.document.name, self._table.titles
@@ -163,11 +187,14 @@ class Assignment:
                     columns.roles.setdefault(role, []).append(column)
 
     def _by_names(self) -> None:
+        # A provider may be called CUDA.
+        providers = [key for key in self._report.providers if key == "cuda"] if self._report else []
+        named = {key for key in self._free if key not in providers}
         for role, aliases in _NAMES.items():
             is_open = role in VERDICTS or role not in self.columns.roles
             if role == "implementation" and self._options.wide:
                 continue
-            if is_open and (column := next((name for name in (role, *aliases) if name in self._free), None)):
+            if is_open and (column := next((name for name in (role, *aliases) if name in named), None)):
                 self._take(column, role)
                 self.columns.roles.setdefault(role, []).append(column)
 
@@ -256,6 +283,8 @@ class Assignment:
 
     def _choose_implementations(self) -> list[Measure]:
         """Text and numbers without a unit can't be an implementation's values, so such columns separate groups."""
+        if self._report:
+            self._by_position(self._report)
         named = {
             column: implementation_in(self._table.titles[column], column)
             for column, measure in self._free.items()
@@ -268,7 +297,13 @@ class Assignment:
             del named[column]
         with_unit = {column: each for column, each in named.items() if self._has_unit(each[1])}
         chosen = with_unit or named
-        if not with_unit:
+        if self._report:
+            self._refuse_doubtful([key for key in self._report.doubtful if key in chosen])
+            # A provider is never left out, or made an axis, because only its rivals have units.
+            chosen = {
+                key: each for key, each in named.items() if key in chosen or key in self._report.providers
+            }
+        elif not with_unit:
             whole = [
                 key
                 for key in named
@@ -276,12 +311,7 @@ class Assignment:
             ]
             told = bool(self._options.axes or self.columns.values)
             if whole and (len(whole) < len(named) or not told):
-                first = whole if len(whole) < len(named) else whole[:1]
-                self._refuse(
-                    f"{', '.join(map(self._title, first))} could be sizes, or an implementation's values. Add "
-                    f"{flags(('axis', self._title(key)) for key in first)} for sizes, or "
-                    f"{flags(('column', f'implementation={self._title(key)}') for key in first)} for values."
-                )
+                self._refuse_doubtful(whole if len(whole) < len(named) else whole[:1])
         for column, (name, measure) in chosen.items():
             self._take(column, f"the values of {name}")
             self.columns.values.append((name, measure))
@@ -291,13 +321,55 @@ class Assignment:
             )
         return []
 
+    def _by_position(self, report: Report) -> None:
+        for keys, role, taken in (
+            (report.axes, "axis", self.columns.settings),
+            (report.spreads, "label", self.columns.labels),
+        ):
+            taken += [self._take(key, role).column for key in keys if key in self._free]
+
+    def _refuse_doubtful(self, columns: list[str]) -> None:
+        if titles := list(map(self._title, columns)):
+            self._refuse(
+                f"{', '.join(titles)} could be sizes, or an implementation's values. Add "
+                f"{flags(('axis', title) for title in titles)} for sizes, or "
+                f"{flags(('column', f'implementation={title}') for title in titles)} for values."
+            )
+
+    def _as_a_report(self) -> list[Options]:
+        """A column in doubt is first offered as an axis, which can make no false winner."""
+        if not (report := self._report) or (self._named("implementation") and not self._options.wide):
+            return []
+        axes: Options = [("axis", self._title(key)) for key in report.axes if key in self._free]
+        doubtful = [self._title(key) for key in report.doubtful if key in self._free]
+        rest: Options = [("set", "unit=NAME")] * self._lacks_a_unit(report)
+        rest += [("set", f"harness={HARNESS}")] * (not self._named("harness"))
+        either: list[Options] = [[("axis", title) for title in doubtful]]
+        if doubtful:
+            either.append([("column", f"implementation={title}") for title in doubtful])
+        return [[("wide", None), *axes, *reading, *rest] for reading in either]
+
+    def _lacks_a_unit(self, report: Report) -> bool:
+        measures = [measure for _, measure in self.columns.values] or [
+            implementation_in(self._table.titles[key], key)[1]
+            for key in report.providers
+            if key in self._free
+        ]
+        return not self._named("unit") and not all(
+            each.unit or (each.column in self._contents and self._has_unit(each)) for each in measures
+        )
+
     def _require_roles(self, candidates: list[Measure]) -> None:
         missing = [role for role in NEEDED if not self._named(role)]
         if self._options.wide:
             missing = [role for role in missing if role != "implementation"]
         if not self.columns.values and not candidates:
             self._refuse("the table has no column of values. Add one, with a name like latency_ms.")
-        if missing or candidates:
+        if (
+            missing
+            or candidates
+            or (self._options.wide and self._report and self._lacks_a_unit(self._report))
+        ):
             undecided = {
                 self._title(key): (measure, self._contents[key]) for key, measure in self._free.items()
             }
@@ -305,8 +377,9 @@ class Assignment:
             kernels = {self._title(operation): self._contents[operation]} if operation else {}
             values = [self._title(each.column) for each in candidates]
             has_unit = bool(self._named("unit"))
+            name = self._table.document.name
             self._refuse(
-                refusal(Unread(self._table.document.name, missing, values, undecided, kernels, has_unit))
+                refusal(Unread(name, missing, values, undecided, kernels, has_unit, self._as_a_report()))
             )
 
     def _assign_the_rest(self) -> None:

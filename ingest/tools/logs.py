@@ -1,9 +1,11 @@
 """A tool's CSV, among the other lines of a saved console log."""
 
 import csv
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import NamedTuple
 
 from ...catalog.errors import Invalid
@@ -11,6 +13,9 @@ from ..documents import Document, Unreadable
 from ..items import Place, Problem, Remark, Skipped
 from ..mapping.spelling import CONTROL_CHARACTER
 from ..tables.layout import SEPARATORS, cleaned, column_key
+
+_STARTS_A_QUOTATION = re.compile(r'''^\s*(```|~~~[a-z]*$)|[=(] ?[rf]?"""''')
+_LINES_TO_A_ROW = 20
 
 
 class LoggedRow(NamedTuple):
@@ -32,23 +37,28 @@ class LoggedRow(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Signature:
-    """A header is a line with all of these `columns`. A log is searched to its end only if it starts with a mark."""
+    """A header is a line with all of these `columns`. A log is searched to its end only if it starts with a mark.
+
+    `is_a_row` tells a row, even a damaged one, from a line of the log. It gets the cells by their columns.
+    """
 
     columns: tuple[str, ...]
     log_marks: tuple[str, ...]
-    is_a_row: Callable[[list[str]], bool]
+    is_a_row: Callable[[dict[str, str]], bool]
 
     def is_in(self, document: Document) -> bool:
-        """A README may quote the header, but has no row of figures under it."""
+        """In a folder, a README or a script may quote a table, or only its header."""
         is_a_log = any(mark in document.head for mark in self.log_marks)
+        lines = iter(document.lines() if is_a_log else document.head.split("\n"))
         with suppress(Unreadable):
-            for row in self._rows(
-                document.name, document.lines() if is_a_log else document.head.splitlines()
-            ):
-                if isinstance(row, LoggedRow) and (
-                    not document.found_in_folder or len(row.cells) > len(self.columns)
-                ):
-                    return True
+            for number, line in enumerate(lines):
+                if document.found_in_folder and number and _STARTS_A_QUOTATION.search(line):
+                    return False
+                if self.header_in(line):
+                    if not document.found_in_folder:
+                        return True
+                    below = self._rows(document.name, chain([line], islice(lines, _LINES_TO_A_ROW)))
+                    return not line.startswith("    ") and any(not isinstance(row, Skipped) for row in below)
         return False
 
     def rows(self, document: Document) -> Iterator[LoggedRow | Remark]:
@@ -60,16 +70,16 @@ class Signature:
         for number, line in enumerate(lines, 1):
             if not line.strip(f'{SEPARATORS}" \n'):
                 continue
-            if found := self._header_in(line):
+            if found := self.header_in(line):
                 (separator, header), table = found, table + 1
                 continue
             try:
                 cells = _cells(line, separator) if header else []
             except csv.Error as error:
-                if self.is_a_row([each.strip('"') for each in line.split(separator)]):
+                if self._is_a_row(header, [each.strip('" ') for each in line.split(separator)]):
                     yield Problem(Place(name, number), f"this row can't be split into cells ({error}).")
                 continue
-            if not (header and self.is_a_row(cells)):
+            if not self._is_a_row(header, cells):
                 others += 1
             elif control := CONTROL_CHARACTER.search("".join(cells)):
                 yield Problem(
@@ -80,7 +90,10 @@ class Signature:
         if others:
             yield Skipped("lines of a log around a table", others)
 
-    def _header_in(self, line: str) -> tuple[str, list[str]] | None:
+    def _is_a_row(self, header: list[str], cells: list[str]) -> bool:
+        return len(cells) > 1 and self.is_a_row(dict(zip(header, cells, strict=False)))
+
+    def header_in(self, line: str) -> tuple[str, list[str]] | None:
         if self.columns[-1].rpartition("_")[2] in line.casefold():
             for separator in SEPARATORS:
                 with suppress(csv.Error):
@@ -88,8 +101,17 @@ class Signature:
                     if set(keys).issuperset(self.columns):
                         while not keys[-1]:
                             keys.pop()
-                        return separator, keys
+                        return separator, _distinct(keys)
         return None
+
+
+def _distinct(keys: list[str]) -> list[str]:
+    """A user's tag comes first, and may have the name of one of the tool's columns."""
+    last = {key: number for number, key in enumerate(keys)}
+    return [
+        key if not key or last[key] == number else f"{key}_{number + 1}_tag"
+        for number, key in enumerate(keys)
+    ]
 
 
 def _cells(line: str, separator: str) -> list[str]:
