@@ -112,7 +112,8 @@ def _readings(table: Unread) -> Iterator[Options]:
             and not (_LIKE_A_LABEL.search(measure.column) or LIKE_THE_WORK.search(measure.column))
         ):
             yield from long(("column", f"implementation={title}"), named_by=title)
-    if len(table.values) > 1 and len({free[title][0].unit for title in table.values}) <= 2:
+    units = {free[title][0].unit for title in table.values}
+    if len(table.values) > 1 and len(units) <= 2 and not table.as_a_report:
         sizes = [
             ("axis", title)
             for title, (_, cells) in free.items()

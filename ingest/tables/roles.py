@@ -80,11 +80,12 @@ class Columns:
 
 
 def is_a_report(table: Table, options: ReadOptions) -> bool:
-    """Whether it is taken for Triton's. A team's own table names its operation, GPU or date."""
+    """Whether it is taken for Triton's. A team's own table names its operation, GPU, date or quantity."""
     if options.wide and _harness(options) == HARNESS:
         return True
     is_long = options.value_column or any(role.lower() == "value" for role, _ in options.columns)
     has_roles = any(name in table.titles for role in NEEDED for name in role_names(role))
+    has_roles |= any(Measure.named(title).is_known for title in table.titles.values())
     return not (is_long or has_roles) and looks_like_a_report(table)
 
 
@@ -107,7 +108,7 @@ class Assignment:
     def _assign(self) -> None:
         table, options = self._table, self._options
         self._by_options()
-        self._report = report_in(table) if is_a_report(table, options) else None
+        self._report = report_in(table, self.columns.settings) if is_a_report(table, options) else None
         self.columns.of_a_report = options.wide and self._report is not None
         self._by_names()
         surveyed = {*self._free, *table.copies, *self._named("operation"), *self._named("project")}
@@ -350,11 +351,10 @@ class Assignment:
         return [[("wide", None), *axes, *reading, *rest] for reading in either]
 
     def _lacks_a_unit(self, report: Report) -> bool:
-        measures = [measure for _, measure in self.columns.values] or [
-            implementation_in(self._table.titles[key], key)[1]
-            for key in report.providers
-            if key in self._free
-        ]
+        measures = [measure for _, measure in self.columns.values]
+        if not self._options.wide:
+            providers = (key for key in report.providers if key in self._contents)
+            measures = [implementation_in(self._table.titles[key], key)[1] for key in providers]
         return not self._named("unit") and not all(
             each.unit or (each.column in self._contents and self._has_unit(each)) for each in measures
         )

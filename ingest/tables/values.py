@@ -129,7 +129,7 @@ def _value(
             and unit in NANOSECONDS_IN
             and 0 < (fine := amount * NANOSECONDS_IN[unit]) < _FINE_BELOW
         ):
-            return _Value(float(fine), "ns", written)
+            return _Value(int(fine) if fine == int(fine) else float(fine), "ns", written)
         return _Value(*converted(amount, unit), written)
     except Invalid as error:
         raise Invalid(str(error), field=measure.column) from None

@@ -51,8 +51,8 @@ class Signature:
         is_a_log = any(mark in document.head for mark in self.log_marks)
         lines = iter(document.lines() if is_a_log else document.head.split("\n"))
         with suppress(Unreadable):
-            for number, line in enumerate(lines):
-                if document.found_in_folder and number and _STARTS_A_QUOTATION.search(line):
+            for line in lines:
+                if document.found_in_folder and _STARTS_A_QUOTATION.search(line):
                     return False
                 if self.header_in(line):
                     if not document.found_in_folder:
@@ -94,10 +94,12 @@ class Signature:
         return len(cells) > 1 and self.is_a_row(dict(zip(header, cells, strict=False)))
 
     def header_in(self, line: str) -> tuple[str, list[str]] | None:
-        if self.columns[-1].rpartition("_")[2] in line.casefold():
+        if self.columns[0].partition("_")[0] in line.casefold():
+            spellings = {key.replace("_", ""): key for key in self.columns}
             for separator in SEPARATORS:
                 with suppress(csv.Error):
-                    keys = list(map(column_key, _cells(line, separator)))
+                    written = map(column_key, _cells(line, separator))
+                    keys = [spellings.get(key.replace("_", ""), key) for key in written]
                     if set(keys).issuperset(self.columns):
                         while not keys[-1]:
                             keys.pop()

@@ -19,7 +19,7 @@ from ...tools.results import Result, Tool, cell_of, measure, stated_in
 from ...tools.table import items_of
 
 SIGNATURE = Signature(
-    ("provider", "operation", "operationkind"),
+    ("provider", "operationkind"),
     log_marks=("Problem ID:", "CSV Results:", "cutlass_profiler"),
     is_a_row=lambda cells: (
         len(cells) > 6 or cells.get("provider", "").lower() in ("cutlass", "cublas", "cudnn")
@@ -122,7 +122,9 @@ def _flattened(document: Document, options: ReadOptions) -> Iterator[Result | Re
     for row in SIGNATURE.rows(document):
         if isinstance(row, LoggedRow):
             if missing := [
-                name for name in ("Disposition", "Status", "Runtime") if name.lower() not in row.header
+                name
+                for name in ("Operation", "Disposition", "Status", "Runtime")
+                if name.lower() not in row.header
             ]:
                 raise Unreadable(
                     row.place,

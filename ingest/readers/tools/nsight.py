@@ -22,7 +22,7 @@ from ...tools.results import Result, Tool, cell_of, measure
 from ...tools.table import items_of
 
 SIGNATURE = Signature(
-    ("id", "process_id", "process_name"),
+    ("process_id", "process_name", "id"),
     log_marks=("==PROF==", "==WARNING==", "ncu "),
     # The raw page has a row of units, with no id.
     is_a_row=lambda cells: len(cells) > 6 or cells.get("id", "-").isdecimal() or cells.get("id") == "",
