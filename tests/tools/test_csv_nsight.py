@@ -150,3 +150,11 @@ def test_a_profile_with_no_duration_says_which_metric_to_collect():
 
 def test_an_error_of_the_profiler_is_pointed_out():
     assert "launches may be missing" in read_with(f"==ERROR== LaunchFailed\n{LAUNCHES}").warnings
+
+
+def test_an_nvtx_range_separates_launches_and_its_thread_does_not():
+    header, *rows = csv.reader(details(*[("a", 32, "ns", "2000")] * 3).splitlines())
+    ranges = ['11 "<default domain>:fwd"', '12 "<default domain>:fwd"', '11 "<default domain>:bwd"']
+    marked = [[*row, ranges[int(row[0])]] for row in rows]
+    result = read_with(quoted([[*header, "thread Domain:Push/Pop_Range"], *marked]))
+    assert (len(result.runs), result.group_count) == (2, 2)

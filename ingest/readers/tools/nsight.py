@@ -91,7 +91,10 @@ def _results(launch: _Launch, place: Place, mark: DecimalMark | None) -> list[Re
         roles["date"] = date
     columns = {"kernel_name": cell_of(cells.get("kernel_name"))}
     columns |= {size: _size(cells.get(size) or cells.get(f"launch_{size}", "")) for size in _SIZES}
-    columns |= {key: cell_of(cell) for key, cell in cells.items() if key not in _KEPT}
+    # An NVTX range follows the id of a thread or of the range, which changes with each run.
+    columns |= {
+        key: cell_of(re.sub(r"^\d+[ :]+", "", cell)) for key, cell in cells.items() if key not in _KEPT
+    }
     labels = {key: cell_of(cells.get(key)) for key in ("process_name", "host_name", "device")}
     labels["cc"] = cell_of(cells.get("cc", "").replace(",", ".").removesuffix(".0"))
     return [Result(place, roles, columns, labels, {"duration": duration})]
