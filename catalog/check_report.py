@@ -75,7 +75,7 @@ class CheckReport:
         judged = ", ".join(f"{counts[each]:,} {each.value}" for each in _ORDER if each not in _UNJUDGED)
         unjudged = ", ".join(f"{counts[each]:,} {each.value}" for each in _UNJUDGED)
         broken = sum(each.value is None and each.verdict in _MAY_HIDE_A_FAILURE for each in self.results)
-        judged += f". Failed, but not newly: {broken:,}" * bool(broken)
+        judged += f". Broken, and not by this change: {broken:,}" * bool(broken)
         return (
             f"{'Passed' if self.passed else 'Failed'}: {judged}. Not judged: {unjudged}. "
             f"In the baseline and missing here: {self.missing_count:,}."

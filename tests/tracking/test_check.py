@@ -164,4 +164,4 @@ async def test_what_passes_but_looks_wrong_is_pointed_out(team):
     await team.load(table(row("fast", None, 11, project="ours")))
     again = await check(team, row("fast", None, 12, project="ours"))
     assert (again["passed"], again["results"][0]["reason"]) == (True, "it failed, as it did before")
-    assert "Failed, but not newly: 1." in again["summary"]
+    assert "Broken, and not by this change: 1." in again["summary"]
