@@ -62,14 +62,33 @@ def on_rivals(table: ToolTable, columns: Columns, undecided: Sequence[str]) -> I
             f"groups. If they do the same work, {'this brings' if len(readings) == 1 else 'each of these brings'} "
             f"them together:{lines}"
         )
+    elif table.tool.launch and _launches_vary(table, columns, _rows(table)):
+        yield Notice(
+            f"{table.document.name}: a kernel ran with several launch sizes, and the file doesn't say which problems "
+            "those are. To rank rivals, profile each problem into a file of its own, or mark it with an NVTX range."
+        )
+
+
+def _rows(table: ToolTable) -> list[dict[str, str]]:
+    return [
+        table.cells_of(result) | {"=" + role: result.roles.get(role, "") for role in ("timer", "gpu")}
+        for result in table.results
+    ]
+
+
+def _launches_vary(table: ToolTable, columns: Columns, rows: list[dict[str, str]]) -> bool:
+    launch = list(map(column_key, table.tool.launch))
+    others = [
+        key
+        for key in ("=gpu", *columns.roles.get("implementation", ()), *columns.settings)
+        if key not in launch
+    ]
+    return _contests(rows, others, launch) > 0
 
 
 def _readings(table: ToolTable, columns: Columns, undecided: Sequence[str]) -> list[Options]:
     """Those that make a contest, the one that makes most first."""
-    rows = [
-        table.cells_of(result) | {"=" + role: result.roles.get(role, "") for role in ("timer", "gpu")}
-        for result in table.results
-    ]
+    rows = _rows(table)
     separating = [
         "=timer",
         "=gpu",
@@ -82,6 +101,9 @@ def _readings(table: ToolTable, columns: Columns, undecided: Sequence[str]) -> l
     if tool.launch:
         launch = [key for key in map(column_key, tool.launch) if key in undecided]
         kernels = columns.roles.get("implementation", [])
+        # One kernel with several launch sizes ran several problems, which nothing else tells apart.
+        if _launches_vary(table, columns, rows):
+            launch = []
         kept = [key for key in separating if key not in launch]
         before = _contests(rows, separating, kernels) if named else 0
         options: Options = [("set", "operation=NAME")] * (not named)

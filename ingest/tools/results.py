@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from statistics import mean, stdev
@@ -129,12 +129,16 @@ def failure_named_by(message: str) -> RunStatus:
     return RunStatus.RESOURCE_EXCEEDED if is_memory else RunStatus.RUNTIME_ERROR
 
 
-def with_repetitions_joined(results: Iterable[Result], ranked: str) -> list[Result]:
-    """Results that differ only in their labels, dates and values become one, with the mean of each measure."""
+def with_repetitions_joined(results: Iterable[Result], ranked: str, parting: Collection[str]) -> list[Result]:
+    """Results that differ only in their labels, dates and values become one, with the mean of each measure.
+
+    `parting` holds the keys of the labels that have been given another role.
+    """
     same: defaultdict[tuple[object, ...], list[Result]] = defaultdict(list)
     for result in results:
         roles = ((role, text) for role, text in result.roles.items() if role not in ("date", "notes"))
-        same[(*roles, None, *result.columns.items())].append(result)
+        labels = (label for label in result.labels.items() if column_key(label[0]) in parting)
+        same[(*roles, None, *result.columns.items(), None, *labels)].append(result)
     return [each[0] if len(each) == 1 else _joined(each, ranked) for each in same.values()]
 
 

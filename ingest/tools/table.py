@@ -34,6 +34,7 @@ _STATED_ROLES = (
 # The file says how it was measured, so these can't be set for it. They may be meant for a table beside it.
 _NOT_SETTABLE = ("unit", "metric", "statistic")
 _IMPLEMENTATION_NAMES = ("implementation", "impl", "provider", "variant")
+_CORRECT_NAMES = ("correct", "is_correct", "correctness")
 _DTYPE_NAMES = ("dtype", "data_type")
 
 
@@ -68,6 +69,7 @@ class _ToolAssignment(Assignment):
         give("implementation", map(table.keys.get, tool.implementation))
         give("implementation", [key for key in _IMPLEMENTATION_NAMES if key not in table.labels])
         give("dtype", [key for key in _DTYPE_NAMES if key not in table.labels])
+        give("correct", [key for key in _CORRECT_NAMES if key in table.labels])
         # Another name for the operation must not make rivals of benchmarks that the file keeps apart.
         if "operation" not in told:
             give("operation", [table.keys.get(tool.name_column or "")])
@@ -130,7 +132,8 @@ def items_of(
             name: text for name, text in options.settings.items() if column_key(name) not in _NOT_SETTABLE
         },
     )
-    table = ToolTable.holding(document, tool, with_repetitions_joined(results, first))
+    parting = set(map(column_key, (*options.axes, *(name for _, name in options.columns))))
+    table = ToolTable.holding(document, tool, with_repetitions_joined(results, first, parting))
     assignment = _ToolAssignment(table, options)
     columns = assignment.columns
     names = _names_of(table, columns)
@@ -143,7 +146,7 @@ def items_of(
         if ranked not in result.values and result.status is RunStatus.PASSED and result.values:
             yield Skipped(f"results of {tool.name} that state no {ranked}")
         else:
-            rows.append(_row(table, result, columns.defaults, names, ranked))
+            rows.append(_row(table, result, columns, names, ranked))
     yield from mapped(document, rows, _for_the_mapping(columns, measures, ranked), options)
 
 
@@ -169,11 +172,9 @@ def _names_of(table: ToolTable, columns: Columns) -> dict[str, list[str]]:
     return {"operation": operation, "implementation": [*implementation, *variant]}
 
 
-def _row(
-    table: ToolTable, result: Result, defaults: dict[str, str], names: dict[str, list[str]], ranked: str
-) -> Row:
+def _row(table: ToolTable, result: Result, columns: Columns, names: dict[str, list[str]], ranked: str) -> Row:
     cells = table.cells_of(result) | {f"={role}": result.roles.get(role, "") for role in _STATED_ROLES}
-    cells |= {key: text for key, text in defaults.items() if not cells.get(key)}
+    cells |= {key: text for key, text in columns.defaults.items() if not cells.get(key)}
     # Not every benchmark of a file has the parameter that names the implementations of the others.
     own_name = result.columns.get(table.tool.name_column or "", "")
     for role, keys in names.items():
@@ -192,9 +193,8 @@ def _row(
     figures |= dict.fromkeys(("low", "high", "deviation", "samples"))
     figures |= _spread(table.tool, result, ranked) if values else {}
     cells |= {f"={name}": "" if figure is None else repr(figure) for name, figure in figures.items()}
-    cells["=status"] = (
-        "not_verified" if status is RunStatus.PASSED and not result.is_verified else status.value
-    )
+    is_verified = result.is_verified or "correct" in columns.roles
+    cells["=status"] = "not_verified" if status is RunStatus.PASSED and not is_verified else status.value
     cells["=timer"], cells["=tool"] = result.roles["timer"], result.roles.get("harness", table.tool.name)
     return Row(result.place, cells)
 

@@ -1,5 +1,6 @@
 """The manual's commands and its `kernelrank.toml`, on an illustrative file of each tool."""
 
+import json
 import shlex
 
 import pytest
@@ -64,3 +65,29 @@ async def test_the_api_previews_publishes_and_checks_each(api, name):
     checked = await sent("query", "check", "passed results { series { id } }", "2026-08-15")
     assert checked["passed"]
     assert len({each["series"]["id"] for each in checked["results"]}) == 6
+
+
+def test_no_advice_merges_two_sizes_of_one_kernel(kernelrank, tmp_path):
+    text = FILES["nsight.csv"](2).replace('"vendor","(', '"vendor","(9')
+    (tmp_path / "nsight.csv").write_text(text)
+    advice = kernelrank("import", "nsight.csv", "--set=gpu=H100", "--set=date=2026-08-14", "--dry-run").err
+    assert "--label" not in advice
+    assert "a file of its own" in advice
+
+
+def test_a_verdict_that_the_user_adds_to_a_tools_output_counts(kernelrank, tmp_path):
+    file = json.loads(FILES["pytest.json"](1))
+    for benchmark, correct in zip(file["benchmarks"], (False, True), strict=True):
+        benchmark["extra_info"] = {"correct": correct}
+    (tmp_path / "pytest.json").write_text(json.dumps(file))
+    summary = kernelrank("import", "pytest.json", "--set=gpu=H100", "--json").json
+    assert (summary["ranked"], summary["unranked"]) == (1, 1)
+    assert "not checked" not in " ".join(summary["warnings"])
+
+
+@pytest.mark.parametrize(("options", "runs"), [((), 1), (("--axis", "process_name"), 2)])
+def test_a_label_that_is_made_an_axis_parts_repetitions(kernelrank, tmp_path, options, runs):
+    text = FILES["nsight.csv"](1).replace('"illustrative","vendor"', '"another","ours"')
+    (tmp_path / "nsight.csv").write_text(text)
+    stated = ("--set=gpu=H100", "--set=date=2026-08-14")
+    assert kernelrank("import", "nsight.csv", *stated, *options, "--json").json["ranked"] == runs
