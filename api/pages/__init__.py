@@ -3,11 +3,11 @@
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
-from . import assets, badge, download, errors, forms, tracking, views
+from . import assets, badge, download, errors, finding, forms, tracking, views
 
 # A reference may be a permalink, slashes and all.
 ROUTES = [
-    Route("/", views.home_page),
+    Route("/", finding.home_page),
     Route("/compare", views.compare_page),
     Route("/runs/{ref:path}.json", views.run_manifests),
     Route("/runs/{ref:path}.svg", badge.run_image),
@@ -15,7 +15,7 @@ ROUTES = [
     Route("/runs/{ref:path}", forms.submit, methods=["POST"]),
     Route("/groups/{ref:path}.csv", download.board_csv),
     Route("/groups/{ref:path}", views.group_page),
-    Route("/operations/{ref:path}", views.operation_page),
+    Route("/operations/{ref:path}", finding.operation_page),
     Route("/series/{ref:path}.svg", badge.series_image),
     Route("/series/{ref:path}", tracking.series_page),
     Route("/revisions", tracking.revisions_page),
