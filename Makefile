@@ -5,7 +5,7 @@
 #   make test                  run the tests; ARGS="-k rank" passes options
 #   make check                 lint, formatting, types and the direction of imports
 #   make bench-peer | bench-scale | bench-upgrade | bench-import | bench-memory | bench-fairness | bench-against
-#        | bench-check | bench-tracking | bench-tools
+#        | bench-check | bench-tracking | bench-tools | bench-finding | bench-csv
 #                              ARGS="--help" lists the options; ARGS="--keep DIR" keeps the filled databases
 
 # A benchmark's last line is its result, so make must print nothing after it.
@@ -17,7 +17,7 @@ PIP_ZIPAPP_URL ?= https://bootstrap.pypa.io/pip/pip.pyz
 BIN := .venv/bin
 SOURCES := __init__.py api catalog cli db ingest schema
 
-.PHONY: run test check dev bench-peer bench-scale bench-upgrade bench-import bench-memory bench-fairness bench-against bench-check bench-tracking bench-tools
+.PHONY: run test check dev bench-peer bench-scale bench-upgrade bench-import bench-memory bench-fairness bench-against bench-check bench-tracking bench-tools bench-finding bench-csv
 
 run: .venv/has-kernelrank
 	@exec $(BIN)/kernelrank serve $(or $(FILES),--demo) $(ARGS)
@@ -64,6 +64,12 @@ bench-tracking: dev
 
 bench-tools: dev
 	@$(BIN)/python -m bench.tools $(ARGS)
+
+bench-finding: dev
+	@$(BIN)/python -m bench.finding $(ARGS)
+
+bench-csv: dev
+	@$(BIN)/python -m bench.runs_csv $(ARGS)
 
 dev: .venv/has-dev-tools
 

@@ -33,6 +33,8 @@ _PAGES = {
     Kind.RUN: "runs",
     Kind.GROUP: "groups",
     Kind.OPERATION: "operations",
+    Kind.PROJECT: "projects",
+    Kind.IMPLEMENTATION: "implementations",
     Kind.UPLOAD: "uploads",
     Kind.SERIES: "series",
 }
