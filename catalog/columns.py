@@ -12,6 +12,7 @@ from .grouping import correctness_key
 from .manifests import Manifest
 from .measurements import all_measurements, primary_measurement
 from .names import gpu_words, operation_title
+from .origins import origin_of
 
 Derive = Callable[[Manifest], Any]
 
@@ -68,11 +69,9 @@ _RUN: dict[str, Derive] = {
 }
 
 _IMPLEMENTATION: dict[str, Derive] = {
-    "has_source bool": lambda code: has_source(code.spec),
+    "has_source bool": has_source,
     "language text": _spec("callable", "language"),
-    "license text": lambda code: (
-        code.spec["licensing"].get("concluded") or code.spec["licensing"].get("declared")
-    ),
+    "license text, repository text": origin_of,
     "source_file json": lambda code: _json(code.spec.get("source")),
 }
 

@@ -3,7 +3,9 @@
 from enum import IntEnum
 
 from .digests import Json
+from .manifests import Manifest
 from .measurements import Measurement
+from .origins import origin_of
 from .units import lower_is_better
 
 
@@ -16,8 +18,8 @@ class EvidenceLevel(IntEnum):
     REPLICATED = 3
 
 
-def has_source(implementation: Json) -> bool:
-    return "source" in implementation or bool(implementation["projectRevision"].get("repository"))
+def has_source(implementation: Manifest) -> bool:
+    return "source" in implementation.spec or origin_of(implementation).repository is not None
 
 
 def raw_evidence(run: Json) -> list[tuple[str, Json]]:

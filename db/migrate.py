@@ -14,13 +14,18 @@ from ..catalog.errors import KernelrankError
 from . import derived, directions
 from .connections.opening import Connection, Connector
 from .importing.groups import label_all_groups
+from .importing.runs import mark_reproducible
 from .importing.series import file_runs
 from .series_events import note_current_leaders
 
 _LOCK = int.from_bytes(b"kernelrk")
 # The tables whose columns a migration leaves to be derived from their manifests. That is done after the last
 # migration, because the code that derives them knows only today's tables.
-_TO_DERIVE = {"0004_derived_columns.sql": tuple(DERIVED), "0005_labels.sql": ("operations",)}
+_TO_DERIVE = {
+    "0004_derived_columns.sql": tuple(DERIVED),
+    "0005_labels.sql": ("operations",),
+    "0010_finding.sql": ("implementations",),
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +108,8 @@ async def _apply_missing(connection: Connection, report: Callable[[str], None]) 
         await file_runs(connection, 0)
         await connection.execute("ANALYZE series_runs")
         await note_current_leaders(connection)
+    if any(migration.name == "0010_finding.sql" for migration in missing):
+        await mark_reproducible(connection)
     if missing:
         await directions.apply(connection)
     return [migration.name for migration in missing]

@@ -8,8 +8,9 @@ import strawberry
 from strawberry.scalars import JSON
 
 from ..catalog.digests import Json
-from ..catalog.refs import Kind, parse_ref
+from ..catalog.refs import Kind, parse_ref, permalink
 from ..db.reads import directory, tables
+from ..db.reads import implementations as stored_implementations
 from ..db.reads import runs as stored_runs
 from .common import links, rows
 from .common.connections import After, Before, Connection, First, Last
@@ -25,11 +26,25 @@ from .runs import run
 class Project(Node):
     """A library, team or person whose implementations are measured."""
 
+    context: strawberry.Private[Context]
     slug_names_an_older: strawberry.Private[bool]
     id: strawberry.ID = attribute("Derived from the slug.")
     slug: str = attribute("Its short name, unique in this catalog.")
     name: str = attribute("Its name for people. Two projects may share one.")
     url: str | None = attribute("Its home page or repository, as its publisher gave it.")
+
+    @field
+    def permalink(self) -> str:
+        """The address of its page."""
+        return permalink(self.context.catalog.public_url, Kind.PROJECT, self.slug)
+
+    @field_with(statements=1)
+    def implementations(
+        self, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[links.Implementation]:
+        """Every revision of its kernels, by name, and then in the order in which they were stored."""
+        page = (first, after, last, before)
+        return rows.listed(self.context, Implementation, stored_implementations.OF_PROJECT, page, self.slug)
 
     @field_with(statements=1)
     def runs(
@@ -56,7 +71,21 @@ class Implementation(Node):
     revision: str | None = attribute("Its version or commit, such as `submission-32397`.")
     language: str | None = attribute("What it is written in, or `unknown` where the source doesn't say.")
     license: str | None = attribute("The licence of its code.")
+    repository: str | None = attribute("Where its code is kept, as its publisher gave it.")
     source_available: bool | None = attribute("Whether its manifest points to source code or a repository.")
+
+    @field
+    def permalink(self) -> str:
+        """The address of its page."""
+        return permalink(self.context.catalog.public_url, Kind.IMPLEMENTATION, self.digest)
+
+    @field_with(statements=1)
+    def runs(
+        self, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[links.Run]:
+        """Its runs, newest first."""
+        page = (first, after, last, before)
+        return rows.listed(self.context, run.Run, stored_implementations.RUNS, page, self.digest)
 
     @field
     async def manifest(self) -> JSON | None:
@@ -95,6 +124,12 @@ class ProjectQueries:
     ) -> Connection[Project]:
         """The projects, by slug."""
         return rows.listed(info.context, Project, directory.PROJECTS, (first, after, last, before))
+
+    @field
+    async def implementation(self, info: Info, ref: RefArgument) -> Implementation | None:
+        """One implementation. Its name or its revision finds it too, where no other has the same."""
+        context = info.context
+        return await rows.find(context, Implementation, await find_key(context, Kind.IMPLEMENTATION, ref))
 
     @field_with(statements=1)
     async def sources(self, info: Info) -> list[Source]:

@@ -99,6 +99,17 @@ async def complete_stored_runs(write: Write) -> None:
     await events.announce(write, EventKind.EVIDENCE_CHANGED, "SELECT unnest($1::bigint[])", tuple(raised))
 
 
+async def mark_reproducible(connection: Connection) -> None:
+    """For a migration that finds the source of more implementations. Earlier `RECORDED` boards stay as they are."""
+    await connection.execute(
+        f"""
+        UPDATE runs r SET reproducible_at = date_trunc('milliseconds', now())
+        FROM implementations i, workloads w
+        WHERE i.id = r.implementation_id AND w.id = r.workload_id AND r.reproducible_at IS NULL AND {_REPRODUCIBLE}
+        """
+    )
+
+
 async def add_runs(write: Write, publisher_id: int | None, upload_id: int | None, outcome: Outcome) -> int:
     """Returns the id that every new run's is above. Ids follow the order of arrival."""
     last_id: int = await write.connection.fetchval("SELECT coalesce(max(id), 0) FROM runs")

@@ -36,6 +36,9 @@ class _Table(NamedTuple):
 _NAMED = ("t.name = ref.name",)
 _RUN_LABEL = """t.name || ', observed ' || (t.observed_at AT TIME ZONE 'UTC')::date
     || coalesce(' in ' || (SELECT label FROM groups WHERE id = t.group_id), '')"""
+_IMPLEMENTATION_LABEL = """concat_ws(', ', t.name, nullif(t.revision, 'unknown'), (
+    SELECT title FROM groups WHERE id = (SELECT group_id FROM runs WHERE implementation_id = t.id LIMIT 1)
+))"""
 _TABLES = {
     Kind.RUN: _Table("runs", _RUN_LABEL, "r.id = named.id", _NAMED),
     Kind.GROUP: _Table(
@@ -48,6 +51,12 @@ _TABLES = {
             "t.id = ANY(ARRAY(SELECT group_id FROM former_labels WHERE lower(label) = lower(ref.name)))",
         ),
         ("digest", "key"),
+    ),
+    Kind.IMPLEMENTATION: _Table(
+        "implementations",
+        _IMPLEMENTATION_LABEL,
+        "r.implementation_id = named.id",
+        ("lower(t.name) = lower(ref.name)", "t.revision = ref.name"),
     ),
     Kind.PROTOCOL: _Table("protocols", "t.name", "r.protocol_id = named.id", _NAMED),
     Kind.ENVIRONMENT: _Table("environments", "t.name", "r.environment_id = named.id", _NAMED),

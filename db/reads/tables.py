@@ -61,7 +61,7 @@ IMPLEMENTATIONS = Table(
     "t",
     ("row_id",),
     {
-        **_plain(Kind.IMPLEMENTATION, "digest revision language license"),
+        **_plain(Kind.IMPLEMENTATION, "digest revision language license repository"),
         "name": _column("coalesce(THIS.name, left(THIS.digest, 23) || '…')"),
         "source_available": _column("THIS.has_source"),
         "source_file": _column("THIS.source_file", orjson.loads),

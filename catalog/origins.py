@@ -1,0 +1,43 @@
+"""Where an implementation's code is kept, and under which licence.
+
+A manifest's `spec` says so first. Labels say it for implementations whose digest must not depend on it.
+"""
+
+import re
+from typing import NamedTuple
+
+from .manifests import Manifest
+from .names import slug_of
+
+
+class Origin(NamedTuple):
+    """The fields have the names of the labels."""
+
+    license: str | None = None
+    repository: str | None = None
+
+
+LIGER_PROJECT = "liger"
+LIGER_ORIGIN = Origin("BSD-2-Clause", "https://github.com/linkedin/Liger-Kernel")
+
+
+def is_ligers(provider: str) -> bool:
+    """`liger` and `liger_tiled` are, and `ligero` is not."""
+    return bool(re.match(r"liger(?![a-z])", provider))
+
+
+def origin_of(implementation: Manifest) -> Origin:
+    spec, labels = implementation.spec, implementation.metadata.get("labels", {})
+    licensing = spec["licensing"]
+    stated = Origin(
+        licensing.get("concluded") or licensing.get("declared") or labels.get("license") or None,
+        spec["projectRevision"].get("repository") or labels.get("repository") or None,
+    )
+    return LIGER_ORIGIN if not any(stated) and is_named_as_ligers(implementation) else stated
+
+
+def is_named_as_ligers(implementation: Manifest) -> bool:
+    """It is known only by one of Liger's names, and was given no project. Its symbol then has the name twice."""
+    entry = implementation.spec["callable"]
+    project, _, name = entry.get("symbol", "").partition("/")
+    return entry["language"] == "unknown" and is_ligers(name) and project == slug_of(name)
