@@ -14,6 +14,7 @@ from ..catalog.grouping import group_of, result_key
 from ..catalog.instants import parse_instant
 from ..catalog.manifests import Manifest, RunStatus
 from ..catalog.measurements import primary_measurement
+from ..catalog.origins import origin_of
 from ..catalog.ranking import interval_of, sort_value
 from ..catalog.sources import LOCAL, Source, source_named
 from ..db.importing.projects import NamedProject
@@ -123,7 +124,7 @@ class Rows:
 
     def _implementation(self, item: items.Implementation) -> None:
         project = self._number(item.project) if item.project else None
-        if self._is_new((item.digest, project, item.manifest is None)):
+        if self._is_new((item.digest, project, item.manifest and origin_of(item.manifest))):
             names = (item.digest, project, item.name, item.revision)
             if item.manifest:
                 self._manifest_row(

@@ -1,8 +1,10 @@
 """Merging what runs refer to. The first description of anything stays; later ones only fill its gaps."""
 
 from ...catalog.errors import Conflict
+from ...catalog.origins import LIGER_PROJECT
 from ..connections.pool import Connection
 from ..derived import names
+from .origins import fill_origins, warn_of_other_origins
 from .outcome import Outcome, rows_changed
 
 
@@ -36,9 +38,8 @@ async def _add_new(connection: Connection, outcome: Outcome, table: str, complet
 
 
 async def _count(connection: Connection, outcome: Outcome, table: str, added: int) -> None:
-    outcome.count(
-        table, added, await connection.fetchval(f"SELECT count(DISTINCT digest) FROM staged_{table}")
-    )
+    offered = await connection.fetchval(f"SELECT count(DISTINCT digest) FROM staged_{table}")
+    outcome.count(table, min(added, offered), offered)
 
 
 async def _sources(connection: Connection, *, by_publisher: bool) -> None:
@@ -142,6 +143,7 @@ async def _workloads(connection: Connection, outcome: Outcome) -> None:
 
 async def _implementations(connection: Connection, outcome: Outcome) -> None:
     columns = ["project_id", "name", "revision", *names("implementations").split(", "), "manifest"]
+    labelled = await fill_origins(connection)
     added = await rows_changed(
         connection,
         f"""
@@ -160,14 +162,19 @@ async def _implementations(connection: Connection, outcome: Outcome) -> None:
         ) THEN UPDATE SET {", ".join(f"{name} = coalesce(t.{name}, s.{name})" for name in columns)}
         """,
     )
-    await _count(connection, outcome, "implementations", added)
+    await fill_origins(connection)  # A new one's first row may say less than a later row.
+    await _count(connection, outcome, "implementations", added + labelled)
+    await warn_of_other_origins(connection, outcome)
+    # The first release gave each of Liger's providers a project, where what it stored stays.
     for row in await connection.fetch(
         """
         SELECT DISTINCT s.name, given.name AS given, kept.name AS kept
         FROM staged_implementations s JOIN staged_project_ids p USING (project) JOIN implementations i USING (digest)
         JOIN projects given ON given.id = p.id JOIN projects kept ON kept.id = i.project_id
-        WHERE p.id <> i.project_id ORDER BY 1, 2, 3 LIMIT 20
-        """
+        WHERE p.id <> i.project_id AND NOT (given.slug = $1 AND starts_with(kept.slug, $1))
+        ORDER BY 1, 2, 3 LIMIT 20
+        """,
+        LIGER_PROJECT,
     ):
         outcome.warnings.append(
             f"The implementation {row['name']!r} of {row['given']!r} has the same digest as one of {row['kept']!r}, "

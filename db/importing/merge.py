@@ -10,7 +10,7 @@ from .. import events
 from ..connections.pool import Connection, Pool
 from ..trust import audit, corrections
 from ..writes import OPERATOR, take_turn
-from . import descriptions, doubts, groups, rights, runs, series, supersession, trust, uploads
+from . import descriptions, doubts, groups, origins, rights, runs, series, supersession, trust, uploads
 from .outcome import Outcome
 from .projects import NamedProject, merge_projects
 
@@ -32,6 +32,8 @@ async def merge(
     if publisher:
         await rights.leave_out_descriptions_of_others(connection, publisher, outcome)
     await merge_projects(connection, projects, publisher, outcome)
+    if publisher:
+        await origins.leave_out_origins_of_others(connection, publisher, outcome)
     await descriptions.merge_descriptions(connection, outcome, by_publisher=publisher is not None)
     await runs.set_aside_known(connection, outcome)
     await runs.add_what_runs_name(connection, outcome)

@@ -7,8 +7,9 @@ from ...catalog.digests import Json, canonical_json
 from ...catalog.errors import Invalid
 from ...catalog.manifests import Manifest, build_manifest
 from ...catalog.names import slug_of
+from ...catalog.origins import Origin
 from ..items import Implementation, Operation, Project
-from .spelling import UNKNOWN, clipped
+from .spelling import UNKNOWN, clipped, stated
 
 
 def placeholder(
@@ -45,6 +46,7 @@ def named_implementation(
     project: str | None,
     revision: str | None,
     title: str | None = None,
+    origin: Origin | None = None,
 ) -> Implementation:
     """With no project named, an implementation is a project of its own."""
     if project and (len(project) > 200 or not project.isprintable()):
@@ -57,7 +59,10 @@ def named_implementation(
         "support": support(operation, hardware),
         "licensing": {},
     }
-    manifest = build_manifest("ImplementationRevision", spec, name=slug_of(name), title=title or name)
+    labels = stated(**origin._asdict()) if origin else None
+    manifest = build_manifest(
+        "ImplementationRevision", spec, name=slug_of(name), title=title or name, labels=labels or None
+    )
     return Implementation.described_by(manifest, owner)
 
 

@@ -1,6 +1,7 @@
 """Liger-Kernel's `all_benchmark_data.csv`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from ...catalog.branches import branch_named
@@ -8,9 +9,10 @@ from ...catalog.digests import Json
 from ...catalog.errors import Invalid
 from ...catalog.manifests import Manifest, RunStatus, build_manifest
 from ...catalog.names import slug_of
+from ...catalog.origins import LIGER_ORIGIN, LIGER_PROJECT, is_ligers
 from ...catalog.sources import LIGER
 from ..documents import Document, Unreadable
-from ..items import Item, Notice, Run, Skipped
+from ..items import Implementation, Item, Notice, Project, Run, Skipped
 from ..mapping.checking import checked
 from ..mapping.hardware import typed_hardware
 from ..mapping.observations import observed_at
@@ -66,13 +68,7 @@ class _Liger:
         version = cells.get("liger_version") if provider.startswith("liger") else None
         implementation = recent.get(
             (operation.manifest.digest, environment.digest, provider, version),
-            lambda: named_implementation(
-                provider,
-                operation.manifest,
-                environment.spec["hardware"],
-                self._options.project,
-                self._options.revision or version,
-            ),
+            lambda: self._implementation(provider, operation.manifest, environment, version),
         )
         instant, assumed = observed_at(self._conventions.dates.read(cells["timestamp"]), self._options)
         spec = {
@@ -92,6 +88,22 @@ class _Liger:
         run = build_manifest("BenchmarkRun", spec, name=name, title=title, labels=labels)
         source = slug_of(self._options.source) if self._options.source else None
         return [*assumed, operation, case, protocol, environment, implementation, Run(run, row.place, source)]
+
+    def _implementation(
+        self, provider: str, operation: Manifest, environment: Manifest, version: str | None
+    ) -> Implementation:
+        project, revision = self._options.project, self._options.revision or version
+        # Under a project's name, the symbol doesn't tell that it is Liger's.
+        origin = LIGER_ORIGIN if project and is_ligers(provider) else None
+        named = named_implementation(
+            provider, operation, environment.spec["hardware"], project, revision, origin=origin
+        )
+        # The symbol is hashed, so it keeps the provider's slug.
+        return (
+            replace(named, project=Project.called(LIGER_PROJECT))
+            if is_ligers(provider) and not project
+            else named
+        )
 
     def _settings(self, row: Row) -> Json:
         """A configuration holds null for the setting that x stands for."""
@@ -144,7 +156,7 @@ def _protocol(mode: str) -> Manifest:
     spec = {
         "harness": {
             "name": "Liger-Kernel benchmarks",
-            "repository": "https://github.com/linkedin/Liger-Kernel",
+            "repository": LIGER_ORIGIN.repository,
         },
         "measurement": {"timer": "harness_reported", "primaryStatistic": "median"},
         "comparability": {"family": f"liger_{token(mode)}", "notes": f"Pass: {mode}."},

@@ -10,6 +10,7 @@ from ...catalog.errors import Invalid
 from ...catalog.manifests import Manifest, RunStatus, build_manifest
 from ...catalog.measurements import primary_measurement
 from ...catalog.names import slug_of
+from ...catalog.origins import Origin
 from ..documents import Document
 from ..items import Item, Notice, Place, Remark, Run, Skipped
 from ..mapping.checking import checked
@@ -23,13 +24,14 @@ from ..options import ReadOptions, flags
 from .conventions import NO_VALUE, Conventions
 from .layout import Row, Table, column_key
 from .measures import Measure
-from .roles import NEEDED, VERDICTS, Assignment, Columns
+from .roles import NEEDED, ORIGIN_ROLES, VERDICTS, Assignment, Columns
 from .triton import marks_a_failure
 from .values import failure_in, measured, statistic_of
 from .verdicts import verdict_of
 
 _SUMMARIES = {"geomean", "geometric_mean"}
 _LONGEST_NAME = 100
+_LONGEST_LABEL = 200
 # Elsewhere, `none` and `n/a` stand for an empty cell.
 _ALWAYS_MEANT = ("implementation",)
 
@@ -45,6 +47,8 @@ class _Rows:
         self._prefixes = {name: f"{column_key(name)}_" for name, _ in columns.values if name}
         self._unchecked: dict[str, None] = {}
         self._marked_failed: dict[str, Place] = {}
+        self._origins: dict[tuple[str, ...], str] = {}
+        self._no_address: tuple[str, Place] | None = None
         self._metrics: dict[tuple[str, ...], str] = {}
         self._slugs = Counter(
             slug_of(name) for name in {_plain(name): name for name in columns.project_names}.values()
@@ -98,11 +102,22 @@ class _Rows:
         protocol = recent.get(("protocol", *method), lambda: _protocol(*method))
         machine = (said["gpu"], _version(said.get("driver", "")), _version(said.get("cuda", "")))
         environment = recent.get(("environment", *machine), lambda: _environment(*machine))
-        name, origin = said["implementation"], (said.get("project"), _version(said.get("revision", "")))
+        name, project, revision = (
+            said["implementation"],
+            said.get("project"),
+            _version(said.get("revision", "")),
+        )
+        origin = self._origin(said, row.place)
         implementation = recent.get(
-            (operation.manifest.digest, environment.digest, name, *origin),
+            (operation.manifest.digest, environment.digest, name, project, revision, origin),
             lambda: named_implementation(
-                self._symbol(name, origin[0]), operation.manifest, environment.spec["hardware"], *origin, name
+                self._symbol(name, project),
+                operation.manifest,
+                environment.spec["hardware"],
+                project,
+                revision,
+                name,
+                origin,
             ),
         )
 
@@ -140,6 +155,32 @@ class _Rows:
             yield Notice(f"{document}: rows of {listed} were not checked for correctness. They stay ranked.")
         for cell, place in self._marked_failed.items():
             yield Notice(f"{place}: the value {cell} is read as a failure, here and in any later row.")
+        if self._no_address:
+            cell, place = self._no_address
+            yield Notice(
+                f"{place}: the repository {cell!r} is no address, and is left out, as is any like it."
+            )
+
+    def _origin(self, said: dict[str, str], place: Place) -> Origin:
+        """A column that differs among one kernel's rows may describe the work, as a model's repository does."""
+        origin = Origin(*map(said.get, ORIGIN_ROLES))
+        for role in filter(said.get, ORIGIN_ROLES):
+            kernel = (
+                said.get(key, "").casefold() for key in ("operation", "implementation", "project", "revision")
+            )
+            first = self._origins.setdefault((role, *kernel), said[role])
+            if first.casefold() != said[role].casefold():
+                column = self._columns.roles[role][0]
+                raise Invalid(
+                    f"{said['implementation']} has the {role} {said[role]!r} here, and {first!r} in an earlier row. "
+                    f"Give it one, or another name or revision. If the column describes the work, add "
+                    f"{flags([('axis', column)])}."
+                )
+        # A word such as `private` must not say that the source is available.
+        if origin.repository and not re.fullmatch(r"\S+[/:]\S+", origin.repository):
+            self._no_address = self._no_address or (origin.repository, place)
+            return Origin(origin.license)
+        return origin
 
     def _speaks_of(self, column: str, name: str | None) -> bool:
         """In a wide table, `ours_correct` says nothing of the other implementations."""
@@ -178,8 +219,9 @@ def _checked_names(said: dict[str, str], longest: int) -> dict[str, str]:
             "If the row holds totals or units, remove it."
         )
     for role, text in said.items():
-        if len(text) > longest and role not in ("notes", "branch"):
-            raise Invalid(f"the {role} may have at most {longest} characters.")
+        most = _LONGEST_LABEL if role in ORIGIN_ROLES else longest
+        if len(text) > most and role not in ("notes", "branch"):
+            raise Invalid(f"the {role} may have at most {most} characters.")
     return said
 
 

@@ -24,6 +24,8 @@ _NAMES = {
     "project": (),
     "revision": ("commit", "git_commit", "git_sha"),
     "branch": ("git_branch",),
+    "license": ("licence",),
+    "repository": ("repo",),
     "status": (),
     "correct": ("is_correct", "passed", "correctness"),
     "metric": (),
@@ -37,8 +39,10 @@ _NAMES = {
 }
 BRANCH_COLUMNS = ("branch", *_NAMES["branch"])
 VERDICTS = ("status", "correct", "error")
-_KEPT_AS_LABELS = ("license", "repository")
-ROLES = (*_NAMES, "error", "value", "low", "high", "measurement", *_KEPT_AS_LABELS)
+ORIGIN_ROLES = ("license", "repository")
+# Options take these roles by any of their names.
+_SPELLINGS = {name: role for role in ORIGIN_ROLES for name in _NAMES[role]}
+ROLES = (*_NAMES, "error", "value", "low", "high", "measurement")
 _ROLE_NAMES = {name for role, others in _NAMES.items() for name in (role, *others)}
 _BOUNDS = {(*words, bound): bound for bound in ("low", "high") for words in ((), ("ci",))}
 # These name the operation, unless an option says that they name the implementation.
@@ -151,12 +155,15 @@ class Assignment:
 
     def _by_options(self) -> None:
         options, columns = self._options, self.columns
-        asked = [(role.lower(), name, f"--column {role}") for role, name in options.columns]
+        asked = [
+            (_SPELLINGS.get(role.lower(), role.lower()), name, f"--column {role}")
+            for role, name in options.columns
+        ]
         asked += [("value", name, "--value") for name in filter(None, [options.value_column])]
         asked += [("axis", name, "--axis") for name in options.axes]
         asked += [("label", name, "--label") for name in options.labels]
         asked += [("ignored", name, "--ignore") for name in options.ignored_columns]
-        if unknown := [role for role, _ in options.columns if role.lower() not in ROLES]:
+        if unknown := [role for role, _ in options.columns if role.lower() not in (*ROLES, *_SPELLINGS)]:
             self._refuse(f"{unknown[0]!r} is not a role. The roles are {', '.join(ROLES)}.")
         for role, name, option in asked:
             column = self._column_named(name)
@@ -182,7 +189,7 @@ class Assignment:
                     columns.other_measures.append(measure)
                 elif role == "axis":
                     columns.settings.append(column)
-                elif role in ("label", *_KEPT_AS_LABELS):
+                elif role == "label":
                     columns.labels.append(column)
                 elif role != "ignored":
                     columns.roles.setdefault(role, []).append(column)
@@ -223,6 +230,7 @@ class Assignment:
             **options.settings,
         }.items():
             key = column_key(name)
+            key = _SPELLINGS.get(key, key)
             if key in _NAMES:
                 key = columns.roles.setdefault(key, [key if key not in self._table.titles else f"={key}"])[0]
             elif key not in self._table.titles:

@@ -14,7 +14,7 @@ from ..records import records
 from ..tables.layout import Row, column_key
 from ..tables.mapping import mapped
 from ..tables.measures import Measure
-from ..tables.roles import Assignment, Columns
+from ..tables.roles import ORIGIN_ROLES, Assignment, Columns, role_names
 from . import advice
 from .results import Result, Tool, ToolTable, around_mean, shortened, with_repetitions_joined
 
@@ -70,6 +70,8 @@ class _ToolAssignment(Assignment):
         give("implementation", [key for key in _IMPLEMENTATION_NAMES if key not in table.labels])
         give("dtype", [key for key in _DTYPE_NAMES if key not in table.labels])
         give("correct", [key for key in _CORRECT_NAMES if key in table.labels])
+        for role in ORIGIN_ROLES:
+            give(role, [key for key in role_names(role) if key in self._free][:1])
         # Another name for the operation must not make rivals of benchmarks that the file keeps apart.
         if "operation" not in told:
             give("operation", [table.keys.get(tool.name_column or "")])
