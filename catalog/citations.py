@@ -9,6 +9,8 @@ import orjson
 
 from .digests import hex_of
 
+# The author of what has no other: a ranking, or a run whose publisher is not known.
+CATALOG = "kernelrank"
 # Braces are spelled out because BibTeX counts even escaped ones.
 _LATEX = {
     "\\": r"\textbackslash{}",

@@ -9,7 +9,17 @@ from typing import Any, NamedTuple
 from .digests import PREFIX, Json
 from .display import signed, times
 from .measurements import Measurement, ratio
+from .ranking import UnrankedReason
 from .units import finite
+
+_UNRANKED = {
+    UnrankedReason.NOT_PASSED: "did not pass",
+    UnrankedReason.NO_MEASUREMENT: "has no measurement",
+    UnrankedReason.IMPOSSIBLE_VALUE: "has a value of zero or less",
+    UnrankedReason.UNKNOWN_DIRECTION: "has a unit with no known better direction",
+    UnrankedReason.RETRACTED: "was retracted",
+    UnrankedReason.SUPERSEDED: "was superseded",
+}
 
 
 class Verdict(Enum):
@@ -92,7 +102,13 @@ def summary_of(verdict: Verdict, run: Measurement, baseline: Measurement, *, bas
 def why_not_comparable(blocking: list[Difference]) -> str:
     sections = list(dict.fromkeys(difference.section for difference in blocking))
     differing = [section.value for section in sections if section is not Section.RUN]
-    reasons = ["an unranked run is compared with nothing"] if Section.RUN in sections else []
+    reasons = [
+        f"the {side} {' and '.join(_UNRANKED[UnrankedReason[name]] for name in names)}"
+        for each in blocking
+        if each.section is Section.RUN
+        for side, names in (("run", each.run), ("baseline", each.baseline))
+        if names
+    ]
     if differing:
         listed = " and ".join(filter(None, [", ".join(differing[:-1]), differing[-1]]))
         reasons.append(f"the {listed} differ{'s' * (len(differing) == 1)}")

@@ -41,3 +41,8 @@ _KNOWN = (
 def source_named(slug: str) -> Source:
     """What can be said of a source that a run names and no file describes."""
     return next((source for source in _KNOWN if source.slug == slug), Source(slug, slug))
+
+
+def is_public(slug: str) -> bool:
+    """Anybody can run the harness of such a source, and the files that it writes then name the source."""
+    return slug != LOCAL and any(source.slug == slug for source in _KNOWN)

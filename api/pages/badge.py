@@ -8,8 +8,9 @@ from starlette.responses import Response
 
 from ...catalog.digests import Json
 from .board_options import flag_in
-from .execution import query_object, query_series, run_query
-from .rendering import HEADERS, TEMPLATES
+from .execution import query_series, run_query
+from .rendering import HEADERS, TEMPLATES, counted, harness, measured
+from .run_names import query_run
 from .tracking import latest_run
 
 LONGEST_TITLE = 64
@@ -26,14 +27,14 @@ _FAILING = _Standing("failing", "#a8231b")
 
 async def run_image(request: Request) -> Response:
     current = flag_in(request.query_params, "current")
-    run = (await query_object(request, "run", "badge", current=current)).data["run"]
-    label = _label(run["group"]["label"], run["group"]["title"]) if run["group"] else "kernelrank"
+    run = (await query_run(request, "badge", current=current)).data["run"]
+    label = _label(run["group"], run["group"]["title"]) if run["group"] else "kernelrank"
     return _image(label, _current_standing(run) if current else _all_time_standing(run), run)
 
 
 async def series_image(request: Request) -> Response:
     series = (await query_series(request, "series_badge")).data["series"]
-    label, latest = _label(series["label"], series["label"]), latest_run(series)
+    label, latest = _label(series, series["label"]), latest_run(series)
     if latest is None:
         return _image(label, _Standing("unranked", _UNRANKED), None)
     run = (await run_query(request, "badge", {"ref": latest["digest"], "current": True})).data["run"]
@@ -52,11 +53,17 @@ def _image(label: str, shown: _Standing, run: Json | None) -> Response:
     return Response(svg, headers=HEADERS | {"cache-control": "max-age=300"}, media_type="image/svg+xml")
 
 
-def _label(label: str, title: str) -> str:
-    """Only the middle of the title that starts the label is cut, for the end names the GPU."""
+def _label(subject: Json, title: str) -> str:
+    """Of a group or a series. Only the middle of the title that starts its label is cut, for the end names the GPU.
+
+    A label leaves out what no other group of this catalog differs in. A badge is read away from the catalog,
+    so it always says what was measured, and by which harness.
+    """
+    label = subject["label"]
     if len(title) > LONGEST_TITLE:
         half = LONGEST_TITLE // 2
         label = f"{title[: half - 1]}…{title[-half:]}{label.removeprefix(title)}"
+    label = " · ".join(filter(None, (label, measured(subject), harness(subject["protocol"]))))
     # XML has no way to write most control characters.
     return "".join(char if char.isprintable() else " " for char in label)
 
@@ -64,10 +71,10 @@ def _label(label: str, title: str) -> str:
 def _all_time_standing(run: Json) -> _Standing:
     if not run["rank"]:
         return _unranked(run, "unranked")
-    place = _place(run["rank"], run["tied"], run["group"]["rankedCount"])
+    place = _place(run["rank"], run["tied"], run["group"])
     if not run["isCurrent"]:
         return _Standing(f"all-time {place}", _RANKED)
-    return _Standing(place, _LEADING if run["rank"] == 1 else _RANKED)
+    return _Standing(place, _colour(run["rank"], run["group"]))
 
 
 def _current_standing(run: Json) -> _Standing:
@@ -75,13 +82,19 @@ def _current_standing(run: Json) -> _Standing:
         return _unranked(run, "not current" if run["rank"] else "unranked")
     board = run["group"]["board"]
     tied = any(top["tied"] and top["rank"] == rank for top in board["standings"]["nodes"])
-    return _Standing(
-        f"currently {_place(rank, tied, board['rankedCount'])}", _LEADING if rank == 1 else _RANKED
-    )
+    return _Standing(f"currently {_place(rank, tied, board)}", _colour(rank, board))
 
 
-def _place(rank: int, tied: bool, count: int) -> str:
-    return f"{'tied ' * tied}#{rank} of {count:,}"
+def _place(rank: int, tied: bool, board: Json) -> str:
+    """Ranks are dense, so where runs tie, the last rank is below their number."""
+    count, ranks = board["rankedCount"], board["last"]["nodes"][0]["rank"]
+    among = f"{count:,}" if ranks == count else f"{counted(ranks, 'rank')} ({count:,} runs)"
+    return f"{'tied ' * tied}#{rank} of {among}"
+
+
+def _colour(rank: int, board: Json) -> str:
+    """A run that is alone has beaten nobody."""
+    return _LEADING if rank == 1 and board["rankedCount"] > 1 else _RANKED
 
 
 def _unranked(run: Json, otherwise: str) -> _Standing:

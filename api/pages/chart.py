@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from ...catalog.digests import Json
-from ...catalog.display import display, plain
+from ...catalog.display import display, plain, unit_symbol
 from ...catalog.instants import parse_instant
 from ...catalog.units import BYTES_IN, NANOSECONDS_IN
 
@@ -35,11 +35,11 @@ class Step(NamedTuple):
 
 
 class ReferenceLine(NamedTuple):
-    """One that is off the scale is drawn at the edge."""
+    """One that is "above" or "below" the scale has no height, for a line anywhere would show a wrong value."""
 
-    y: float
+    y: float | None
     reference: Json
-    off_scale: bool
+    off_scale: str | None
 
 
 class Chart(NamedTuple):
@@ -74,7 +74,7 @@ class ValueAxis:
         labels = [_value_label(value, unit) for value in values]
         # A display keeps no fraction of a nanosecond or of a byte.
         if len(set(labels)) < len(labels):
-            labels = [f"{plain(value)} {unit}" for value in values]
+            labels = [f"{plain(value)} {unit_symbol(unit)}" for value in values]
         return list(map(Tick, map(self.place, values.values()), labels))
 
     def _tick_values(self) -> list[Decimal]:
@@ -137,7 +137,7 @@ def record_chart(group: Json, as_of: datetime | None) -> Chart | None:
         ],
         reference_lines=[_reference_line(axis, reference) for reference in references],
         value_ticks=axis.ticks(group["unit"]),
-        unit=None if is_scaled(group["unit"]) else group["unit"],
+        unit=None if is_scaled(group["unit"]) else unit_symbol(group["unit"]),
         time_ticks=time.ticks(),
         logarithmic=axis.logarithmic,
         as_of_x=time.place(as_of) if as_of and start <= as_of < end else None,
@@ -146,7 +146,9 @@ def record_chart(group: Json, as_of: datetime | None) -> Chart | None:
 
 def _reference_line(axis: ValueAxis, reference: Json) -> ReferenceLine:
     y = axis.place(reference["measurement"]["value"])
-    return ReferenceLine(min(max(y, 0), 100), reference, off_scale=not 0 <= y <= 100)
+    if 0 <= y <= 100:
+        return ReferenceLine(y, reference, None)
+    return ReferenceLine(None, reference, "above" if y < 0 else "below")
 
 
 def is_scaled(unit: str) -> bool:

@@ -32,6 +32,8 @@ TEMPLATES = Environment(
     auto_reload=False,
 )
 TEMPLATES.tests["web_address"] = is_web_address
+TEMPLATES.tests["stated"] = display.is_stated
+_SUBMISSION = re.compile(r"\bsubmission[- ]\d+$")
 _PHRASES = {
     "SOURCE_NATIVE": "Source-native comparison",
     "STRICT_EXACT": "Strict comparison",
@@ -74,12 +76,39 @@ def counted(count: int, noun: str) -> str:
 
 
 def entrant(run: Json) -> str:
-    """The name of the run's project, or else of its implementation."""
-    implementation = run["implementation"]
-    return str((implementation["project"] or implementation)["name"])
+    """The name of the run's implementation. A submission has only a number, so it goes by its project."""
+    name, project = run["implementation"]["name"], run["implementation"]["project"]
+    if project and (_SUBMISSION.search(name) or not display.is_stated(name)):
+        name = project["name"]
+    return str(name) if display.is_stated(name) else "Unnamed implementation"
 
 
-def short_revision(revision: str) -> str:
+def origin(run: Json) -> str:
+    """What stands beside the entrant: its project and its revision, with no repeats."""
+    name, project = entrant(run), run["implementation"]["project"]
+    revision = short_revision(run["implementation"].get("revision"))
+    owner = project["name"] if project and project["name"].casefold() != name.casefold() else ""
+    return " · ".join(filter(display.is_stated, (owner, "" if revision in name else revision)))
+
+
+def measured(subject: Json) -> str:
+    """What a measurement, a group or a series is of."""
+    return display.quantity(subject["statistic"], subject["metric"])
+
+
+def method(protocol: Json) -> str:
+    """A table's protocol is named after its harness, which the table need not state."""
+    is_unnamed = not display.is_stated(protocol["name"].partition("-")[0])
+    return str(protocol["title"] or ("Harness not stated" if is_unnamed else protocol["name"]))
+
+
+def harness(protocol: Json) -> str:
+    return " ".join(filter(display.is_stated, (protocol["harness"], protocol["harnessVersion"])))
+
+
+def short_revision(revision: str | None) -> str:
+    if not revision or not display.is_stated(revision):
+        return ""
     return revision[:7] if re.fullmatch("[0-9a-f]{40,}", revision) else revision
 
 
@@ -90,23 +119,13 @@ def change(speedup: float) -> str:
     return f"{display.times(1 / speedup)} worse" if speedup else "worse"
 
 
-def kernel(run: Json) -> str:
-    """What tells a run from its entrant's others: the implementation's name and revision, with no repeats."""
-    name, revision = run["implementation"]["name"], short_revision(run["implementation"]["revision"] or "")
-    # A submission's name only spells its number again.
-    if name == entrant(run) or (
-        revision.startswith("submission-") and name.endswith(revision.partition("-")[2])
-    ):
-        return revision
-    return f"{name} · {revision}" if revision and revision not in name else str(name)
-
-
 def json_text(value: object, indent: int | None = None) -> str:
     return json.dumps(value, ensure_ascii=False, indent=indent)
 
 
 for template_filter in (
     *(digests.abbreviated, comparison.delta, display.display, display.plain, display.signed, display.times),
-    *(words, day, minute, counted, entrant, short_revision, change, kernel, json_text),
+    *(display.places_apart, display.unit_symbol, measured, method, harness),
+    *(words, day, minute, counted, entrant, origin, short_revision, change, json_text),
 ):
     TEMPLATES.filters[template_filter.__name__] = template_filter

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from ...catalog.digests import Json, abbreviated
+from ...catalog.display import is_stated, unit_symbol
 from ...catalog.instants import parse_instant
 from .chart import Tick, TimeAxis, ValueAxis, is_scaled
 
@@ -65,7 +66,7 @@ def environments_of(runs: Sequence[Json]) -> dict[str, Environment]:
 
 def _versions(environment: Json) -> list[str]:
     named = {"CUDA": environment["cudaToolkit"], "driver": environment["driver"], **environment["libraries"]}
-    return [f"{name} {version}" for name, version in named.items() if version]
+    return [f"{name} {version}" for name, version in named.items() if is_stated(version)]
 
 
 def _full_name(run: Json) -> str:
@@ -102,7 +103,7 @@ def series_chart(series: Json, runs: Sequence[Json], environments: dict[str, Env
         steps=_marks(steps),
         environment_changes=_marks(changes),
         value_ticks=axis.ticks(series["unit"]) if any(values) else [],
-        unit=None if is_scaled(series["unit"]) else series["unit"],
+        unit=None if is_scaled(series["unit"]) else unit_symbol(series["unit"]),
         time_ticks=time.ticks(),
         logarithmic=axis.logarithmic,
     )

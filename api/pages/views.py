@@ -12,12 +12,14 @@ from ...catalog.boards import TODAY
 from ...catalog.community import LONG_TEXT, SHORT_TEXT, AttestationKind, ReportReason
 from ...catalog.digests import Json
 from ...catalog.evidence import EvidenceLevel
+from ...catalog.units import NANOSECONDS_IN
 from .board_options import names_a_board, options_in
 from .chart import record_chart
-from .errors import Ambiguous, NotFound, PageError
-from .execution import paging_arguments, query_object, run_query
+from .errors import NotFound, PageError
+from .execution import Answer, paging_arguments, query_object, run_query
 from .links import Links
 from .rendering import HEADERS, json_text, render, sources_of
+from .run_names import query_run, runs_called, which_run
 
 STANDINGS_A_PAGE = 50
 ATTESTATIONS_A_PAGE = 20
@@ -50,9 +52,16 @@ async def group_page(request: Request) -> Response:
         group=group,
         options=options.spelled_out(),
         is_today=replace(options, current=False) == TODAY,
+        other_metrics=_other_metrics(group),
         levels=[level.name for level in EvidenceLevel],
         chart=record_chart(group, options.as_of.at if options.as_of else None),
     )
+
+
+def _other_metrics(group: Json) -> list[str]:
+    """A source's `latency_ms` is the group's own latency again, and `leaderboard_score_s` its score."""
+    repeats = {f"{lead}{group['metric']}_{unit}" for lead in ("", "leaderboard_") for unit in NANOSECONDS_IN}
+    return [name for name in group["rankableMetrics"] if name != group["metric"] and name not in repeats]
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +79,7 @@ async def run_page(request: Request) -> Response:
 
 
 async def run_page_with(request: Request, draft: Draft) -> Response:
-    answer = await query_object(request, "run", "run", **paging_arguments(request, ATTESTATIONS_A_PAGE))
+    answer = await query_run(request, "run", **paging_arguments(request, ATTESTATIONS_A_PAGE))
     run = answer.data["run"]
     leader = run["compareWithLeader"]["baseline"] if run["rank"] else None
     return render(
@@ -93,7 +102,7 @@ async def run_page_with(request: Request, draft: Draft) -> Response:
 
 
 async def run_manifests(request: Request) -> Response:
-    run = (await query_object(request, "run", "manifests")).data["run"]
+    run = (await query_run(request, "manifests")).data["run"]
     return Response(_manifests_text(run) + "\n", headers=HEADERS, media_type="application/json")
 
 
@@ -108,14 +117,7 @@ async def compare_page(request: Request) -> Response:
     if not refs["run"]:
         return render(request, "compare", refs=refs, problems={}, comparison=None, no_leader=False)
 
-    answer = await run_query(request, "compare", {**refs, "withLeader": not refs["baseline"]})
-    problems: dict[str, PageError] = {}
-    for side, ref in refs.items():
-        if side in answer.ambiguous:
-            problems[side] = Ambiguous("run", ref, answer.ambiguous[side])
-        elif ref and answer.data[side] is None:
-            problems[side] = NotFound("run", ref)
-
+    answer, problems = await _comparison_of(request, refs)
     comparison = None
     if not problems:
         comparison = answer.data["compare"] if refs["baseline"] else answer.data["run"]["compareWithLeader"]
@@ -130,3 +132,23 @@ async def compare_page(request: Request) -> Response:
         comparison=comparison,
         no_leader=not (comparison or problems),
     )
+
+
+async def _comparison_of(request: Request, refs: dict[str, str]) -> tuple[Answer, dict[str, PageError]]:
+    """With what is wrong on each side. Text that is no reference may still be a name from a run's page."""
+    variables = {**refs, "withLeader": not refs["baseline"]}
+    answer = await run_query(request, "compare", variables)
+    problems: dict[str, PageError] = {}
+    named = {}
+    for side, ref in refs.items():
+        if side in answer.ambiguous:
+            problems[side] = await which_run(request, ref, [each["ref"] for each in answer.ambiguous[side]])
+        elif ref and answer.data[side] is None:
+            digests, is_all = await runs_called(request, ref)
+            if len(digests) == 1 and is_all:
+                named[side] = digests[0]
+            else:
+                problems[side] = await which_run(request, ref, digests) if digests else NotFound("run", ref)
+    if named and not problems:
+        answer = await run_query(request, "compare", variables | named)
+    return answer, problems

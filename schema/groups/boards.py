@@ -22,7 +22,7 @@ from ...catalog.boards import (
     metric_lower_is_better,
     rankable,
 )
-from ...catalog.citations import Citation, CitationFormat
+from ...catalog.citations import CATALOG, Citation, CitationFormat
 from ...catalog.instants import format_instant
 from ...catalog.measurements import ratios
 from ...catalog.ranking import POLICY
@@ -106,7 +106,7 @@ class Board:
         page = permalink(self.context.catalog.public_url, Kind.GROUP, self.group.digest)
         return Citation(
             title=f"Ranking of {self.group.label}",
-            source="kernelrank",
+            source=CATALOG,
             claim=f"{await self.ranked_count()} ranked under {POLICY}, {pinned}",
             url=f"{page}?{urlencode(stated, safe=':')}",
             digest=digest,

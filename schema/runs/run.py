@@ -10,9 +10,9 @@ import strawberry
 from strawberry.scalars import JSON
 
 from ...catalog.boards import BoardOptions
-from ...catalog.citations import Citation, CitationFormat
+from ...catalog.citations import CATALOG, Citation, CitationFormat
 from ...catalog.digests import Json
-from ...catalog.display import correctness_summary, source_summary
+from ...catalog.display import correctness_summary, quantity, source_summary
 from ...catalog.errors import NotFound
 from ...catalog.evidence import EvidenceLevel, unmet_needs
 from ...catalog.grouping import comparison_key, metric_key
@@ -22,6 +22,7 @@ from ...catalog.measurements import ratio
 from ...catalog.ranking import Ladder, UnrankedReason, flaws
 from ...catalog.references import ReferenceKind
 from ...catalog.refs import Kind, permalink
+from ...catalog.sources import LOCAL, is_public
 from ...db.reads import standings, tables
 from ...db.trust import attestations as stored_attestations
 from ..common import links, rows
@@ -41,6 +42,8 @@ from ..tracking import series, uploads
 from ..trust import attestations, corrections
 from ..trust.accounts import Account
 from . import artifacts, comparisons
+
+_PUBLICATION = "published_at recorded_at published_by upload_uuid source.slug"
 
 
 @object_type
@@ -144,6 +147,25 @@ class Run(Node):
         """The import or publication that added it. Null for a run that version 0.1.0 stored."""
         return await uploads.find_upload(self.context, self.upload_uuid)
 
+    @field_with(reads=_PUBLICATION)
+    async def source_published_at(self) -> datetime | None:
+        """When its source published it. Null where `publishedAt` is only the time of an import."""
+        if self.published_by or self.source.slug == LOCAL or self.published_at == self.recorded_at:
+            return None
+        # A run that was restored from an export keeps the time of its first import, and so does its upload.
+        upload = await self.upload()
+        return None if upload and upload.at == self.published_at else self.published_at
+
+    @field_with(reads=f"{_PUBLICATION} external_id")
+    async def published_by_source(self) -> bool:
+        """Whether its source is known to have published it: the operator imported it with the source's date or id.
+
+        False for a run that only names a source, as the trace of anybody who runs that source's harness does.
+        """
+        if self.published_by or self.source.slug == LOCAL:
+            return False
+        return bool(self.external_id or await self.source_published_at())
+
     @field_with(reads="status checked labels")
     def correctness(self) -> Correctness:
         """Whether its outputs were right."""
@@ -173,15 +195,27 @@ class Run(Node):
         """The address of its page, which stays when the run is retracted or superseded."""
         return permalink(self.context.catalog.public_url, Kind.RUN, self.digest)
 
-    @field_with(reads="claim status withdrawn title name published_at source.name")
-    def citation(self, format: Style = CitationFormat.TEXT, accessed_at: AccessedAt = None) -> str:
-        """Its title, source, measurement, permalink and digest, with an access date."""
+    @field_with(reads=f"claim status withdrawn title name source.name external_id {_PUBLICATION}")
+    async def citation(self, format: Style = CitationFormat.TEXT, accessed_at: AccessedAt = None) -> str:
+        """Its title, source, measurement, permalink and digest, with an access date.
+
+        A run that only names a public source, or one that an account sent, is not cited as that source's work.
+        """
         primary = self.primary()
-        claim = f"{primary.display()} ({primary.statistic} {primary.metric})" if primary else "No measurement"
+        claim = (
+            f"{primary.display()} ({quantity(primary.statistic, primary.metric)})"
+            if primary
+            else "No measurement"
+        )
         caveats = [self.status.value] * (self.status is not RunStatus.PASSED) + ["withdrawn"] * self.withdrawn
+        author, account = self.source.name, self.publisher()
+        is_anothers = is_public(self.source.slug) or (account and self.source.slug != LOCAL)
+        if is_anothers and not await self.published_by_source():
+            caveats.append(f"filed under {author}, which is not known to have published it")
+            author = account.name if account else CATALOG
         return Citation(
             title=self.title or self.name,
-            source=self.source.name,
+            source=author,
             claim=", ".join([claim, *caveats]),
             url=self.permalink(),
             digest=self.digest,

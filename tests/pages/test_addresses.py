@@ -52,7 +52,7 @@ def test_an_unknown_address_is_a_404_with_a_way_home(visit, address):
 def test_an_ambiguous_reference_offers_its_matches(visit, runs, address, status):
     page = visit(address)
     assert (page.status, len(page.all(".matches a"))) == (status, 2)
-    picked = visit(page.link("twin, observed 2026-03-02"))
+    picked = visit(page.link("observed 2026-03-02"))
     assert (picked.status, picked.texts(".value")[0][:6]) == (200, "200 ns")
 
 

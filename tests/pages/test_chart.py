@@ -28,16 +28,19 @@ def test_the_record_lies_between_the_baseline_and_the_bound():
     assert 0 < baseline.y < first.y < second.y < bound.y < 100
 
 
-def test_a_far_reference_stays_at_the_edge_and_does_not_flatten_the_record():
+def test_a_far_reference_has_no_line_and_does_not_flatten_the_record():
     chart = chart_of([40_000, 10_000], references=[19, 300_000, 9_000_000])
-    assert [(mark.y, mark.off_scale) for mark in chart.reference_lines[::2]] == [(100, True), (0, True)]
+    assert [(mark.y, mark.off_scale) for mark in chart.reference_lines[::2]] == [
+        (None, "below"),
+        (None, "above"),
+    ]
     assert chart.steps == chart_of([40_000, 10_000], references=[300_000]).steps
 
 
 @pytest.mark.parametrize("records", [[1.7e308, 5e-324], [1.7e308, 1.6e308], [1e-323, 5e-324], [13, 1]])
 def test_any_values_fit_on_the_chart(records):
     chart = chart_of(records, references=[1])
-    places = [item.y for item in (*chart.steps, *chart.reference_lines)] + [
+    places = [item.y for item in (*chart.steps, *chart.reference_lines) if item.y is not None] + [
         tick.place for tick in chart.value_ticks
     ]
     assert all(0 <= place <= 100 for place in places)

@@ -28,7 +28,8 @@ def group(group_of, runs):
 
 
 def entrants(page) -> list[str]:
-    return [row.all("a")[0].text for row in page.all(".standings tbody tr")]
+    """Without the serial number that ends each implementation's name."""
+    return [row.all("a")[0].text.rpartition("-")[0] for row in page.all(".standings tbody tr")]
 
 
 def rows_of(response) -> list[dict[str, str]]:
@@ -51,7 +52,7 @@ async def test_a_longer_bar_is_better_where_higher_is_better_too(visit, catalog,
 
 def test_the_chart_steps_down_at_each_record(visit, group):
     dots = visit(group).all(".chart circle")
-    assert [dot.text for dot in dots] == [
+    assert [re.sub(r"-\d+,", ",", dot.text) for dot in dots] == [
         "4.00 µs, a, 2026-03-01",
         "2.00 µs, b, 2026-03-10",
         "1.00 µs, c, 2026-03-20",
@@ -129,7 +130,8 @@ async def test_two_kernels_of_one_project_and_commit_are_told_apart(visit, catal
         run.implementation["spec"]["callable"]["path"] = f"{name}.py"
         run.run["spec"]["implementationDigest"] = manifest_digest(run.implementation)
     await catalog.load(*runs)
-    assert visit(group_of(runs[0])).texts(".standings .aside") == ["split-k · da91508", "stream-k · da91508"]
+    rows = visit(group_of(runs[0])).all(".standings tbody tr")
+    assert [row.texts("td")[0] for row in rows] == ["split-k tiled · da91508", "stream-k tiled · da91508"]
 
 
 async def test_an_operation_lists_its_groups_by_shape(visit, catalog, op):

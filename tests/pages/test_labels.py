@@ -31,7 +31,7 @@ async def test_a_badge_cuts_the_title_and_never_what_tells_groups_apart(site, ca
     await catalog.load(run := entry(1, op=name), entry(1, op=name, harness="2"))
     badge = site.http.get(f"/runs/{run}.svg").text
     assert "…" in badge
-    assert "NVIDIA B200 [harness 1]: #1" in badge
+    assert "NVIDIA B200 [harness 1] · median latency · illustrative 1: #1" in badge
 
 
 async def test_pages_show_a_failed_run_and_its_publisher(visit, catalog, group_of, op):

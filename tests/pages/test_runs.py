@@ -67,9 +67,12 @@ async def test_the_json_of_a_run_imports_again_as_the_same_run(site, visit, api,
 
 
 async def test_a_badge_names_the_group_and_follows_the_rank(site, catalog, op, runs):
-    assert badge_of(site, runs[0]) == f"{op.capitalize()} · m=8 · NVIDIA B200: #1 of 3"
+    assert (
+        badge_of(site, runs[0])
+        == f"{op.capitalize()} · m=8 · NVIDIA B200 · median latency · illustrative 1: #1 of 3"
+    )
     await catalog.load(entry(500, op=op), entry(1000, op=op))
-    assert badge_of(site, runs[0]).endswith(": tied #2 of 5")
+    assert badge_of(site, runs[0]).endswith(": tied #2 of 4 ranks (5 runs)")
 
 
 def test_an_attestation_is_shown_once_however_often_its_form_is_sent(visit, runs, contributor_token):

@@ -83,7 +83,7 @@ async def test_a_series_badge_follows_its_kernel(visit, load, badge, op):
     assert badge(series) == "currently #2 of 2"
     assert f"other overtook {op}" in visit("/").texts("#changes td")[0]
     await load(row(op, 110, 4))
-    assert badge(series) == "currently tied #1 of 2"
+    assert badge(series) == "currently tied #1 of 1 rank (2 runs)"
     await load(row(op, None, 5), row("other", 110, 5))
     assert badge(series) == "failing"
     assert "Failing" in visit(series["permalink"]).texts(".figures dd")

@@ -26,7 +26,7 @@ from kernelrank.catalog.units import parse_quantity
         (1.0048658277929109e-05, "s", "10.0 µs"),
         (5000, "s", "5000.0 s"),
         (3 * 2**20, "bytes", "3.00 MiB"),
-        (1234.56, "tflops", "1234.6 tflops"),
+        (1234.56, "tflops", "1234.6 TFLOPS"),
     ],
 )
 def test_values_are_shown_as_people_read_them(value, unit, shown):
