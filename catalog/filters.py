@@ -1,19 +1,38 @@
-"""What lists can be narrowed by, and how the words of a search become such a filter."""
+"""What lists can be narrowed by."""
 
-import difflib
-import re
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
-from typing import Any
 
 from .errors import Invalid
 from .evidence import EvidenceLevel
 from .manifests import RunStatus
 
-MOST_SEARCH_TERMS = 16
-_SEARCH_FILTERS = ("gpu", "dtype", "source", "project", "family")
-_TERM = re.compile(r'(?:([^\s:="]+)([:=]))?(?:"([^"]*)"?|([^\s"]*))')
+MOST_AXES = 16
+
+
+@dataclass(frozen=True, slots=True)
+class AxisRange:
+    """Both ends are included. With neither, the axis need only exist."""
+
+    name: str
+    min: float | None = None
+    max: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise Invalid(f"The range of `{self.name:.80}` starts above its end. Put the smaller size first.")
+
+    @property
+    def size(self) -> int | None:
+        """The one size that it allows, if so."""
+        return int(self.min) if self.min is not None and self.min == self.max == int(self.min) else None
+
+    def __str__(self) -> str:
+        if self.size is not None:
+            return f"{self.name} = {self.size}"
+        ends = (("at least", self.min), ("at most", self.max))
+        return f"{self.name} " + " and ".join(f"{side} {end}" for side, end in ends if end is not None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +58,10 @@ class RunFilter(Scope):
     branch: str | None = None
     group: str | None = None
     upload: str | None = None
+    family: str | None = None
+    dtype: str | None = None
+    license: str | None = None
+    source_available: bool | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +69,7 @@ class GroupFilter(Scope):
     family: str | None = None
     dtype: str | None = None
     min_ranked_runs: int | None = None
-    axes: tuple[tuple[str, int], ...] = ()
+    axes: tuple[AxisRange, ...] = ()
     metric: str | None = None
 
 
@@ -69,33 +92,4 @@ class Dimension(Enum):
     STATUS = "status"
     WEEK = "week"
     MONTH = "month"
-
-
-def parse_search(query: str) -> tuple[tuple[str, ...], GroupFilter]:
-    """`mamba gpu:b200 m=128` is one word and two filters. Quotes keep a value with spaces together."""
-    terms = [term for term in _TERM.finditer(query[:1001]) if term[0]]
-    if len(query) > 1000 or len(terms) > MOST_SEARCH_TERMS:
-        raise Invalid(f"A search takes at most 1,000 characters and {MOST_SEARCH_TERMS} terms.")
-    words, axes = [], []
-    named: dict[str, Any] = {}
-    for term in terms:
-        name, sign, value = (term[1] or "").lower(), term[2], term[3] or term[4] or ""
-        if not sign:
-            words += re.findall(r"[^\W_]+", value.lower())
-        elif sign == "=" and re.fullmatch(r"-?[0-9]{1,15}", value):
-            axes.append((name, int(value)))
-        elif name not in _SEARCH_FILTERS:
-            raise Invalid(f"`{term[0]:.80}` is not a filter. {_hint(name)}")
-        elif not value or name in named:
-            raise Invalid(f"Give `{name}:` once, with its value right after the colon.")
-        else:
-            named[name] = value
-    return tuple(dict.fromkeys(words))[:MOST_SEARCH_TERMS], GroupFilter(**named, axes=tuple(axes))
-
-
-def _hint(name: str) -> str:
-    near = difflib.get_close_matches(name[:80], _SEARCH_FILTERS, n=1, cutoff=0.5)
-    filters = ", ".join(f"{known}:" for known in _SEARCH_FILTERS)
-    return (
-        f"Did you mean `{near[0]}:`? " if near else ""
-    ) + f"The filters are {filters} and axes such as m=128."
+    OPERATION = "operation"

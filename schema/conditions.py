@@ -1,6 +1,7 @@
 """Protocols and environments: how, and on what, runs were measured."""
 
 from typing import Annotated
+from urllib.parse import quote
 
 import strawberry
 from strawberry.scalars import JSON
@@ -63,7 +64,27 @@ class Environment(Node):
 
 
 @object_type
+class Gpu:
+    """A product that runs were measured on, under the name that their sources give it."""
+
+    name: str = attribute(
+        "Such as `NVIDIA H100`. As a filter's `gpu`, it also finds longer names, such as `NVIDIA H100 PCIe`."
+    )
+    vendor: str = attribute("Who makes it, such as `nvidia`.")
+    architecture: str = attribute("Such as `sm_100`, or `unknown` where no source says.")
+    permalink: str = attribute("The address of its page.")
+    group_count: int = attribute("How many groups were measured on a GPU of exactly this name.")
+
+
+@object_type
 class ConditionQueries:
+    @field_with(cost=100, statements=1)
+    async def gpus(self, info: Info) -> list[Gpu]:
+        """The GPUs, those with the most groups first."""
+        pages = f"{info.context.catalog.public_url.rstrip('/')}/gpus/"
+        found = await directory.fetch_gpus(info.context.session)
+        return [Gpu(**row, permalink=pages + quote(row["name"], safe="")) for row in found]
+
     @field_with(statements=1)
     async def protocol(self, info: Info, ref: RefArgument) -> Protocol | None:
         """One protocol."""

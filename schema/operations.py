@@ -45,6 +45,16 @@ class Operation(Node):
         """The address of its page."""
         return permalink(self.context.catalog.public_url, Kind.OPERATION, self.digest)
 
+    @field_with(cost=10, statements=1)
+    async def axis_names(self) -> list[str]:
+        """The axes that its groups can be filtered by, constants among them, in alphabetical order."""
+        return await self.context.reading(directory.fetch_axis_names).load(self.digest) or []
+
+    @field_with(statements=1)
+    async def group_count(self) -> int:
+        """How many comparison groups it has."""
+        return await self.context.reading(directory.count_groups).load(self.digest) or 0
+
     @field_with(statements=1)
     def groups(
         self, first: First = None, after: After = None, last: Last = None, before: Before = None

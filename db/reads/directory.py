@@ -1,10 +1,12 @@
-"""Listing what runs refer to: sources, projects, operations, protocols and environments."""
+"""Listing what runs refer to: sources, projects, operations, protocols, environments and GPUs."""
+
+from collections.abc import Sequence
 
 from asyncpg import Record
 
 from ..connections.session import Session
 from ..parameters import Parameters
-from .filters import gpu_condition, id_among
+from .filters import family_condition, gpu_condition, id_among
 from .paging import Key, Listing
 from .projection import Projection
 
@@ -23,13 +25,57 @@ def environments(gpu: str | None) -> Listing:
 def operations(family: str | None, tag: str | None, ids: tuple[int, ...] | None) -> Listing:
     bind, conditions = Parameters(), [] if ids is None else [id_among("id", ids)]
     if family is not None:
-        conditions.append(f"family = {bind(family.lower(), 'text')}")
+        conditions.append(family_condition(family, bind))
     if tag is not None:
         conditions.append(
             f"EXISTS (SELECT FROM unnest(tags) tag WHERE lower(tag) = lower({bind(tag, 'text')}))"
         )
     keys = (Key("slug", "text"),)
     return Listing("operations", "*", "operations", keys, tuple(conditions), tuple(bind.values))
+
+
+async def fetch_axis_names(session: Session, operations: Sequence[str]) -> dict[str, list[str]]:
+    rows = await session.fetch(
+        """
+        SELECT o.digest, ARRAY(
+            SELECT jsonb_object_keys(o.constants) COLLATE "C"
+            UNION
+            SELECT jsonb_object_keys(one) FROM workloads, jsonb_array_elements(cases) one
+            WHERE operation_digest = o.digest
+            ORDER BY 1
+        )
+        FROM operations o WHERE o.digest = ANY($1::text[])
+        """,
+        operations,
+    )
+    return {row[0]: row[1] for row in rows}
+
+
+async def count_groups(session: Session, operations: Sequence[str]) -> dict[str, int]:
+    rows = await session.fetch(
+        """
+        SELECT digest, (SELECT count(*) FROM groups WHERE operation_id = o.id)
+        FROM operations o WHERE digest = ANY($1::text[])
+        """,
+        operations,
+    )
+    return {row[0]: row[1] for row in rows}
+
+
+async def fetch_gpu_names(session: Session) -> list[str]:
+    return [row[0] for row in await session.fetch("SELECT DISTINCT gpu FROM environments")]
+
+
+async def fetch_gpus(session: Session) -> list[Record]:
+    """Environments of one GPU may differ in whether they state its vendor and architecture."""
+    return await session.fetch(
+        """
+        SELECT gpu AS name, coalesce(min(nullif(vendor, 'unknown')), 'unknown') AS vendor,
+               coalesce(min(nullif(architecture, 'unknown')), 'unknown') AS architecture,
+               sum((SELECT count(*) FROM groups WHERE environment_id = e.id))::bigint AS group_count
+        FROM environments e GROUP BY gpu ORDER BY group_count DESC, gpu
+        """
+    )
 
 
 async def fetch_sources(session: Session, sources: Projection) -> list[Record]:

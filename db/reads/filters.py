@@ -10,15 +10,23 @@ from uuid import UUID
 
 import orjson
 
-from ...catalog.filters import GroupFilter, RunFilter
+from ...catalog import vocabulary
+from ...catalog.filters import AxisRange, GroupFilter, RunFilter
 from ...catalog.names import gpu_words
 from ...catalog.refs import Kind, parse_ref
+from ...catalog.search import operation_words
 from ...catalog.series import SHORTEST_COMMIT, is_commit
 from ..connections.session import Session
 from ..parameters import Parameters, all_of
 
 # No row has this id, so a reference that matched nothing filters out everything.
 NOTHING = 0
+_TEXTS = "text[]"
+# The `sizes` of each case of a group `g`, with its operation's constants.
+CASES_OF_GROUP = """
+    SELECT coalesce(o.constants, '{}') || one AS sizes
+    FROM workloads w LEFT JOIN operations o ON o.digest = w.operation_digest, jsonb_array_elements(w.cases) one
+    WHERE w.id = g.workload_id"""
 
 
 class ScopeIds(NamedTuple):
@@ -31,10 +39,54 @@ class ScopeIds(NamedTuple):
     environments: tuple[int, ...] | None = None
     group: int | None = None
     upload: int | None = None
+    licenses: tuple[str, ...] | None = None
+
+
+def spaced(name: str) -> str:
+    """A name as the vocabulary's patterns expect it. It stands twice: `SwiGLU` is one word, and `TiledGemm` two."""
+    parted = rf"regexp_replace({name}, '([a-z])([A-Z])', '\1 \2', 'g')"
+    return f"translate(lower({name} || coalesce(' | ' || nullif({parted}, {name}), '')), '_-', '  ')"
 
 
 def gpu_condition(gpu: str, bind: Parameters) -> str:
-    return f"gpu_words @> {bind(tuple(gpu_words(gpu)), 'text[]')}" if gpu_words(gpu) else "false"
+    spellings = dict.fromkeys(
+        tuple(words) for words in (gpu_words(gpu), vocabulary.typed_gpu_words(gpu)) if words
+    )
+    return f"({' OR '.join(f'gpu_words @> {bind(words, _TEXTS)}' for words in spellings) or 'false'})"
+
+
+def family_condition(family: str, bind: Parameters) -> str:
+    """On an operation. A listed family finds its members, and an operation with no family goes by its name."""
+    conditions, words = [f"family = {bind(family.lower(), 'text')}"], operation_words(family)
+    if words:
+        patterns = bind(tuple(map(vocabulary.word_pattern, words)), _TEXTS)
+        conditions.append(f"(family = 'uncategorized' AND {spaced('name')} ~ ALL({patterns}))")
+        if len(words) == 1 and vocabulary.is_listed(words[0]):
+            conditions.append(f"{spaced('family')} ~ ALL({patterns})")
+    return f"({' OR '.join(conditions)})"
+
+
+def dtype_condition(alias: str, dtype: str, bind: Parameters) -> str:
+    """On a run or a group. `fp8` finds `fp8_e4m3`. A suite has the dtypes of its operation."""
+    spellings = bind(vocabulary.dtype_spellings(dtype), _TEXTS)
+    return f"""EXISTS (
+        SELECT FROM workloads w LEFT JOIN operations o ON o.digest = w.operation_digest
+        WHERE w.id = {alias}.workload_id AND EXISTS (
+            SELECT FROM unnest(coalesce(nullif(w.dtypes, '{{}}'), o.dtypes)) dtype
+            WHERE ARRAY[dtype, split_part(dtype, '_', 1)] && {spellings}
+        )
+    )"""
+
+
+def axis_conditions(axes: Sequence[AxisRange], bind: Parameters) -> list[str]:
+    """On the `sizes` of one case."""
+    conditions = []
+    for axis in axes:
+        size = f"(sizes ->> {bind(axis.name, 'text')})::float8"
+        ends = ((">=", axis.min), ("<=", axis.max))
+        bounds = [f"{size} {sign} {bind(end, 'float8')}" for sign, end in ends if end is not None]
+        conditions += bounds or [f"{size} IS NOT NULL"]
+    return conditions
 
 
 async def environments_with_gpu(session: Session, gpu: str) -> tuple[int, ...]:
@@ -45,11 +97,17 @@ async def environments_with_gpu(session: Session, gpu: str) -> tuple[int, ...]:
 
 
 async def source_named(session: Session, name: str) -> int:
+    """By its slug or name, or else by the start of a word that only one source has."""
     rows = await session.fetch(
-        "SELECT id FROM sources WHERE lower($1) IN (slug, lower(name)) ORDER BY slug = lower($1) DESC",
+        r"""
+        SELECT id, lower($1) IN (slug, lower(name)) AS exact FROM sources
+        WHERE lower($1) IN (slug, lower(name)) OR ($2 <> '' AND lower(slug || ' ' || name) ~ ('\m' || $2))
+        ORDER BY slug = lower($1) DESC, exact DESC LIMIT 2
+        """,
         name.strip(),
+        "[-_ ]".join(vocabulary.words_in(name)),
     )
-    return rows[0][0] if rows else NOTHING
+    return rows[0]["id"] if len(rows) == 1 or (rows and rows[0]["exact"]) else NOTHING
 
 
 async def upload_id(session: Session, uuid: UUID | None) -> int:
@@ -70,11 +128,15 @@ def revision_condition(revision: str, bind: Parameters) -> str:
     )"""
 
 
-def _implementation_conditions(wanted: RunFilter, bind: Parameters) -> list[str]:
+def _implementation_conditions(wanted: RunFilter, ids: ScopeIds, bind: Parameters) -> list[str]:
     conditions = [] if wanted.revision is None else [revision_condition(wanted.revision, bind)]
     if (name := wanted.implementation) is not None:
         digest = bind(parse_ref(name, Kind.IMPLEMENTATION).whole_digest, "text")
         conditions.append(f"(lower(i.name) = lower({bind(name.strip(), 'text')}) OR i.digest = {digest})")
+    if ids.licenses is not None:
+        conditions.append(f"i.license = ANY({bind(ids.licenses, _TEXTS)})")
+    if wanted.source_available is not None:
+        conditions.append(f"i.has_source IS {'' if wanted.source_available else 'NOT '}TRUE")
     return conditions
 
 
@@ -108,7 +170,15 @@ def run_conditions(wanted: RunFilter, ids: ScopeIds, bind: Parameters) -> list[s
                 WHERE {id_among("o.id", ids.operations)}
             )"""
         )
-    if of_implementation := _implementation_conditions(wanted, bind):
+    if wanted.family is not None:
+        conditions.append(
+            f"""r.workload_id IN (SELECT id FROM workloads WHERE operation_digest IN (
+                SELECT digest FROM operations WHERE {family_condition(wanted.family, bind)}
+            ))"""
+        )
+    if wanted.dtype is not None:
+        conditions.append(dtype_condition("r", wanted.dtype, bind))
+    if of_implementation := _implementation_conditions(wanted, ids, bind):
         conditions.append(
             f"r.implementation_id IN (SELECT id FROM implementations i WHERE {all_of(of_implementation)})"
         )
@@ -138,26 +208,22 @@ def group_conditions(wanted: GroupFilter, ids: ScopeIds, bind: Parameters) -> li
     if ids.operations is not None:
         conditions.append(id_among("g.operation_id", ids.operations))
     if wanted.family is not None:
-        family = bind(wanted.family.lower(), "text")
-        conditions.append(f"g.operation_id IN (SELECT id FROM operations WHERE family = {family})")
+        family = family_condition(wanted.family, bind)
+        conditions.append(f"g.operation_id IN (SELECT id FROM operations WHERE {family})")
     if wanted.metric is not None:
         conditions.append(f"g.metric = {bind(wanted.metric.lower(), 'text')}")
     if wanted.min_ranked_runs is not None:
         conditions.append(f"g.ranked_count >= {bind(wanted.min_ranked_runs, 'integer')}")
     if wanted.dtype is not None:
-        dtype = bind(wanted.dtype.lower(), "text")
-        # `fp8` finds `fp8_e4m3`. A suite has the dtypes of its operation.
-        conditions.append(
-            f"""EXISTS (
-                SELECT FROM workloads w LEFT JOIN operations o ON o.digest = w.operation_digest,
-                            unnest(coalesce(nullif(w.dtypes, '{{}}'), o.dtypes)) dtype
-                WHERE w.id = g.workload_id AND {dtype} IN (dtype, split_part(dtype, '_', 1))
-            )"""
-        )
-    for name, size in wanted.axes:
-        axis = bind(orjson.dumps({name: size}).decode(), "jsonb")
+        conditions.append(dtype_condition("g", wanted.dtype, bind))
+    # An index finds the workloads that have each size at all. Only those are read case by case.
+    for name, size in ((axis.name, axis.size) for axis in wanted.axes if axis.size is not None):
+        axis = bind(f"{{{orjson.dumps(name).decode()}: {size:d}}}", "jsonb")
         conditions.append(
             f"""(g.workload_id IN (SELECT id FROM workloads WHERE cases @> jsonb_build_array({axis}))
                  OR g.operation_id IN (SELECT id FROM operations WHERE constants @> {axis}))"""
         )
+    if wanted.axes:
+        in_one_case = all_of(axis_conditions(wanted.axes, bind))
+        conditions.append(f"EXISTS (SELECT FROM ({CASES_OF_GROUP}) cases WHERE {in_one_case} OFFSET 0)")
     return conditions

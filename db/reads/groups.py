@@ -1,4 +1,4 @@
-"""Listing, searching and relating comparison groups."""
+"""Listing and relating comparison groups."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -38,8 +38,8 @@ def listing(wanted: GroupFilter, ids: ScopeIds, order: GroupOrder) -> Listing:
     )
 
 
-def search(words: Sequence[str], wanted: GroupFilter, ids: ScopeIds) -> Listing:
-    """Every word must be near one of the operation's. Closer words, shorter names and more runs come first."""
+def by_similarity(words: Sequence[str], wanted: GroupFilter, ids: ScopeIds) -> Listing:
+    """The list that a search cursor of the first release continues: closer words, then more runs."""
     if not words:
         return listing(wanted, ids, GroupOrder.MOST_RUNS)
     bind = Parameters()

@@ -62,6 +62,11 @@ _AXES = {
         "r.workload_id",
         "(SELECT family FROM workloads w JOIN operations o ON o.digest = w.operation_digest WHERE w.id = {})",
     ),
+    Dimension.OPERATION: _Axis(
+        "operation",
+        "r.workload_id",
+        "(SELECT slug FROM workloads w JOIN operations o ON o.digest = w.operation_digest WHERE w.id = {})",
+    ),
     Dimension.PROJECT: _Axis("project", "r.project_id", "(SELECT slug FROM projects WHERE id = {})"),
     Dimension.STATUS: _Axis("status", "r.status"),
     Dimension.WEEK: _Axis("period", "date_trunc('week', r.observed_at)"),

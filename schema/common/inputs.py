@@ -9,15 +9,25 @@ import strawberry
 from ...catalog import boards, filters
 from ...catalog.boards import Clock
 from ...catalog.citations import CitationFormat
+from ...catalog.errors import Invalid
 from ...catalog.evidence import EvidenceLevel
 from ...catalog.manifests import RunStatus
 from ...catalog.series import Mainline
 from .describing import argument, attribute, input_type
 
+_FAMILY = (
+    "The operation's family, such as `gemm`, or a synonym. `attention` finds GQA and MLA too, and an "
+    "uncategorized operation goes by its name."
+)
+_DTYPE = "A dtype of the workload, in any usual spelling. `fp8` finds `fp8_e4m3` too."
+
 
 @input_type
 class _Scope:
-    source: str | None = attribute("A source's slug or name, such as `sol-execbench`.", default=None)
+    source: str | None = attribute(
+        "A source's slug or name, such as `sol-execbench`, or the start of a word that only one has.",
+        default=None,
+    )
     operation: str | None = attribute(
         "A reference to an operation. A name means every operation of that name.", default=None
     )
@@ -46,16 +56,34 @@ class RunFilter(_Scope):
     branch: str | None = attribute("The branch that it was measured on.", default=None)
     group: str | None = attribute("A reference to a group.", default=None)
     upload: strawberry.ID | None = attribute("The id of the upload that added it.", default=None)
+    family: str | None = attribute(_FAMILY, default=None)
+    dtype: str | None = attribute(_DTYPE, default=None)
+    license: str | None = attribute(
+        "Its implementation's licence: an SPDX id, or `permissive`.", default=None
+    )
+    source_available: bool | None = attribute("Whether its implementation has source code.", default=None)
+
+
+@input_type
+class AxisRange:
+    """The sizes that an axis may have. With neither end, the axis need only exist."""
+
+    name: str = attribute("The axis, such as `m`, in any letter case.")
+    min: float | None = attribute("This size or more.", default=None)
+    max: float | None = attribute("This size or less.", default=None)
 
 
 @input_type
 class GroupFilter(_Scope):
     """Groups that meet every condition given. `source` and `project` find the groups that they have a run in."""
 
-    family: str | None = attribute("The operation's family, such as `gemm`.", default=None)
-    dtype: str | None = attribute("A dtype of the workload. `fp8` finds `fp8_e4m3` too.", default=None)
+    family: str | None = attribute(_FAMILY, default=None)
+    dtype: str | None = attribute(_DTYPE, default=None)
     min_ranked_runs: int | None = attribute("At least this many ranked runs.", default=None)
     metric: str | None = attribute("What was measured, such as `latency`.", default=None)
+    axes: list[AxisRange] | None = attribute(
+        "All must hold in one case of the workload. The operation's constants count too.", default=None
+    )
 
 
 def run_filter(given: RunFilter | None) -> filters.RunFilter:
@@ -67,7 +95,14 @@ def run_filter(given: RunFilter | None) -> filters.RunFilter:
 
 
 def group_filter(given: GroupFilter | None) -> filters.GroupFilter:
-    return filters.GroupFilter(**asdict(given)) if given else filters.GroupFilter()
+    if given is None:
+        return filters.GroupFilter()
+    axes = tuple(
+        filters.AxisRange(axis.name.strip().lower(), axis.min, axis.max) for axis in given.axes or ()
+    )
+    if len(axes) > filters.MOST_AXES:
+        raise Invalid(f"A filter takes at most {filters.MOST_AXES} axes, not {len(axes)}.")
+    return filters.GroupFilter(**{**asdict(given), "axes": axes})
 
 
 @input_type

@@ -9,6 +9,7 @@ from ...catalog.filters import RunFilter, Scope
 from ...catalog.refs import Kind, parse_ref, split_id
 from ...db.reads import filters, lookups
 from ...db.reads.filters import NOTHING, ScopeIds
+from ...db.reads.licenses import licenses_meeting
 from ...db.reads.lookups import Match
 from ..context import Context
 from .describing import argument
@@ -77,6 +78,8 @@ async def scope_ids(context: Context, scope: Scope) -> ScopeIds:
     )
     if not isinstance(scope, RunFilter):
         return ids
+    if scope.license is not None:
+        ids = ids._replace(licenses=await licenses_meeting(context.session, scope.license))
     if scope.upload is not None:
         ids = ids._replace(
             upload=await filters.upload_id(context.session, uuid_in(scope.upload, Kind.UPLOAD))

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from ...catalog.boards import TODAY, BoardOptions
 from ...catalog.errors import Invalid
-from ...catalog.filters import GroupOrder, parse_search
+from ...catalog.filters import GroupOrder
 from ...catalog.refs import Kind
 from ...db.reads import contests as stored_contests
 from ...db.reads import groups as stored_groups
@@ -16,13 +16,17 @@ from ..common.describing import argument, field_with, object_type
 from ..common.inputs import GroupsWanted, group_filter
 from ..common.lookup import RefArgument, find_key, find_match, scope_ids
 from ..context import Info
-from . import boards, contests, history
+from . import boards, contests, history, searching
 from .group import ComparisonGroup
 
-_SEARCH = (
-    "Words, which may have typos, and filters: `gpu:`, `dtype:`, `source:`, `project:`, `family:`, "
-    "and axes such as `m=128`. Put quotes around a value with spaces."
-)
+SearchText = Annotated[
+    str,
+    argument(
+        "Words for an operation, a GPU and a dtype, the name of an implementation, a digest or a permalink. "
+        "Axes such as `m=128`, `m>=4096` or `m=64..256`. The filters `gpu:`, `dtype:`, `source:`, `project:`, "
+        "`family:`, `operation:`, `metric:` and `kernel:`. Put quotes around a value with spaces."
+    ),
+]
 Current = Annotated[
     bool, argument("Count each kernel's latest run on the mainline, in place of its best ever.")
 ]
@@ -58,12 +62,22 @@ class GroupQueries:
 
     @field_with(cost=2000, statements=1)
     async def search(
-        self, info: Info, query: Annotated[str, argument(_SEARCH)], first: First = None, after: After = None
+        self,
+        info: Info,
+        query: SearchText,
+        first: First = None,
+        after: After = None,
+        last: Last = None,
+        before: Before = None,
     ) -> Connection[links.ComparisonGroup]:
-        """Groups by the names, aliases and tags of their operations, best match first."""
-        words, wanted = parse_search(query)
-        listing = stored_groups.search(words, wanted, await scope_ids(info.context, wanted))
-        return rows.listed(info.context, ComparisonGroup, listing, (first, after, None, None))
+        """Groups by what people type: speed before memory, then the closest operation, then its shapes in order."""
+        listing = await searching.listing(info.context, query, after)
+        return rows.listed(info.context, ComparisonGroup, listing, (first, after, last, before))
+
+    @field_with(cost=5000)
+    async def search_help(self, info: Info, query: SearchText) -> searching.SearchHelp:
+        """How a search is read, and what would match where it finds nothing."""
+        return await searching.help_with(info.context, query)
 
     @field_with(cost=2000)
     async def head_to_head(

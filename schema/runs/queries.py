@@ -26,6 +26,7 @@ class RunCount:
     source: str | None = attribute("The source's slug.")
     gpu: str | None = attribute("The GPU, such as `NVIDIA B200`.")
     family: str | None = attribute("The operation's family. Null too where the operation is not known.")
+    operation: str | None = attribute("The operation's slug. Null too where the operation is not known.")
     project: str | None = attribute("The project's slug. Null too where the project is not known.")
     status: RunStatus | None = attribute("How the runs ended.")
     period: datetime | None = attribute("The start of the week or month in which they were observed.")
@@ -33,7 +34,7 @@ class RunCount:
 
 
 def run_count_in(row: Record) -> RunCount:
-    labels = {name: row.get(name) for name in ("source", "gpu", "family", "project", "period")}
+    labels = {name: row.get(name) for name in ("source", "gpu", "family", "operation", "project", "period")}
     return RunCount(
         **labels, status=RunStatus(row["status"]) if row.get("status") else None, count=row["count"] or 0
     )

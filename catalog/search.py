@@ -1,0 +1,250 @@
+"""How what a person types is read as a search."""
+
+import difflib
+import re
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum
+from itertools import pairwise
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+
+from . import vocabulary
+from .digests import Json
+from .errors import Invalid
+from .filters import AxisRange, GroupFilter
+from .refs import Kind, Ref, parse_ref, split_id
+
+MOST_CHARACTERS, MOST_TERMS = 1000, 16
+_TERM = re.compile(
+    r"""(?P<address>(?:https?://|/|sha256:)\S+)
+    | (?P<axis>[^\s:=<>"]+) \s* (?P<sign>[<>]=?|==?) \s* (?P<size>[^\s"]*)
+    | (?:(?P<filter>[^\s:="]+):)? (?:"(?P<quoted>[^"]*)"? | (?P<plain>[^\s"]*))""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_SIZE = "-?[0-9]{1,15}"
+
+
+class Role(Enum):
+    """What a term is read as. Its value is how the reading is told."""
+
+    WORDS = "an operation"
+    AXIS = "an axis"
+    REFERENCE = "a digest, an id or a permalink"
+    PRECISION = "a dtype, of the workload or in the operation's name"
+    GPU = "the GPU"
+    DTYPE = "the dtype"
+    SOURCE = "the source"
+    PROJECT = "the project"
+    FAMILY = "the family"
+    OPERATION = "the operation"
+    METRIC = "the metric"
+    KERNEL = "the name of an implementation, a revision, a project or a run"
+
+
+_OF_GROUP_FILTER = (Role.GPU, Role.DTYPE, Role.SOURCE, Role.PROJECT, Role.FAMILY, Role.OPERATION, Role.METRIC)
+_FILTERS = {role.name.lower(): role for role in (*_OF_GROUP_FILTER, Role.KERNEL)}
+_PAGES = {"gpus": Role.GPU, "projects": Role.PROJECT, "operations": Role.OPERATION}
+
+
+class Term(NamedTuple):
+    typed: str
+    role: Role
+    value: str
+    axis: AxisRange | None = None
+
+    @property
+    def reading(self) -> str:
+        meant = ""
+        if self.axis:
+            meant = str(self.axis)
+        elif self.role is Role.WORDS:
+            meant = " ".join(operation_words(self.value))
+        elif self.role in (Role.DTYPE, Role.PRECISION):
+            meant = vocabulary.dtype_meant(self.value) or self.value
+        elif self.role in _OF_GROUP_FILTER:
+            meant = self.value
+        return f"`{self.typed}` is {self.role.value}" + (f": {meant}" if meant else "")
+
+
+@dataclass(frozen=True, slots=True)
+class Search:
+    """A group must meet every term."""
+
+    terms: tuple[Term, ...]
+
+    def __str__(self) -> str:
+        return " ".join(term.typed for term in self.terms)
+
+    def values(self, role: Role) -> list[str]:
+        return [term.value for term in self.terms if term.role is role]
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return operation_words(" ".join(self.values(Role.WORDS)))
+
+    @property
+    def filter(self) -> GroupFilter:
+        named: dict[str, Any] = {
+            role.name.lower(): " ".join(values) for role in _OF_GROUP_FILTER if (values := self.values(role))
+        }
+        return GroupFilter(**named, axes=tuple(term.axis for term in self.terms if term.axis))
+
+    @property
+    def references(self) -> list[Ref]:
+        return [_reference(value) for value in self.values(Role.REFERENCE)]
+
+    @property
+    def request(self) -> Json | None:
+        """As a KernelRequest, which has no place for a range, a source or a kernel."""
+        wanted = self.filter
+        operation = " ".join(self.values(Role.WORDS)) or wanted.family
+        if not operation or not wanted.gpu:
+            return None
+        dtype = wanted.dtype or next(iter(self.values(Role.PRECISION)), None)
+        sizes = {axis.name: axis.size for axis in wanted.axes if axis.size is not None}
+        request = {
+            "operation": operation,
+            "gpu": wanted.gpu,
+            "dtype": dtype and (vocabulary.dtype_meant(dtype) or dtype),
+            "axes": [{"name": name, "value": size} for name, size in sizes.items()],
+            "metric": wanted.metric,
+        }
+        return {name: value for name, value in request.items() if value}
+
+    def replacing(self, old: Term, *new: Term) -> "Search":
+        return Search(tuple(each for term in self.terms for each in (new if term == old else (term,))))
+
+
+def operation_words(text: str) -> tuple[str, ...]:
+    """Each listed operation is one word, however it is spelled: "Layer_Norm matmul" is `layernorm` and `gemm`."""
+    words, found = vocabulary.words_in(text), list[str]()
+    while words and len(found) < MOST_TERMS:
+        length = _phrase_length(words)
+        found.append(vocabulary.operation_meant(words[:length]) or words[0])
+        del words[:length]
+    return tuple(dict.fromkeys(found))
+
+
+def _phrase_length(words: Sequence[str]) -> int:
+    lengths = range(min(len(words), vocabulary.LONGEST_PHRASE), 1, -1)
+    return next((length for length in lengths if vocabulary.operation_meant(words[:length])), 1)
+
+
+def axis_term(name: str, size: int) -> Term:
+    return Term(f"{name}={size}", Role.AXIS, name, AxisRange(name, size, size))
+
+
+def parse_search(query: str) -> Search:
+    """Reads what needs no catalog. All bare words are an operation's, until `with_names` reads them."""
+    found = [term for term in _TERM.finditer(query[: MOST_CHARACTERS + 1]) if term[0]]
+    if len(query) > MOST_CHARACTERS or len(found) > MOST_TERMS:
+        raise Invalid(f"A search takes at most {MOST_CHARACTERS:,} characters and {MOST_TERMS} terms.")
+    search = Search(tuple(dict.fromkeys(map(_term, found))))
+    for role in _OF_GROUP_FILTER:
+        if len(search.values(role)) > 1:
+            raise _given_badly(role.name.lower())
+    return search
+
+
+def _term(found: re.Match[str]) -> Term:
+    typed, value = found[0], found["quoted"] or found["plain"] or ""
+    if found["address"]:
+        return _address(typed)
+    if found["axis"]:
+        axis = _axis(found["axis"].lower(), found["sign"], found["size"].rstrip(","), typed)
+        return Term(typed, Role.AXIS, axis.name, axis)
+    if name := (found["filter"] or "").lower():
+        if name not in _FILTERS:
+            raise Invalid(f"`{typed:.80}` is not a filter. {_hint(name)}")
+        if not value:
+            raise _given_badly(name)
+        return Term(typed, _FILTERS[name], value)
+    if value.startswith(Kind.PROJECT.id("")):
+        return Term(typed, Role.PROJECT, value)
+    ref = _reference(value)
+    return Term(typed, Role.REFERENCE if ref.digits or ref.uuid_digits else Role.WORDS, value)
+
+
+def _reference(text: str) -> Ref:
+    kind, _ = split_id(text) or (Kind.RUN, "")
+    return parse_ref(text, kind)
+
+
+def _address(typed: str) -> Term:
+    """The object's key need not end the path, as in /runs/<digest>/badge.svg."""
+    path = [unquote(part).replace("\0", "") for part in re.split("[?#]", typed)[0].split("/")]
+    for page, key in reversed(list(pairwise(path))):
+        if page in _PAGES and key:
+            return Term(typed, _PAGES[page], key)
+        if page in ("runs", "groups", "implementations", "series"):
+            return Term(typed, Role.REFERENCE, re.sub(r"\.(json|csv|svg|bib)$", "", key))
+    return Term(typed, Role.REFERENCE, typed)
+
+
+def _axis(name: str, sign: str, size: str, typed: str) -> AxisRange:
+    """Sizes are whole, so m<128 is m<=127."""
+    if re.fullmatch(_SIZE, size):
+        low = None if "<" in sign else int(size) + (sign == ">")
+        return AxisRange(name, low, None if ">" in sign else int(size) - (sign == "<"))
+    if sign == "=" and (ends := re.fullmatch(rf"({_SIZE})\.\.({_SIZE})", size)):
+        return AxisRange(name, int(ends[1]), int(ends[2]))
+    raise Invalid(f"`{typed:.80}` is not a filter. {_hint(name)}")
+
+
+def _given_badly(name: str) -> Invalid:
+    return Invalid(f"Give `{name}:` once, with its value right after the colon.")
+
+
+def _hint(name: str) -> str:
+    near = difflib.get_close_matches(name[:80], _FILTERS, n=1, cutoff=0.5)
+    filters = ", ".join(f"{known}:" for known in _FILTERS)
+    return (
+        f"Did you mean `{near[0]}:`? " if near else ""
+    ) + f"The filters are {filters} and axes such as m=128, m>=4096 or m=64..256."
+
+
+def possible_kernels(search: Search) -> list[str]:
+    """Each run of bare terms, since a name may hold spaces. What the vocabulary knows is no kernel's name."""
+    return [
+        name
+        for start in range(len(search.terms))
+        for _, name in _runs_of_words(search.terms, start)
+        if not vocabulary.operation_meant(vocabulary.words_in(name)) and not vocabulary.dtype_meant(name)
+    ]
+
+
+def _runs_of_words(terms: Sequence[Term], start: int) -> Iterator[tuple[int, str]]:
+    for end in range(start + 1, len(terms) + 1):
+        if terms[end - 1].role not in (Role.WORDS, Role.REFERENCE):
+            return
+        yield end, " ".join(term.value for term in terms[start:end])
+
+
+def with_names(search: Search, gpus: Collection[str], kernels: Collection[str]) -> Search:
+    """Reads bare words as the catalog's `gpus`, as dtypes, and as those of `possible_kernels` that exist."""
+    terms, start = list[Term](), 0
+    while start < len(search.terms):
+        end, term = _longest_name(search.terms, start, gpus, kernels)
+        if term.role is not Role.WORDS or vocabulary.words_in(term.value):
+            terms.append(term)
+        start = end
+    return replace(search, terms=tuple(terms))
+
+
+def _longest_name(
+    terms: Sequence[Term], start: int, gpus: Collection[str], kernels: Collection[str]
+) -> tuple[int, Term]:
+    for end, name in reversed(list(_runs_of_words(terms, start))):
+        typed = " ".join(term.typed for term in terms[start:end])
+        if vocabulary.names_a_gpu(name, gpus):
+            return end, Term(typed, Role.GPU, name)
+        if name in kernels:
+            return end, Term(typed, Role.KERNEL, name)
+        if vocabulary.dtype_meant(name):
+            return end, Term(typed, Role.PRECISION, name)
+        if all(vocabulary.words_in(term.value) for term in terms[start:end]) and vocabulary.operation_meant(
+            vocabulary.words_in(name)
+        ):
+            return end, Term(typed, Role.WORDS, name)
+    return start + 1, terms[start]

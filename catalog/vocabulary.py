@@ -1,0 +1,163 @@
+"""The usual spellings of operations, dtypes and GPUs.
+
+Patterns are for PostgreSQL, and for a name in lower case whose words are parted by spaces.
+"""
+
+import difflib
+import re
+from collections.abc import Collection, Sequence
+
+from .names import gpu_words
+
+# Each entry is one operation. A space in a spelling may be left out. No entry is taken for a typo of another.
+_OPERATIONS = """
+    gemm, matmul, matrix multiplication, matrix multiply, sgemm, hgemm, dgemm
+    gemv, matvec, matrix vector, sgemv
+    attention, attn
+    gqa, grouped query attention, group query attention
+    mla, multi latent attention, multi head latent attention
+    mha, multi head attention, fmha
+    mqa, multi query attention
+    sdpa, scaled dot product attention
+    normalization, normalisation, norm
+    layernorm, layer norm, layer normalization, layer normalisation
+    rmsnorm, rms norm, rms normalization, rms normalisation
+    groupnorm, group norm, group normalization
+    batchnorm, batch norm, batch normalization
+    rope, rotary, rotary embedding, rotary position embedding
+    moe, mixture of experts
+    mlp, ffn, feed forward
+    conv, convolution
+    ssm, state space
+    gdn, gated delta net
+    crossentropy, cross entropy
+    topk, top k
+    topp, top p
+    kldiv, kl div, kl divergence
+    reduction, reduce
+    quantization, quantisation, quantize, quant
+    dequantization, dequantisation, dequantize, dequant
+    prefixsum, prefix sum, cumsum
+    softmax
+    sparsemax
+    gelu
+    geglu
+    swiglu
+    silu
+    relu
+    encoder
+    decoder
+"""
+_SPELLINGS = {
+    line.split(",")[0].strip(): line.strip().split(", ") for line in _OPERATIONS.strip().split("\n")
+}
+_MEANINGS = {each.replace(" ", ""): word for word, spellings in _SPELLINGS.items() for each in spellings}
+LONGEST_PHRASE = max(len(each.split()) for spellings in _SPELLINGS.values() for each in spellings)
+# A family finds its members, and a member finds only itself.
+_MEMBERS = {
+    "attention": ("gqa", "mla", "mha", "mqa", "sdpa"),
+    "normalization": ("layernorm", "rmsnorm", "groupnorm", "batchnorm"),
+    "mlp": ("swiglu", "geglu"),
+    "ssm": ("mamba",),
+    "loss": ("crossentropy", "kldiv", "jsd", "tvd"),
+    "activation": ("gelu", "geglu", "swiglu", "silu", "relu"),
+}
+
+_DTYPES = {
+    spellings.split()[0]: tuple(spellings.split())
+    for spellings in (
+        "fp64 float64 f64 double",
+        "fp32 float32 f32 float",
+        "tf32 tfloat32",
+        "fp16 float16 f16 half",
+        "bf16 bfloat16 bfloat",
+        "fp8 float8 f8",
+        "fp8_e4m3 float8_e4m3 float8_e4m3fn fp8_e4m3fn e4m3 e4m3fn fe4m3",
+        "fp8_e5m2 float8_e5m2 e5m2 fe5m2",
+        "fp4 float4 f4",
+        "fp4_e2m1 float4_e2m1 float4_e2m1fn float4_e2m1fn_x2 e2m1 fe2m1",
+        "nvfp4",
+        "mxfp4",
+        "mxfp8",
+        *(f"int{bits} i{bits} s{bits}" for bits in (4, 8, 16, 32, 64)),
+        *(f"uint{bits} u{bits}" for bits in (4, 8, 16, 32, 64)),
+    )
+}
+_DTYPE_MEANT = {each: dtype for dtype, spellings in _DTYPES.items() for each in spellings}
+_FORMATS = {"fp8": ("fp8_e4m3", "fp8_e5m2", "mxfp8"), "fp4": ("fp4_e2m1", "nvfp4", "mxfp4")}
+
+# Models that are read as GPUs even where the catalog has no run on them. `h128` is a size in an operation's name.
+_MODEL = re.compile(r"[abhv]100|[ah]800|g?[bh][23]00|a10g?|a40|l4|l40s?|t4|mi\d{3}[ax]?|[345]0[6-9]0")
+_MAKERS = frozenset({"nvidia", "amd", "intel", "instinct", "radeon", "geforce", "tesla"})
+_VARIANT = re.compile(r"[rg]tx|pcie|nvl|sxm\d?|hbm\d?e?|\d+gb|ti")
+
+
+def words_in(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", text.lower())
+
+
+def operation_meant(words: Sequence[str]) -> str | None:
+    """The table's word for these words together: `layernorm` for "layer norm"."""
+    joined = "".join(words)
+    return _MEANINGS.get(joined) or _MEANINGS.get(joined.removesuffix("s"))
+
+
+def is_listed(word: str) -> bool:
+    return word in _SPELLINGS or word in _MEMBERS
+
+
+def word_pattern(word: str) -> str:
+    """A listed word in any spelling, with its family's members. Another word of four letters may start a longer one."""
+    if is_listed(word):
+        meant = (word, *_MEMBERS.get(word, ()))
+        spellings = (each.replace(" ", " ?") for one in meant for each in _SPELLINGS.get(one, [one]))
+        return rf"\m(?:{'|'.join(spellings)})s?(?![a-z])"
+    if not word.isascii():
+        return word
+    if word.isdigit():
+        return rf"(?<![0-9]){word}(?![0-9])"
+    if word[-1].isdigit():
+        return rf"\m{word}(?![0-9])"
+    return rf"\m{word}[a-z]*" if len(word) > 3 else rf"\m{word}(?![a-z])"
+
+
+def may_be_mistyped(word: str) -> bool:
+    """A short word or a size that is one character off is another word or size."""
+    return not is_listed(word) and len(word) > 3 and word.isalpha()
+
+
+def corrected(word: str) -> str | None:
+    near = difflib.get_close_matches(word, _MEANINGS, n=1, cutoff=0.85)
+    return _MEANINGS[near[0]] if near else None
+
+
+def dtype_meant(text: str) -> str | None:
+    """`fp16` for `half`, `torch.float16` or `f16`."""
+    return _DTYPE_MEANT.get(re.sub(r"^(torch|tl|jnp|np)[._]", "", text.strip().lower()).replace("-", "_"))
+
+
+def dtype_spellings(text: str) -> tuple[str, ...]:
+    """All that a source may have stored for this dtype."""
+    if (dtype := dtype_meant(text)) is None:
+        return (text.strip().lower(),)
+    return tuple(each for one in (dtype, *_FORMATS.get(dtype, ())) for each in _DTYPES[one])
+
+
+def typed_gpu_words(text: str) -> list[str]:
+    """As `gpu_words`, for what people type: `rtx4090` is two words."""
+    return gpu_words(re.sub(r"\b([rg]tx)(?=a?\d)", r"\1 ", " ".join(words_in(text))))
+
+
+def names_a_gpu(text: str, gpus: Collection[str]) -> bool:
+    """Whether it holds a model, and nothing but the words of GPUs. `gpus` are the catalog's."""
+    stored = {word for gpu in gpus for word in gpu_words(gpu) if re.search(r"\d", word) and len(word) > 1}
+    return describes_a_gpu(text, gpus) and any(
+        _MODEL.fullmatch(word) or (word in stored and not _VARIANT.fullmatch(word))
+        for word in typed_gpu_words(text)
+    )
+
+
+def describes_a_gpu(text: str, gpus: Collection[str]) -> bool:
+    """Whether it may stand beside a model, as `nvidia` and `pcie` do."""
+    known, words = _MAKERS.union(*map(gpu_words, gpus)), typed_gpu_words(text)
+    return bool(words) and all(w in known or _MODEL.fullmatch(w) or _VARIANT.fullmatch(w) for w in words)

@@ -1,0 +1,228 @@
+"""The operations and groups that a search finds, and what lies near one that finds nothing."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+from uuid import UUID
+
+from ...catalog import vocabulary
+from ...catalog.digests import PREFIX
+from ...catalog.refs import Ref
+from ...catalog.search import Role, Search
+from ...catalog.series import is_commit
+from ...catalog.units import BYTES_IN
+from ..connections.session import Session
+from ..parameters import Parameters, all_of
+from .filters import (
+    CASES_OF_GROUP,
+    ScopeIds,
+    axis_conditions,
+    dtype_condition,
+    group_conditions,
+    revision_condition,
+    spaced,
+)
+from .paging import Key, Listing
+
+_OPERATIONS = "SELECT id, name, family, words FROM operations"
+# A group whose operation is not known yet is found by what its runs call the benchmark.
+_SUBJECTS = (
+    "SELECT id, subject AS name, '' AS family, subject AS words FROM groups WHERE operation_id IS NULL"
+)
+
+_IS_MEMORY = f"g.unit IN ({', '.join(map(repr, BYTES_IN))})"
+# A title is the operation, the axes and the GPU. With its numbers padded, m=64 sorts before m=128.
+_PADDED_TITLE = r"""regexp_replace(
+    regexp_replace(lower(g.title) COLLATE "C", '[0-9]+', '000000000000\&', 'g'), '0*([0-9]{12})', '\1', 'g'
+)"""
+_ORDER = (
+    Key(f"({_IS_MEMORY})::int", "integer"),
+    Key("-g.score", "float8"),
+    Key(_PADDED_TITLE, "text"),
+    Key("-g.run_count", "integer"),
+    Key("g.id", "integer"),
+)
+
+
+def operations_matching(words: Sequence[str], bind: Parameters) -> str:
+    """A SELECT of `(id, score)` for the operations that have all of these `operation_words`. Higher is closer."""
+    return _matching(_OPERATIONS, words, bind)
+
+
+def _matching(rows: str, words: Sequence[str], bind: Parameters) -> str:
+    """A word counts most in the name, then in the family. Each other word in the name makes it less close."""
+    conditions, points, patterns = [], ["0"], []
+    for word in words:
+        patterns.append(vocabulary.word_pattern(word))
+        pattern = bind(patterns[-1], "text")
+        points.append(f"CASE WHEN name ~ {pattern} THEN 4 WHEN family ~ {pattern} THEN 2 ELSE 0 END")
+        if not vocabulary.may_be_mistyped(word):
+            conditions.append(f"words ~ {pattern}")
+            continue
+        if meant := vocabulary.corrected(word):
+            patterns.append(vocabulary.word_pattern(meant))
+            near = f"words ~ {bind(patterns[-1], 'text')}"
+            points.append(f"(name ~ {bind(patterns[-1], 'text')})::int")
+        else:
+            near = f"{(typed := bind(word, 'text'))} <% words"
+            points.append(f"strict_word_similarity({typed}, name)")
+        # A word is taken for a typo only where nothing has it.
+        conditions.append(
+            f"CASE WHEN EXISTS (SELECT FROM named WHERE words ~ {pattern}) THEN words ~ {pattern} ELSE {near} END"
+        )
+    rest = f"regexp_replace(plain_name, {bind('|'.join(patterns), 'text')}, ' ', 'g')"
+    others = rf"(SELECT count(*) FROM regexp_matches({rest}, '\m[a-z]{{2,}}\M', 'g'))"
+    return f"""
+        WITH named AS MATERIALIZED (
+            SELECT id, {spaced("name")} AS name, {spaced("family")} AS family, {spaced("words")} AS words,
+                   translate(lower(name), '_-', '  ') AS plain_name
+            FROM ({rows}) rows
+        )
+        SELECT id, ({" + ".join(points)} + 1.0 / (1 + {others}))::float8 AS score
+        FROM named WHERE {all_of(conditions) if words else "false"}"""
+
+
+def _groups(search: Search, ids: ScopeIds, bind: Parameters) -> tuple[str, list[str]]:
+    """Groups `g` with a `score`, and the conditions on them."""
+    conditions = [
+        *group_conditions(search.filter, ids, bind),
+        *(f"g.id IN ({_groups_of_kernel(name, bind)})" for name in search.values(Role.KERNEL)),
+        *(f"g.id IN ({_groups_referred_to(ref, bind)})" for ref in search.references),
+        *(_precision_condition(dtype, bind) for dtype in search.values(Role.PRECISION)),
+    ]
+    if not (words := search.words):
+        return "(SELECT *, 0::float8 AS score FROM groups) g", conditions
+    source = f"""(
+        SELECT groups.*, score FROM ({operations_matching(words, bind)} OFFSET 0) o
+        JOIN groups ON groups.operation_id = o.id
+        UNION ALL
+        SELECT groups.*, score FROM ({_matching(_SUBJECTS, words, bind)} OFFSET 0) s JOIN groups USING (id)
+    ) g"""
+    return source, conditions
+
+
+def listing(search: Search, ids: ScopeIds) -> Listing:
+    """Speed before memory, then the closest operation, then its shapes from small to large."""
+    bind = Parameters()
+    source, conditions = _groups(search, ids, bind)
+    return Listing("search.by_shape", "g.*", source, _ORDER, tuple(conditions), tuple(bind.values))
+
+
+def _precision_condition(dtype: str, bind: Parameters) -> str:
+    """Sources often store a packed format such as NVFP4 as bytes, and give the format only in the name."""
+    spellings = "|".join(
+        each.replace("_", " ") for each in vocabulary.dtype_spellings(dtype) if len(each) > 3 or "fp" in each
+    )
+    pattern = bind(rf"\m({spellings})\M", "text")
+    return f"""({dtype_condition("g", dtype, bind)}
+        OR g.operation_id IN (SELECT id FROM operations WHERE {spaced("name")} ~ {pattern}))"""
+
+
+def _groups_of_kernel(kernel: str, bind: Parameters) -> str:
+    name = bind(kernel, "text")
+    return f"""
+        SELECT group_id FROM runs WHERE implementation_id = ANY(ARRAY(
+            SELECT id FROM implementations i WHERE lower(i.name) = lower({name}) OR {revision_condition(kernel, bind)}
+        ))
+        UNION ALL
+        SELECT group_id FROM runs WHERE project_id = ANY(ARRAY(
+            SELECT id FROM projects WHERE lower({name}) IN (slug, lower(name))
+        ))
+        UNION ALL
+        SELECT group_id FROM runs WHERE name = {name} COLLATE "C"
+    """
+
+
+async def kernels_among(session: Session, names: Sequence[str]) -> frozenset[str]:
+    """Those that name an implementation, a revision, a project or a run, and are no part of an operation's name."""
+    if not names:
+        return frozenset()
+    bind = Parameters()
+    rows = [
+        (name, name.lower() if is_commit(name.lower()) else None, " ?".join(vocabulary.words_in(name)))
+        for name in names
+    ]
+    found = await session.fetch(
+        rf"""
+        SELECT typed FROM {bind.rows(rows, "text", "text", "text")} AS wanted (typed, commit, pattern)
+        WHERE CASE WHEN
+            EXISTS (SELECT FROM implementations WHERE lower(name) = lower(typed) OFFSET 0)
+            OR EXISTS (SELECT FROM implementations WHERE revision = typed OFFSET 0)
+            OR EXISTS (SELECT FROM implementations WHERE revision ~>=~ commit AND revision ~<~ (commit || 'g'))
+            OR EXISTS (SELECT FROM projects WHERE slug = lower(typed) OR lower(name) = lower(typed))
+            OR EXISTS (SELECT FROM runs WHERE name = typed COLLATE "C" OFFSET 0)
+        THEN NOT EXISTS (SELECT FROM operations WHERE {spaced("name")} ~ ('\m' || pattern || '\M')) END
+        """,
+        *bind.values,
+    )
+    return frozenset(row[0] for row in found)
+
+
+def _groups_referred_to(ref: Ref, bind: Parameters) -> str:
+    """The groups of whatever has this digest. Exported ids stand for digests."""
+    first, last = (bind(ref.digits and PREFIX + ref.digits.ljust(64, fill), "text") for fill in "0f")
+    first_id, last_id = (
+        bind(UUID(ref.uuid_digits.ljust(32, fill)) if ref.uuid_digits else None, "uuid") for fill in "0f"
+    )
+    exported = f"ARRAY(SELECT target FROM exported_ids WHERE uuid BETWEEN {first_id} AND {last_id})"
+
+    def named(table: str, column: str = "digest") -> str:
+        return (
+            f"SELECT id FROM {table} WHERE {column} BETWEEN {first} AND {last} OR {column} = ANY({exported})"
+        )
+
+    in_series = f"SELECT run_id FROM series_runs WHERE series_id = ANY(ARRAY({named('series')}))"
+    return " UNION ALL ".join(
+        [
+            named("groups"),
+            named("groups", "key"),
+            *(
+                f"SELECT id FROM groups WHERE {kind}_id = ANY(ARRAY({named(f'{kind}s')}))"
+                for kind in ("operation", "workload", "protocol", "environment")
+            ),
+            f"SELECT group_id FROM runs WHERE id = ANY(ARRAY({named('runs')} UNION ALL {in_series}))",
+            f"SELECT group_id FROM runs WHERE implementation_id = ANY(ARRAY({named('implementations')}))",
+        ]
+    )
+
+
+class Sizes(NamedTuple):
+    """The nearest measured sizes on either side of a range, and the names of all axes."""
+
+    below: int | None
+    above: int | None
+    axis_names: list[str]
+
+
+async def sizes_near(
+    session: Session, search: Search, ids: ScopeIds, name: str, low: float | None, high: float | None
+) -> Sizes:
+    """Among the cases that `search` finds, which leaves this axis free."""
+    bind = Parameters()
+    source, conditions = _groups(search, ids, bind)
+    conditions += axis_conditions(search.filter.axes, bind)
+    axis = bind(name, "text")
+    rows = await session.fetch(
+        f"""
+        SELECT max(size::bigint) FILTER (WHERE axis = {axis} AND size::bigint < {bind(low, "float8")}),
+               min(size::bigint) FILTER (WHERE axis = {axis} AND size::bigint > {bind(high, "float8")}),
+               coalesce(array_agg(DISTINCT axis), '{{}}')
+        FROM {source}, LATERAL ({CASES_OF_GROUP}) cases, jsonb_each_text(sizes) AS measured (axis, size)
+        WHERE {all_of(conditions)}
+        """,
+        *bind.values,
+    )
+    return Sizes(*rows[0])
+
+
+async def gpus_of(session: Session, search: Search, ids: ScopeIds) -> list[str]:
+    """The GPUs of the groups that it finds, those with the most groups first."""
+    bind = Parameters()
+    source, conditions = _groups(search, ids, bind)
+    rows = await session.fetch(
+        f"""
+        SELECT (SELECT gpu FROM environments WHERE id = g.environment_id) FROM {source}
+        WHERE {all_of(conditions)} GROUP BY 1 ORDER BY count(*) DESC, 1
+        """,
+        *bind.values,
+    )
+    return [row[0] for row in rows]

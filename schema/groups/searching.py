@@ -1,0 +1,144 @@
+"""Reading a search against the catalog, and help with one that finds nothing."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import strawberry
+from strawberry.scalars import JSON
+
+from ...catalog.errors import Invalid
+from ...catalog.search import (
+    MOST_TERMS,
+    Role,
+    Search,
+    Term,
+    axis_term,
+    parse_search,
+    possible_kernels,
+    with_names,
+)
+from ...catalog.vocabulary import words_in
+from ...db.reads import directory, paging
+from ...db.reads import groups as stored_groups
+from ...db.reads import search as stored_search
+from ...db.reads.paging import Listing
+from ..common import cursors
+from ..common.describing import attribute, field, object_type
+from ..common.lookup import scope_ids
+from ..context import Context
+
+MOST_SUGGESTIONS = 6
+MOST_NAMES = 20
+
+
+@object_type
+class SearchSuggestion:
+    """A search that finds something."""
+
+    query: str = attribute("The search to try.")
+    group_count: int = attribute("How many groups it finds.")
+    message: str = attribute("How it differs, as a sentence.")
+
+
+@object_type
+class SearchHelp:
+    """How a search is read, and what would match."""
+
+    context: strawberry.Private[Context]
+    search: strawberry.Private[Search]
+    understood: list[str] = attribute("How each term was read.")
+    request: JSON | None = attribute(
+        "The search as a `KernelRequest`, without its ranges. Null unless it names an operation and a GPU."
+    )
+
+    @field
+    async def suggestions(self) -> list[SearchSuggestion]:
+        """Searches that differ little and find something, the closest first. Empty if this one finds something."""
+        return await _suggestions(self.context, self.search)
+
+
+async def _read(context: Context, query: str) -> Search:
+    search = parse_search(query)
+    if not (search.values(Role.WORDS) or search.values(Role.REFERENCE)):
+        return search
+    gpus = await directory.fetch_gpu_names(context.session)
+    return with_names(
+        search, gpus, await stored_search.kernels_among(context.session, possible_kernels(search))
+    )
+
+
+async def listing(context: Context, query: str, after: str | None) -> Listing:
+    """A cursor of the first release goes on in that release's order, so that no group is skipped."""
+    if after is not None:
+        typed = parse_search(query)
+        words = tuple(dict.fromkeys(words_in(" ".join(typed.values(Role.WORDS)))))[:MOST_TERMS]
+        released = stored_groups.by_similarity(words, typed.filter, await scope_ids(context, typed.filter))
+        with suppress(Invalid):
+            cursors.decode(released.name, released.keys, after)
+            return released
+    return await _listing(context, await _read(context, query))
+
+
+async def _listing(context: Context, search: Search) -> Listing:
+    return stored_search.listing(search, await scope_ids(context, search.filter))
+
+
+async def _count(context: Context, search: Search) -> int:
+    await context.budget.pause()
+    return (await paging.count_rows(context.session, [""], await _listing(context, search)))[""]
+
+
+async def help_with(context: Context, query: str) -> SearchHelp:
+    search = await _read(context, query)
+    understood = [term.reading for term in search.terms]
+    return SearchHelp(context=context, search=search, understood=understood, request=JSON(search.request))
+
+
+async def _suggestions(context: Context, search: Search) -> list[SearchSuggestion]:
+    if await _count(context, search):
+        return []
+    changed: list[SearchSuggestion] = []
+    shortened: list[SearchSuggestion] = []
+    # Leaving out the operation changes the question most, so it comes last.
+    for term in sorted(search.terms, key=lambda term: term.role is Role.WORDS):
+        rest = search.replacing(term)
+        if rest.terms and (count := await _count(context, rest)):
+            note, others = await _instead_of(context, term, rest)
+            for other, message in others:
+                changed += await _suggestion(context, search.replacing(term, other), message)
+            message = f"Leave out `{term.typed}`. {note}".strip()
+            shortened.append(SearchSuggestion(query=str(rest), group_count=count, message=message))
+    if not shortened:
+        for term in search.terms:
+            shortened += await _suggestion(context, Search((term,)), f"Search for `{term.typed}` alone.")
+    return [*changed[: MOST_SUGGESTIONS - 2], *shortened][:MOST_SUGGESTIONS]
+
+
+async def _suggestion(context: Context, search: Search, message: str) -> list[SearchSuggestion]:
+    count = await _count(context, search)
+    return [SearchSuggestion(query=str(search), group_count=count, message=message)] if count else []
+
+
+async def _instead_of(context: Context, term: Term, rest: Search) -> tuple[str, list[tuple[Term, str]]]:
+    """What the other terms' groups have in place of this one: as a sentence, and as terms to try."""
+    ids = await scope_ids(context, rest.filter)
+    if term.role is Role.GPU:
+        gpus = await stored_search.gpus_of(context.session, rest, ids)
+        return f"The rest was measured on {_listed(gpus)}.", []
+    if (axis := term.axis) is None:
+        return "", []
+    sizes = await stored_search.sizes_near(context.session, rest, ids, axis.name, axis.min, axis.max)
+    if axis.name not in sizes.axis_names:
+        names = f" Their axes are {_listed(sizes.axis_names)}." if sizes.axis_names else ""
+        return f"The groups that match the rest have no axis `{axis.name}`.{names}", []
+    return "", [
+        (axis_term(axis.name, size), f"The nearest measured size {side} is {axis.name}={size}.")
+        for side, size in (("below", sizes.below), ("above", sizes.above))
+        if size is not None
+    ]
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else ""
+    return ", ".join(names[:MOST_NAMES]) + more
