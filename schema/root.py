@@ -1,5 +1,6 @@
 """The schema."""
 
+import asyncio
 from datetime import datetime
 from typing import Annotated
 
@@ -7,15 +8,19 @@ import strawberry
 from strawberry.schema.config import StrawberryConfig
 
 from ..catalog.digests import PREFIX
+from ..catalog.errors import Invalid
 from ..catalog.instants import format_instant, parse_instant
 from ..catalog.refs import Kind, split_id
 from .common import rows
-from .common.describing import argument, field, object_type
+from .common.cursors import LARGEST_PAGE
+from .common.describing import argument, field, field_with, object_type
 from .common.lookup import uuid_in
 from .common.node import Node
 from .conditions import ConditionQueries, Environment, Protocol
-from .context import Info
+from .context import Context, Info
 from .events import ChangeQueries, Subscription
+from .finding.resolving import ResolveQueries
+from .finding.sweeps import SweepQueries
 from .groups.group import ComparisonGroup
 from .groups.queries import GroupQueries
 from .intake import IntakeMutations, IntakeQueries
@@ -44,6 +49,8 @@ _FOUND_BY_DIGEST: dict[Kind | None, type[Node]] = {
 
 @object_type
 class Query(
+    SweepQueries,
+    ResolveQueries,
     UploadQueries,
     CheckQueries,
     SeriesQueries,
@@ -69,19 +76,33 @@ class Query(
         self, info: Info, id: Annotated[strawberry.ID, argument("An object's `id`.")]
     ) -> Node | None:
         """Any object, by its id."""
-        context, (kind, key) = info.context, split_id(id) or (None, "")
-        match kind:
-            case Kind.RUN:
-                return await find_run(context, PREFIX + key)
-            case Kind.PROJECT:
-                return await rows.find(context, Project, key)
-            case Kind.ATTESTATION:
-                return await find_attestation(context, uuid_in(id, kind))
-            case Kind.UPLOAD:
-                return await find_upload(context, uuid_in(id, kind))
-            case Kind.REPORT:
-                return await find_report(context, uuid_in(id, kind))
-        return await rows.find(context, _FOUND_BY_DIGEST[kind], PREFIX + key) if kind else None
+        return await _find_node(info.context, id)
+
+    @field_with(cost=500)
+    async def nodes(
+        self, info: Info, ids: Annotated[list[strawberry.ID], argument(f"Up to {LARGEST_PAGE} ids.")]
+    ) -> list[Node | None]:
+        """Many objects, in the order of their ids. One that doesn't exist is null."""
+        if len(ids) > LARGEST_PAGE:
+            raise Invalid(f"Give at most {LARGEST_PAGE} ids, not {len(ids):,}.")
+        context = info.context
+        return await asyncio.gather(*(context.budget.spawn(_find_node(context, each)) for each in ids))
+
+
+async def _find_node(context: Context, id: str) -> Node | None:
+    kind, key = split_id(id) or (None, "")
+    match kind:
+        case Kind.RUN:
+            return await find_run(context, PREFIX + key)
+        case Kind.PROJECT:
+            return await rows.find(context, Project, key)
+        case Kind.ATTESTATION:
+            return await find_attestation(context, uuid_in(id, kind))
+        case Kind.UPLOAD:
+            return await find_upload(context, uuid_in(id, kind))
+        case Kind.REPORT:
+            return await find_report(context, uuid_in(id, kind))
+    return await rows.find(context, _FOUND_BY_DIGEST[kind], PREFIX + key) if kind else None
 
 
 @object_type

@@ -5,9 +5,8 @@ from statistics import median
 
 from ..load import CONNECTIONS, at_random, drive
 from ..questions import PROJECT_RUNS, RUNS_PAGE, Question
-from .subject import ORDINARY_GROUPS, Subject
+from .subject import GIANT_GROUPS, Subject
 
-_GIANT_GROUPS = f"SELECT id FROM groups EXCEPT SELECT id FROM ({ORDINARY_GROUPS}) ordinary"
 # Most of their pages hold some runs of the giant groups, which are ten times as large in the larger catalog.
 _ALSO_WITH_GIANTS = (RUNS_PAGE, PROJECT_RUNS)
 
@@ -43,5 +42,5 @@ def growths(
 
 
 def _bodies(question: Question, subject: Subject, with_giants: bool) -> list[bytes]:
-    avoided = [] if with_giants else subject.column(_GIANT_GROUPS)
+    avoided = [] if with_giants else subject.column(GIANT_GROUPS)
     return question.bodies(question.targets(subject.database_url, avoided))

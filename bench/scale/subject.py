@@ -22,6 +22,7 @@ _COUNTED = 3
 ORDINARY_GROUPS = f"""
     SELECT g.*, o.slug AS operation FROM groups g JOIN operations o ON o.id = g.operation_id
     WHERE o.slug NOT IN ('{GIANT_WITH_INTERVALS}', '{GIANT_WITHOUT_INTERVALS}')"""
+GIANT_GROUPS = f"SELECT id FROM groups EXCEPT SELECT id FROM ({ORDINARY_GROUPS}) ordinary"
 
 
 @dataclass(frozen=True)

@@ -100,6 +100,13 @@ async def find(context: Context, cls: type[T], key: str | None) -> T | None:
     return await context.loader(_fetch, reader(context, cls)).load(key) if key else None
 
 
+async def get(context: Context, cls: type[T], key: str) -> T:
+    """For a key that was read in this request. Nothing is ever removed."""
+    found = await context.loader(_fetch, reader(context, cls)).load(key)
+    assert found is not None
+    return found
+
+
 async def find_all(context: Context, cls: type[T], keys: list[str]) -> list[T]:
     """Those that exist, in order."""
     found = await context.loader(_fetch, reader(context, cls)).load_many(keys)

@@ -48,9 +48,7 @@ class Step:
     async def run(self) -> links.Run:
         """The first run at the new level."""
         digest = await self.context.reading(stored.fetch_run_digests).load(self.run_id)
-        found = await runs.find_run(self.context, digest)
-        assert found
-        return found
+        return await rows.get(self.context, runs.Run, digest or "")
 
 
 @stored_type(tables.SERIES)

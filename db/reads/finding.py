@@ -1,0 +1,195 @@
+"""What `resolve` and `sweeps` read: the shapes that were measured, and the best current runs of groups."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import orjson
+from asyncpg import Record
+
+from ...catalog.evidence import EvidenceLevel
+from ...catalog.filters import GroupFilter
+from ...catalog.series import Mainline
+from ..connections.session import Session
+from ..parameters import Parameters, all_of
+from .board import ORDER_SQL, current_run, current_runs, on_mainline
+from .filters import ScopeIds, group_conditions
+from .paging import Key, Listing
+from .search import operations_matching
+
+MOST_SHAPES = 5000
+MOST_IN_A_POINT = 100
+_MANY = 300
+_DTYPES = "coalesce(nullif(w.dtypes, '{}'), o.dtypes)"
+_PASS = r"""coalesce(
+    substring(p.comparability_notes FROM '\mPass: ([^.]+)\.'), o.settings ->> 'pass', o.settings ->> 'direction'
+)"""
+
+
+class Conditions(NamedTuple):
+    """What makes a kernel usable. `licenses` are the stored ones that will do."""
+
+    licenses: tuple[str, ...] | None = None
+    source_available: bool | None = None
+    evidence_at_least: EvidenceLevel | None = None
+
+    def sql(self, bind: Parameters) -> str:
+        """Of a run `r`."""
+        conditions, code = [], "(SELECT {} FROM implementations WHERE id = r.implementation_id)"
+        if self.licenses is not None:
+            conditions.append(f"{code.format('license')} = ANY({bind(self.licenses, 'text[]')})")
+        if self.source_available is not None:
+            conditions.append(
+                f"{code.format('has_source IS TRUE')} = {bind(self.source_available, 'boolean')}"
+            )
+        if self.evidence_at_least:
+            conditions.append(f"r.evidence >= {self.evidence_at_least:d}")
+        return all_of(conditions)
+
+
+def _current(mainline: str, condition: str, most: int | None) -> str:
+    """The best current runs `r` of group `g` that meet the condition, as entries of a board.
+
+    Walking down the group's ladder ends early, unless a few kernels have very many runs. Then each kernel is asked.
+    """
+    has_long_series = f"""(g.ranked_count > {_MANY} AND NOT EXISTS (
+        SELECT FROM series WHERE (workload_id, protocol_id) = (g.workload_id, g.protocol_id) OFFSET g.ranked_count / 10
+    ))"""
+    its_series = "(SELECT series_id FROM series_runs WHERE run_id = r.id)"
+    return f"""
+        SELECT *, sort_value AS value, evidence AS level FROM ((
+            SELECT * FROM (SELECT * FROM runs WHERE group_id = g.id AND ranked ORDER BY sort_value OFFSET 0) r
+            WHERE NOT {has_long_series} AND {condition}
+              AND r.id = ({current_run(its_series, "g.environment_id", mainline)})
+            {"" if most is None else f"ORDER BY sort_value FETCH FIRST {most:d} ROWS WITH TIES"}
+        ) UNION ALL (
+            SELECT * FROM ({current_runs(mainline)}) r WHERE {has_long_series} AND {condition}
+        )) r"""
+
+
+async def fetch_shapes(
+    session: Session, words: Sequence[str], wanted: GroupFilter, ids: ScopeIds, axes: Mapping[str, float]
+) -> list[Record]:
+    """The groups of the closest operations first. Where there are too many, those with these axes are kept."""
+    bind = Parameters()
+    sizes = {
+        name: int(size) if size == int(size) and abs(size) < 2**53 else size for name, size in axes.items()
+    }
+    return await session.fetch(
+        f"""
+        SELECT g.id, g.digest, ROW(g.operation_id, g.protocol_id, g.environment_id, g.statistic, g.unit, w.dtypes::text) AS kin,
+               w.cases, o.constants, w.axes IS NULL AS is_suite, {_DTYPES} AS dtypes
+        FROM ({operations_matching(words, bind)}) matching
+        JOIN operations o ON o.id = matching.id
+        JOIN groups g ON g.operation_id = o.id
+        JOIN workloads w ON w.id = g.workload_id
+        WHERE {all_of(group_conditions(wanted, ids, bind))}
+        ORDER BY (o.constants || (w.cases -> 0)) @> {bind(orjson.dumps(sizes).decode(), "jsonb")} DESC,
+                 matching.score DESC, g.run_count DESC, g.id
+        LIMIT {MOST_SHAPES}
+        """,
+        *bind.values,
+    )
+
+
+class Best(NamedTuple):
+    run: str
+    passed_over: int
+
+
+async def fetch_best(
+    session: Session, groups: Sequence[int], conditions: Conditions, mainline: Mainline
+) -> dict[int, Best]:
+    """For the groups that have a usable current run."""
+    bind = Parameters()
+    wanted, branches = bind.rows([(group,) for group in groups], "integer"), on_mainline(mainline, bind)
+    usable, better = conditions.sql(bind), "0"
+    if conditions != Conditions():
+        better = f"(SELECT count(*) FROM ({_current(branches, 'r.sort_value < best.value', None)}) e)"
+    rows = await session.fetch(
+        f"""
+        SELECT g.id, best.digest, {better} FROM {wanted} AS wanted (id) JOIN groups g USING (id), LATERAL (
+            SELECT digest, value FROM ({_current(branches, usable, 1)}) e ORDER BY {ORDER_SQL} LIMIT 1
+        ) best
+        """,
+        *bind.values,
+    )
+    return {group: Best(run, passed_over) for group, run, passed_over in rows}
+
+
+def sweeps(wanted: GroupFilter, ids: ScopeIds, of_pass: str | None) -> Listing:
+    """Speed comes first. Of groups that differ in neither axes nor scalars, the one with the most runs is a point."""
+    bind = Parameters()
+    conditions = ["w.axes IS NOT NULL", "g.ranked_count > 0", *group_conditions(wanted, ids, bind)]
+    if of_pass is not None:
+        conditions.append(f"lower({_PASS}) = lower({bind(of_pass, 'text')})")
+    shared = (
+        "operation_id, protocol_id, environment_id, metric, statistic, unit, dtypes, pass, rest, axis, fixed"
+    )
+    source = f"""(
+        SELECT operation_id, environment_id, metric, dtypes, pass, axis, fixed, min(id) AS first_group,
+               array_agg(id ORDER BY x) AS groups, array_agg(x ORDER BY x) AS xs
+        FROM (
+            SELECT DISTINCT ON ({shared}, x) *
+            FROM (
+                SELECT g.id, g.run_count, g.operation_id, g.protocol_id, g.environment_id, g.metric, g.statistic,
+                       g.unit, {_DTYPES} AS dtypes, {_PASS} AS pass, w.cases -> 0 AS axes, o.constants,
+                       concat(w.comparator, (w.manifest -> 'spec' -> 'scalars')::jsonb) AS rest
+                FROM groups g
+                JOIN workloads w ON w.id = g.workload_id
+                JOIN operations o ON o.id = g.operation_id
+                JOIN protocols p ON p.id = g.protocol_id
+                WHERE {all_of(conditions)} OFFSET 0
+            ) cases, LATERAL (
+                SELECT key AS axis, value::float8 AS x, axes - key AS fixed FROM jsonb_each(axes) WHERE NOT constants ? key
+            ) along
+            ORDER BY {shared}, x, run_count DESC, id
+        ) points
+        GROUP BY {shared} HAVING count(*) > 1
+    ) s"""
+    columns = """
+        s.axis, s.fixed, s.groups, s.xs, s.dtypes, s.pass,
+        (SELECT ROW(digest::text, title, label, metric, statistic, unit) FROM groups WHERE id = first_group) AS first,
+        (SELECT ROW(name, constants::text, settings::text) FROM operations WHERE id = operation_id) AS operation,
+        (SELECT gpu FROM environments WHERE id = environment_id) AS gpu"""
+    keys = (
+        Key("(s.metric <> 'latency')::integer", "integer"),
+        Key("s.operation_id", "integer"),
+        Key("s.first_group", "integer"),
+        Key('s.axis COLLATE "C"', "text"),
+    )
+    return Listing("sweeps", columns, source, keys, (), tuple(bind.values))
+
+
+async def count_sweeps(session: Session, listing: Listing, most: int) -> list[Record]:
+    return await session.fetch(
+        f"""
+        SELECT e.gpu, s.pass, s.dtypes, s.metric, count(*)
+        FROM {listing.source} JOIN environments e ON e.id = s.environment_id
+        GROUP BY 1, 2, 3, 4 ORDER BY s.metric <> 'latency', sum(cardinality(s.groups)) DESC, 1, 2, 3, 4 LIMIT {most:d}
+        """,
+        *listing.arguments,
+    )
+
+
+async def fetch_points(
+    session: Session, groups: Sequence[int], mainline: Mainline
+) -> dict[int, list[Record]]:
+    """Each group's best current runs, in the order of its board."""
+    bind = Parameters()
+    wanted = bind.rows([(group,) for group in groups], "integer")
+    entries = _current(on_mainline(mainline, bind), "true", MOST_IN_A_POINT)
+    rows = await session.fetch(
+        f"""
+        SELECT g.id, g.digest AS group, g.source_native, e.digest AS run, e.value, e.low, e.high,
+               kernel_of(e.project_id, i.name, i.digest) AS kernel, coalesce(i.name, left(i.digest, 23) || '…') AS name,
+               (SELECT slug FROM projects WHERE id = e.project_id) AS project
+        FROM {wanted} AS wanted (id) JOIN groups g USING (id),
+        LATERAL (SELECT * FROM ({entries}) e ORDER BY {ORDER_SQL} LIMIT {MOST_IN_A_POINT}) e,
+        LATERAL (SELECT name, digest FROM implementations WHERE id = e.implementation_id OFFSET 0) i
+        """,
+        *bind.values,
+    )
+    points: dict[int, list[Record]] = {}
+    for row in rows:
+        points.setdefault(row[0], []).append(row)
+    return points

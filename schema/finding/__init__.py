@@ -1,0 +1,1 @@
+"""Which kernel to use, and how rivals scale."""

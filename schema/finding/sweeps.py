@@ -1,0 +1,221 @@
+"""Sweeps: how rivals scale along one axis."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import orjson
+import strawberry
+from asyncpg import Record
+from strawberry.scalars import JSON
+
+from ...catalog.display import display
+from ...catalog.measurements import ratio
+from ...catalog.names import group_title
+from ...catalog.ranking import intervals_tie, ladder_of
+from ...catalog.shapes import UNKNOWN
+from ...catalog.units import lower_is_better
+from ...db.reads import finding
+from ...db.reads.paging import Listing
+from ..common import links, rows
+from ..common.connections import After, Connection, First, connect
+from ..common.describing import argument, attribute, field, field_with, object_type
+from ..common.inputs import GroupFilter, group_filter
+from ..common.lookup import scope_ids
+from ..conditions import Environment, Protocol
+from ..context import Context, Info
+from ..groups.group import ComparisonGroup
+from ..operations import Operation
+from ..projects import Project
+from ..runs.run import Run
+
+MOST_CHOICES = 500
+
+
+@object_type
+class SweepPoint:
+    """A kernel's current run at one size. Its rank and ratio hold inside that size's group."""
+
+    context: strawberry.Private[Context]
+    row: strawberry.Private[Record]
+    unit: strawberry.Private[str]
+    x: float = attribute("The size along the sweep's axis.")
+    value: float = attribute("In the sweep's unit.")
+    rank: int = attribute("Its current rank.")
+    ratio_to_leader: float | None = attribute("Its value over that of the current #1.")
+
+    # Written out, because the one that Strawberry makes takes only keywords, and twice the time.
+    def __init__(self, context: Context, row: Record, unit: str, x: float, rank: int, best: float) -> None:
+        self.context, self.row, self.unit, self.x, self.rank = context, row, unit, x, rank
+        self.value, self.ratio_to_leader = abs(row["value"]), ratio(row["value"], best)
+
+    @field
+    def display(self) -> str:
+        """The value for people, such as `16.5 µs`."""
+        return display(self.value, self.unit)
+
+    @field
+    async def run(self) -> links.Run:
+        """The run."""
+        return await rows.get(self.context, Run, self.row["run"])
+
+    @field
+    async def group(self) -> links.ComparisonGroup:
+        """The group of this size."""
+        return await rows.get(self.context, ComparisonGroup, self.row["group"])
+
+
+@object_type
+class SweepLine:
+    """One kernel along the axis. It has no point where it has no current rank."""
+
+    context: strawberry.Private[Context]
+    slug: strawberry.Private[str | None]
+    implementation: str = attribute("The kernel's name.")
+    points: list[SweepPoint] = attribute("From the smallest size.")
+
+    @field
+    async def project(self) -> links.Project | None:
+        """Whose it is."""
+        return await rows.find(self.context, Project, self.slug)
+
+
+@object_type
+class Sweep:
+    """Groups that differ only in one axis, with a line for each kernel."""
+
+    context: strawberry.Private[Context]
+    first_group: strawberry.Private[str]
+    groups: strawberry.Private[list[int]]
+    label: str = attribute("Its operation, its fixed sizes, its GPU and its axis.")
+    axis: str = attribute("The axis that varies.")
+    sizes: list[float] = attribute("The sizes that were measured along it, from the smallest.")
+    fixed_axes: JSON = attribute("The size along each other axis.")
+    settings: JSON | None = attribute("What is not an integer axis, as in `Workload.settings`.")
+    dtypes: list[str] = attribute("The dtypes of its workloads, where they are known.")
+    of_pass: str | None = attribute("Such as `forward`, where its source says.", name="pass")
+    gpu: str = attribute("Such as `NVIDIA B200`.")
+    metric: str = attribute("What was measured, such as `latency`.")
+    statistic: str = attribute("How samples became one value.")
+    unit: str = attribute("The unit of its values, such as `ns`.")
+    lower_is_better: bool | None = attribute("The direction of that unit.")
+
+    async def _first(self) -> ComparisonGroup:
+        return await rows.get(self.context, ComparisonGroup, self.first_group)
+
+    @field_with(reads="ComparisonGroup.workload.operation")
+    async def operation(self) -> Operation | None:
+        """What is computed."""
+        return (await self._first()).workload.operation
+
+    @field_with(reads="ComparisonGroup.protocol")
+    async def protocol(self) -> Protocol:
+        """How all its runs were measured."""
+        return (await self._first()).protocol
+
+    @field_with(reads="ComparisonGroup.environment")
+    async def environment(self) -> Environment:
+        """What all its runs ran on."""
+        return (await self._first()).environment
+
+    @field_with(cost=100)
+    async def lines(self) -> list[SweepLine]:
+        """The kernels with the most points first, and then by their ranks. A size shows its 100 best."""
+        context, lines = self.context, dict[tuple[str | None, str], SweepLine]()
+        boards = await context.reading(finding.fetch_points, context.catalog.mainline).load_many(self.groups)
+        for x, board in zip(self.sizes, boards, strict=True):
+            if not board:
+                continue
+            entries = [(row["value"], (row["low"], row["high"])) for row in board]
+            ladder = ladder_of(entries, overlaps_tie=intervals_tie(board[0]["source_native"]))
+            for row in board:
+                if (line := lines.get(kernel := (row["project"], row["kernel"]))) is None:
+                    line = SweepLine(context=context, slug=kernel[0], implementation=row["name"], points=[])
+                    lines[kernel] = line
+                line.points.append(
+                    SweepPoint(context, row, self.unit, x, ladder.rank(row["value"]), ladder.values[0])
+                )
+            await context.budget.pause()
+        return sorted(
+            lines.values(), key=lambda line: (-len(line.points), sum(point.rank for point in line.points))
+        )
+
+
+def _known(dtypes: list[str]) -> list[str]:
+    return [dtype for dtype in dtypes if dtype != UNKNOWN]
+
+
+def _sweep(context: Context, row: Record) -> Sweep:
+    digest, title, label, metric, statistic, unit = row["first"]
+    name, constants, settings = row["operation"]
+    fixed, constants = orjson.loads(row["fixed"]), orjson.loads(constants)
+    varying = {axis: size for axis, size in fixed.items() if axis not in constants}
+    return Sweep(
+        context=context,
+        first_group=digest,
+        groups=row["groups"],
+        label=f"{group_title(name, varying, row['gpu'])}{label.removeprefix(title)} along {row['axis']}",
+        axis=row["axis"],
+        sizes=row["xs"],
+        fixed_axes=JSON(constants | fixed),
+        settings=JSON(orjson.loads(settings)) if settings else None,
+        dtypes=_known(row["dtypes"]),
+        of_pass=row["pass"],
+        gpu=row["gpu"],
+        metric=metric,
+        statistic=statistic,
+        unit=unit,
+        lower_is_better=lower_is_better(unit),
+    )
+
+
+async def _sweeps_in(context: Context, found: list[Record]) -> list[Sweep]:
+    return [_sweep(context, row) for row in found]
+
+
+@object_type
+class SweepChoice:
+    """A GPU, pass, dtype and metric that have sweeps."""
+
+    gpu: str = attribute("Such as `NVIDIA B200`.")
+    of_pass: str | None = attribute("Such as `forward`.", name="pass")
+    dtypes: list[str] = attribute("Empty where they are not known.")
+    metric: str = attribute("Such as `latency`.")
+    count: int = attribute("How many sweeps they have.")
+
+
+Swept = Annotated[GroupFilter, argument("The groups to draw on.")]
+
+
+async def _listing(context: Context, given: GroupFilter, of_pass: str | None) -> Listing:
+    wanted = group_filter(given)
+    return finding.sweeps(wanted, await scope_ids(context, wanted), of_pass)
+
+
+@object_type
+class SweepQueries:
+    @field_with(cost=2000)
+    async def sweeps(
+        self,
+        info: Info,
+        filter: Swept,
+        first: First = None,
+        after: After = None,
+        of_pass: Annotated[
+            str | None, strawberry.argument(name="pass", description="Only those of this pass.")
+        ] = None,
+    ) -> Connection[Sweep]:
+        """How kernels scale: each set of groups that differ only in one axis. Speed comes before other metrics."""
+        listing = await _listing(info.context, filter, of_pass)
+        return connect(info.context, listing, _sweeps_in, (first, after, None, None))
+
+    @field_with(cost=2000)
+    async def sweep_choices(self, info: Info, filter: Swept) -> list[SweepChoice]:
+        """What those sweeps can be narrowed by: speed first, and then what has the most points."""
+        found = await finding.count_sweeps(
+            info.context.session, await _listing(info.context, filter, None), MOST_CHOICES
+        )
+        return [
+            SweepChoice(gpu=gpu, of_pass=of_pass, dtypes=_known(dtypes), metric=metric, count=count)
+            for gpu, of_pass, dtypes, metric, count in found
+        ]
