@@ -69,7 +69,10 @@ def _current(mainline: str, condition: str, most: int | None) -> str:
 async def fetch_shapes(
     session: Session, words: Sequence[str], wanted: GroupFilter, ids: ScopeIds, axes: Mapping[str, float]
 ) -> list[Record]:
-    """The groups of the closest operations first. Where there are too many, those with these axes are kept."""
+    """Where there are too many, those with these axes are kept.
+
+    Operations with shorter names come first. That is nearly the order of search's score, which is slow to work out.
+    """
     bind = Parameters()
     sizes = {
         name: int(size) if size == int(size) and abs(size) < 2**53 else size for name, size in axes.items()
@@ -84,7 +87,7 @@ async def fetch_shapes(
         JOIN workloads w ON w.id = g.workload_id
         WHERE {all_of(group_conditions(wanted, ids, bind))}
         ORDER BY (o.constants || (w.cases -> 0)) @> {bind(orjson.dumps(sizes).decode(), "jsonb")} DESC,
-                 matching.score DESC, g.run_count DESC, g.id
+                 length(o.name), g.run_count DESC, g.id
         LIMIT {MOST_SHAPES}
         """,
         *bind.values,
