@@ -6,19 +6,27 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from enum import Enum
 from pathlib import Path
 from typing import Annotated
 
 import zstandard
-from typer import Argument
+from typer import Argument, Option
 
-from ..catalog.errors import KernelrankError
+from ..api.pages.runs_csv import filter_in, select_runs
+from ..catalog.errors import Invalid, KernelrankError
 from ..db.migrate import migrate as apply_migrations
+from ..ingest.csv_export import runs_as_csv
 from ..ingest.export import export_catalog
 from ..ingest.verify import verify_catalog
 from ..schema.context import Catalog
 from .catalog import located, with_catalog
 from .terminal import occasional_remarks, remark, show
+
+
+class Format(Enum):
+    JSONL = "jsonl"
+    CSV = "csv"
 
 
 def migrate() -> None:
@@ -31,11 +39,36 @@ def migrate() -> None:
 
 def export(
     file: Annotated[str, Argument(metavar="FILE", help="Compressed if it ends in .zst or .gz. - is stdout.")],
+    file_format: Annotated[Format, Option("--format", help="csv has a row for each run.")] = Format.JSONL,
+    filters: Annotated[
+        list[str] | None,
+        Option("--filter", metavar="NAME=VALUE", help="With csv, only these runs. Any field of RunFilter."),
+    ] = None,
 ) -> None:
-    """Write everything public, in a form that `import` reads back."""
+    """Write everything public, in a form that `import` reads back, or runs as CSV."""
+    if file_format is Format.CSV:
+        _export_csv(file, filters or [])
+        return
+    if filters:
+        raise Invalid("--filter needs --format csv. The other format holds the whole catalog.")
     with _writer(file) as write:
         counts = with_catalog(lambda catalog: export_catalog(catalog.database.primary, write))
     remark(f"Exported {counts['benchmark_runs']:,} runs, in {counts.total():,} rows.")
+
+
+def _export_csv(file: str, filters: list[str]) -> None:
+    pairs = [(name, value) for name, _, value in (each.partition("=") for each in filters)]
+    if empty := [name for name, value in pairs if not value]:
+        raise Invalid(f"--filter takes NAME=VALUE, and {empty[0]!r:.60} has no value.")
+    wanted = filter_in(pairs)
+
+    async def work(catalog: Catalog) -> None:
+        pool = catalog.database.primary
+        async for text in runs_as_csv(pool, await select_runs(catalog, pool, wanted)):
+            write(text)
+
+    with _writer(file) as write:
+        with_catalog(work)
 
 
 def verify() -> None:

@@ -3,12 +3,13 @@
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
-from . import assets, badge, download, errors, finding, forms, tracking, views
+from . import assets, badge, download, errors, finding, forms, runs_csv, tracking, views
 
 # A reference may be a permalink, slashes and all.
 ROUTES = [
     Route("/", finding.home_page),
     Route("/compare", views.compare_page),
+    Route("/runs.csv", runs_csv.download),
     Route("/runs/{ref:path}.json", views.run_manifests),
     Route("/runs/{ref:path}.svg", badge.run_image),
     Route("/runs/{ref:path}", views.run_page),

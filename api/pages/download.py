@@ -1,33 +1,33 @@
 """A whole board as CSV, read page by page from one state of the catalog."""
 
 import asyncio
-import csv
-import io
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+import orjson
 from starlette.requests import Request
 from starlette.responses import Response
 
 from ...catalog.boards import AsOf, BoardOptions, Clock
-from ...catalog.digests import Json
+from ...catalog.digests import PREFIX, Json
 from ...catalog.errors import Unavailable
 from ...catalog.instants import parse_instant
+from ...catalog.names import slug_of
+from ...catalog.refs import Kind
+from ...db.reads import flat_runs
+from ...ingest.csv_export import ROWS_A_TURN, header_of, line_of
+from ...schema.context import Catalog
 from .board_options import options_in
 from .execution import operations_of, query_object
 from .rendering import HEADERS
 
 ROWS_A_PAGE = 500
-# About a millisecond of writing, after which other requests get the event loop.
-ROWS_A_TURN = 40
 ATTEMPTS = 3
 COLUMNS = (
     *("rank", "tied", "metric", "value", "unit", "low", "high", "ratio_to_leader"),
     *("project", "implementation", "revision", "evidence", "observed_at"),
     *("source", "license", "illustrative", "digest", "permalink", "group"),
 )
-# Spreadsheets in East Asian locales take the full-width signs for formulas too.
-_FORMULA_SIGNS = tuple("=+-@＝＋－＠")
 
 # The data of board.graphql, for these options and after this cursor.
 ReadPage = Callable[[BoardOptions, str | None], Awaitable[Json]]
@@ -42,21 +42,33 @@ async def board_csv(request: Request) -> Response:
     # A whole board is in memory at once, over many operations.
     async with operations_of(request).capacity.downloads.holding(request.state.caller.client):
         group, standings = await whole_board(read_page, options)
-        text = await _csv_text(group, standings, options.by)
-    disposition = {"content-disposition": f'attachment; filename="{group["id"][:20]}.csv"'}
-    return Response(text, headers=HEADERS | disposition, media_type="text/csv")
+        text = await _csv_text(catalog_of(request), group, standings, options.by)
+    name = f"{slug_of(group['label'])}-{_digest_of(group)[len(PREFIX) :][:8]}"
+    return Response(text, headers=attachment(name), media_type="text/csv")
 
 
-async def _csv_text(group: Json, standings: list[Json], by: str | None) -> str:
-    text = io.StringIO()
-    # Every text is quoted, so that a spreadsheet that splits at semicolons starts no cell inside one.
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow(COLUMNS)
+def attachment(slug: str) -> dict[str, str]:
+    return HEADERS | {"content-disposition": f'attachment; filename="{slug}.csv"'}
+
+
+def catalog_of(request: Request) -> Catalog:
+    return operations_of(request)._service.catalog
+
+
+def _digest_of(group: Json) -> str:
+    return PREFIX + str(group["id"]).removeprefix(Kind.GROUP.id(""))
+
+
+async def _csv_text(catalog: Catalog, group: Json, standings: list[Json], by: str | None) -> str:
+    *conditions, sizes = await flat_runs.fetch_conditions(catalog.database.primary, _digest_of(group))
+    axes = dict(sorted(orjson.loads(sizes).items()))
+    lines = [header_of((*COLUMNS, *flat_runs.CONDITIONS), axes)]
+    ending = f",{line_of([*conditions, *axes.values()])}\r\n"
     for count, standing in enumerate(standings, 1):
-        writer.writerow(map(_escape_formula, _row(group, standing, by)))
+        lines.append(line_of(_row(group, standing, by)) + ending)
         if count % ROWS_A_TURN == 0:
             await asyncio.sleep(0)
-    return text.getvalue()
+    return "".join(lines)
 
 
 async def whole_board(read_page: ReadPage, options: BoardOptions) -> tuple[Json, list[Json]]:
@@ -111,10 +123,3 @@ def _row(group: Json, standing: Json, by: str | None) -> list[object]:
         *(source["attribution"] or source["name"], source["license"], source["illustrative"]),
         *(run["digest"], run["permalink"], group["label"]),
     ]
-
-
-def _escape_formula(cell: object) -> object:
-    """An apostrophe keeps a spreadsheet from running a name as a formula."""
-    if isinstance(cell, bool):
-        return str(cell).lower()
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_SIGNS) else cell

@@ -12,6 +12,7 @@ from kernelrank.ingest.verify import verify_catalog
 from support.catalogs import api_on
 from support.intake import LIGER_TABLE, read
 from support.postgres import temporary_database
+from support.releases import RELEASES, installed
 
 REPOSITORY = "https://example.com/acme/kernels"
 PLAIN = """operation,implementation,gpu,date,n,latency_us
@@ -124,3 +125,17 @@ async def test_ligers_providers_are_kernels_of_one_project(api, project):
 def test_the_symbol_keeps_the_providers_own_slug():
     symbols = {each.spec["callable"]["symbol"] for each in read(TILED).manifests("ImplementationRevision")}
     assert "liger-tiled/liger_tiled" in symbols
+
+
+async def test_what_the_release_stored_of_liger_gains_its_origin(empty_database_url, tmp_path):
+    (table := tmp_path / "liger.csv").write_text(TILED)
+    with installed(RELEASES["0.1.0"]) as release:
+        release.run(empty_database_url, "import", table)
+    await migrating.migrate(empty_database_url)
+    async with api_on(empty_database_url) as api:
+        assert await origins(api) == {"liger_tiled": LIGERS, "torch": UNKNOWN}
+        summary = await api.load(table)
+        assert (summary.added["runs"], summary.added["implementations"]) == (0, 0)
+        assert "same digest" not in " ".join(summary.warnings)
+        stored = await api.ask('{ implementation(ref: "liger_tiled") { project { slug } } }')
+        assert stored["project"]["slug"] == "liger-tiled"
