@@ -77,6 +77,7 @@ def test_every_run_comes_once_over_several_batches(server):
         ("operation=gemm&status=passed,timeout", 3),
         ("observedAfter=2026-03-02&observedBefore=2026-03-03", 1),
         ("project=nobody", 0),
+        ("license=permissive&dtype=bfloat16&sourceAvailable=false", 1),
     ],
 )
 def test_the_parameters_are_the_filters_fields(server, query, count):
@@ -90,6 +91,7 @@ def test_the_parameters_are_the_filters_fields(server, query, count):
         ("status=fine", "It takes one of"),
         ("observedAfter=soon", "not an instant"),
         ("gpu=a&gpu=b", "only once"),
+        ("sourceAvailable=maybe", "true, false"),
         ("branch=%00", "plain text"),
     ],
 )
