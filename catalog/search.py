@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import Enum
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -22,6 +22,8 @@ _TERM = re.compile(
     | (?:(?P<filter>[^\s:="]+):)? (?:"(?P<quoted>[^"]*)"? | (?P<plain>[^\s"]*))""",
     re.VERBOSE | re.IGNORECASE,
 )
+# What tells a pasted label from others of its title.
+_END_OF_LABEL = re.compile(r"\[[^\[\]]*\]\s*$")
 _SIZE = "-?[0-9]{1,15}"
 
 
@@ -137,7 +139,10 @@ def axis_term(name: str, size: int) -> Term:
 
 def parse_search(query: str) -> Search:
     """Reads what needs no catalog. All bare words are an operation's, until `with_names` reads them."""
-    found = [term for term in _TERM.finditer(query[: MOST_CHARACTERS + 1]) if term[0]]
+    text = query[: MOST_CHARACTERS + 1]
+    if " · " in text:
+        text = _END_OF_LABEL.sub("", text)
+    found = [term for term in _TERM.finditer(text) if term[0]]
     if len(query) > MOST_CHARACTERS or len(found) > MOST_TERMS:
         raise Invalid(f"A search takes at most {MOST_CHARACTERS:,} characters and {MOST_TERMS} terms.")
     search = Search(tuple(dict.fromkeys(map(_term, found))))
@@ -229,7 +234,7 @@ def with_names(search: Search, gpus: Collection[str], kernels: Collection[str]) 
         if term.role is not Role.WORDS or vocabulary.words_in(term.value):
             terms.append(term)
         start = end
-    return replace(search, terms=tuple(terms))
+    return Search(tuple(terms))
 
 
 def _longest_name(

@@ -1,5 +1,6 @@
 """The operations and groups that a search finds, and what lies near one that finds nothing."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 from uuid import UUID
@@ -7,8 +8,8 @@ from uuid import UUID
 from ...catalog import vocabulary
 from ...catalog.digests import PREFIX
 from ...catalog.refs import Ref
-from ...catalog.search import Role, Search
-from ...catalog.series import is_commit
+from ...catalog.search import Role, Search, Term, operation_words
+from ...catalog.series import SHORTEST_COMMIT, is_commit
 from ...catalog.units import BYTES_IN
 from ..connections.session import Session
 from ..parameters import Parameters, all_of
@@ -30,17 +31,25 @@ _SUBJECTS = (
 )
 
 _IS_MEMORY = f"g.unit IN ({', '.join(map(repr, BYTES_IN))})"
-# A title is the operation, the axes and the GPU. With its numbers padded, m=64 sorts before m=128.
-_PADDED_TITLE = r"""regexp_replace(
-    regexp_replace(lower(g.title) COLLATE "C", '[0-9]+', '000000000000\&', 'g'), '0*([0-9]{12})', '\1', 'g'
+# Adding to each size gives all of them the same number of digits, so that m=64 sorts before m=128.
+_SHAPE = """coalesce((
+    SELECT string_agg(axis || '=' || size::numeric + 2e16, ' ' ORDER BY axis COLLATE "C")
+    FROM workloads w, json_each_text(w.axes) AS axes (axis, size) WHERE w.id = g.workload_id
+), '') COLLATE "C\""""
+# Padded likewise, since names hold sizes too: gemm_n256 comes before gemm_n2048.
+_HEADING = r"""regexp_replace(
+    regexp_replace(lower(title), '[0-9]+', '00000000\&', 'g'), '0*([0-9]{8})', '\1', 'g'
 )"""
 _ORDER = (
     Key(f"({_IS_MEMORY})::int", "integer"),
     Key("-g.score", "float8"),
-    Key(_PADDED_TITLE, "text"),
+    Key('g.heading COLLATE "C"', "text"),
+    Key(_SHAPE, "text"),
     Key("-g.run_count", "integer"),
     Key("g.id", "integer"),
 )
+# A word of a name that makes it another operation: `fused` or `fp8`, and not a size such as `h4096`.
+_QUALIFIER = r"\m([a-z]{2,}|(nv|mx)?(fp|bf)[0-9]+)\M"
 
 
 def operations_matching(words: Sequence[str], bind: Parameters) -> str:
@@ -70,7 +79,7 @@ def _matching(rows: str, words: Sequence[str], bind: Parameters) -> str:
             f"CASE WHEN EXISTS (SELECT FROM named WHERE words ~ {pattern}) THEN words ~ {pattern} ELSE {near} END"
         )
     rest = f"regexp_replace(plain_name, {bind('|'.join(patterns), 'text')}, ' ', 'g')"
-    others = rf"(SELECT count(*) FROM regexp_matches({rest}, '\m[a-z]{{2,}}\M', 'g'))"
+    others = f"(SELECT count(*) FROM regexp_matches({rest}, '{_QUALIFIER}', 'g'))"
     return f"""
         WITH named AS MATERIALIZED (
             SELECT id, {spaced("name")} AS name, {spaced("family")} AS family, {spaced("words")} AS words,
@@ -85,17 +94,22 @@ def _groups(search: Search, ids: ScopeIds, bind: Parameters) -> tuple[str, list[
     """Groups `g` with a `score`, and the conditions on them."""
     conditions = [
         *group_conditions(search.filter, ids, bind),
-        *(f"g.id IN ({_groups_of_kernel(name, bind)})" for name in search.values(Role.KERNEL)),
+        *(f"g.id IN ({_groups_of_kernel(term, bind)})" for term in search.terms if term.role is Role.KERNEL),
         *(f"g.id IN ({_groups_referred_to(ref, bind)})" for ref in search.references),
         *(_precision_condition(dtype, bind) for dtype in search.values(Role.PRECISION)),
     ]
-    if not (words := search.words):
-        return "(SELECT *, 0::float8 AS score FROM groups) g", conditions
+    if words := search.words:
+        operations, subjects = operations_matching(words, bind), _matching(_SUBJECTS, words, bind)
+    else:
+        operations, subjects = (
+            f"SELECT id, 0::float8 AS score FROM ({rows}) rows" for rows in (_OPERATIONS, _SUBJECTS)
+        )
     source = f"""(
-        SELECT groups.*, score FROM ({operations_matching(words, bind)} OFFSET 0) o
+        SELECT groups.*, score, heading
+        FROM (SELECT id, score, {_HEADING} AS heading FROM ({operations}) found JOIN operations USING (id) OFFSET 0) o
         JOIN groups ON groups.operation_id = o.id
         UNION ALL
-        SELECT groups.*, score FROM ({_matching(_SUBJECTS, words, bind)} OFFSET 0) s JOIN groups USING (id)
+        SELECT groups.*, score, {_HEADING} FROM ({subjects} OFFSET 0) found JOIN groups USING (id)
     ) g"""
     return source, conditions
 
@@ -109,17 +123,24 @@ def listing(search: Search, ids: ScopeIds) -> Listing:
 
 def _precision_condition(dtype: str, bind: Parameters) -> str:
     """Sources often store a packed format such as NVFP4 as bytes, and give the format only in the name."""
-    spellings = "|".join(
-        each.replace("_", " ") for each in vocabulary.dtype_spellings(dtype) if len(each) > 3 or "fp" in each
-    )
+    # Short spellings such as `s8` are sizes in a name.
+    spelled = (each for each in vocabulary.dtype_spellings(dtype) if not re.fullmatch("[a-z][0-9]+", each))
+    spellings = "|".join(spelled).replace("_", " ")
     pattern = bind(rf"\m({spellings})\M", "text")
     return f"""({dtype_condition("g", dtype, bind)}
         OR g.operation_id IN (SELECT id FROM operations WHERE {spaced("name")} ~ {pattern}))"""
 
 
-def _groups_of_kernel(kernel: str, bind: Parameters) -> str:
-    name = bind(kernel, "text")
+def _groups_of_kernel(term: Term, bind: Parameters) -> str:
+    """A bare word still finds the operations that have it as a tag, whatever somebody has named a kernel."""
+    kernel, name = term.value, bind(term.value, "text")
+    tagged = operation_words(kernel) if term.typed == kernel else ()
+    patterns = bind(tuple(map(vocabulary.word_pattern, tagged)) if len(tagged) == 1 else (), "text[]")
     return f"""
+        SELECT id FROM groups WHERE operation_id = ANY(ARRAY(
+            SELECT id FROM operations WHERE cardinality({patterns}) > 0 AND {spaced("words")} ~ ANY({patterns})
+        ))
+        UNION ALL
         SELECT group_id FROM runs WHERE implementation_id = ANY(ARRAY(
             SELECT id FROM implementations i WHERE lower(i.name) = lower({name}) OR {revision_condition(kernel, bind)}
         ))
@@ -148,6 +169,10 @@ async def kernels_among(session: Session, names: Sequence[str]) -> frozenset[str
             EXISTS (SELECT FROM implementations WHERE lower(name) = lower(typed) OFFSET 0)
             OR EXISTS (SELECT FROM implementations WHERE revision = typed OFFSET 0)
             OR EXISTS (SELECT FROM implementations WHERE revision ~>=~ commit AND revision ~<~ (commit || 'g'))
+            OR EXISTS (
+                SELECT FROM generate_series({SHORTEST_COMMIT}, length(commit)) digits
+                WHERE EXISTS (SELECT FROM implementations WHERE revision = left(commit, digits) OFFSET 0)
+            )
             OR EXISTS (SELECT FROM projects WHERE slug = lower(typed) OR lower(name) = lower(typed))
             OR EXISTS (SELECT FROM runs WHERE name = typed COLLATE "C" OFFSET 0)
         THEN NOT EXISTS (SELECT FROM operations WHERE {spaced("name")} ~ ('\m' || pattern || '\M')) END

@@ -246,7 +246,6 @@ def test_every_field_of_every_type_answers_as_it_did(both, catalog):
         placement = f'placement(value: "{value}") {both.select.of("Placement", 0)}'
         both.data(f'run(ref: "{runs[run]}") {{ group {{ __typename {placement} }} }}')
     both.root("projectStandings(first: 500)")
-    both.root('search(query: "scale")', depth=0)
     for dimensions in ("SOURCE, GPU, FAMILY", "PROJECT, STATUS, WEEK", "MONTH"):
         both.root(f"runCounts(by: [{dimensions}])")
 
@@ -368,8 +367,6 @@ def test_filters_choose_what_they_chose(both):
         "attestations(kind: REPRODUCED)",
         "reports(state: OPEN)",
         'records(since: "2026-03-02T00:00:00Z", until: "2026-03-05T00:00:00Z")',
-        'search(query: "scal gpu:b200 m=8")',
-        'search(query: "project:fused")',
     ):
         assert both.data(f"found: {call} {page}")["found"]["totalCount"], call
 
@@ -382,7 +379,6 @@ def test_the_releases_cursors_continue_every_list(both, catalog):
         *([f"comparisonGroups(orderBy: {order}, "] for order in ("RECENTLY_ACTIVE", "TITLE")),
         *([run, "group", f"{listing}("] for listing in ("standings", "unrankedRuns", "recordHistory")),
         ["runs(orderBy: OLDEST, "],
-        ['search(query: "scale", '],
         [run, "attestations("],
         [run, "group", "board(options: {bestPerProject: true})", "standings("],
         [f'run(ref: "{catalog.runs["apart"]}")', "rankHistory("],
@@ -402,7 +398,7 @@ def test_the_releases_cursors_continue_every_list(both, catalog):
             found = found[step.partition("(")[0]]
         return [edge["cursor"] for edge in found["edges"]]
 
-    forward_only = ("records", "projectStandings", "search", "rankHistory", "comparisons")
+    forward_only = ("records", "projectStandings", "rankHistory", "comparisons")
     for path in lists:
         whole = cursors(path, "first: 500")
         assert len(whole) > 1, path
@@ -410,6 +406,15 @@ def test_the_releases_cursors_continue_every_list(both, catalog):
         assert cursors(path, f'first: 500, after: "{whole[middle]}"') == whole[middle + 1 :]
         if not path[-1].startswith(forward_only):
             assert cursors(path, f'last: 1, before: "{whole[middle + 1]}"') == [whole[middle]]
+
+
+@pytest.mark.parametrize("query", ["scale", "scal gpu:b200 m=8", "project:fused"])
+def test_a_search_finds_what_it_found_and_the_releases_cursor_keeps_its_order(both, query):
+    listed = f'{{ search(query: "{query}", first: 500) {{ edges {{ cursor node {{ id }} }} }} }}'
+    was, now = (server.data(listed)["search"]["edges"] for server in (both.old, both.new))
+    assert sorted(edge["node"]["id"] for edge in was) == sorted(edge["node"]["id"] for edge in now) != []
+    rest = both.root(f'search(query: "{query}", first: 500, after: "{was[0]["cursor"]}")', depth=0)
+    assert [edge["cursor"] for edge in rest["edges"]] == [edge["cursor"] for edge in was[1:]]
 
 
 def test_a_subscription_resumes_from_the_releases_cursor(both):
