@@ -13,7 +13,9 @@ from .terminal import failing_with, show, show_json, show_table
 
 NOT_FOUND, NOT_ASKED = 1, 2
 
-_FIND = """query Find($request: KernelRequest!) { resolve(request: $request) { exact { ...Found } nearby { ...Found } } }
+_FIND = """query Find($request: KernelRequest!) {
+  resolve(request: $request) { exact { ...Found } nearby { ...Found } }
+}
 fragment Found on Candidate {
   passedOver mismatches { name requested measured } group { label permalink }
   best { digest permalink primary { value unit display } implementation { name license project { name } } }

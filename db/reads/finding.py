@@ -79,7 +79,8 @@ async def fetch_shapes(
     }
     return await session.fetch(
         f"""
-        SELECT g.id, g.digest, ROW(g.operation_id, g.protocol_id, g.environment_id, g.statistic, g.unit, w.dtypes::text) AS kin,
+        SELECT g.id, g.digest,
+               ROW(g.operation_id, g.protocol_id, g.environment_id, g.statistic, g.unit, w.dtypes::text) AS kin,
                w.cases, o.constants, w.axes IS NULL AS is_suite, {_DTYPES} AS dtypes
         FROM ({operations_matching(words, bind)}) matching
         JOIN operations o ON o.id = matching.id
@@ -143,7 +144,8 @@ def sweeps(wanted: GroupFilter, ids: ScopeIds, of_pass: str | None) -> Listing:
                 JOIN protocols p ON p.id = g.protocol_id
                 WHERE {all_of(conditions)} OFFSET 0
             ) cases, LATERAL (
-                SELECT key AS axis, value::float8 AS x, axes - key AS fixed FROM jsonb_each(axes) WHERE NOT constants ? key
+                SELECT key AS axis, value::float8 AS x, axes - key AS fixed
+                FROM jsonb_each(axes) WHERE NOT constants ? key
             ) along
             ORDER BY {shared}, x, run_count DESC, id
         ) points

@@ -136,9 +136,8 @@ async def test_many_requests_and_many_ids_are_answered_in_order(api):
     requests = ", ".join(
         f'{{operation: "softmax", gpu: "h100", axes: [{{name: "n", value: {n}}}]}}' for n in (2, 1, 2)
     )
-    found = await api.ask(
-        f"{{ resolveMany(requests: [{requests}]) {{ exact {{ group {{ id }} best {{ id implementation {{ name }} }} }} }} }}"
-    )
+    fields = "exact { group { id } best { id implementation { name } } }"
+    found = await api.ask(f"{{ resolveMany(requests: [{requests}]) {{ {fields} }} }}")
     assert [each["exact"][0]["best"]["implementation"]["name"] for each in found] == ["b", "a", "b"]
     ids = [found[0]["exact"][0]["best"]["id"], "nothing", found[1]["exact"][0]["group"]["id"]]
     assert await api.ask(f"{{ nodes(ids: {json.dumps(ids)}) {{ id }} }}") == [
