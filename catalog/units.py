@@ -101,7 +101,8 @@ def parse_quantity(text: str, unit: str | None) -> tuple[float, str]:
     if not match or not re.fullmatch(r"[a-z][a-z0-9_]*", given := unit_named(match[2])):
         raise Invalid(f'{text!r:.60} is not a value with its unit. Write it like "15.2 {unit or "µs"}".')
     amount = Decimal(match[1])
-    if unit is not None and given != unit:
+    # `tokens_per_s` is displayed as tokens/s.
+    if unit is not None and given != unit and given != unit.replace("_per_", "_"):
         scale = next(
             (scale for scale in (*_COSTS, *RATES.values()) if given in scale and unit in scale), None
         )

@@ -42,17 +42,13 @@ async def board_csv(request: Request) -> Response:
     # A whole board is in memory at once, over many operations.
     async with operations_of(request).capacity.downloads.holding(request.state.caller.client):
         group, standings = await whole_board(read_page, options)
-        text = await _csv_text(catalog_of(request), group, standings, options.by)
+        text = await _csv_text(operations_of(request).catalog, group, standings, options.by)
     name = f"{slug_of(group['label'])}-{_digest_of(group)[len(PREFIX) :][:8]}"
     return Response(text, headers=attachment(name), media_type="text/csv")
 
 
 def attachment(slug: str) -> dict[str, str]:
     return HEADERS | {"content-disposition": f'attachment; filename="{slug}.csv"'}
-
-
-def catalog_of(request: Request) -> Catalog:
-    return operations_of(request)._service.catalog
 
 
 def _digest_of(group: Json) -> str:

@@ -25,7 +25,7 @@ from ...schema.common.lookup import scope_ids
 from ...schema.context import Catalog, Context
 from ..guards.backlog import SMALL_RESPONSE_BYTES
 from ..guards.capacity import Capacity
-from .download import attachment, catalog_of
+from .download import attachment
 from .errors import BadRequest
 from .execution import operations_of
 
@@ -83,7 +83,7 @@ async def select_runs(catalog: Catalog, pool: Pool, wanted: RunFilter) -> flat_r
 
 async def download(request: Request) -> Response:
     catalog, capacity, client = (
-        catalog_of(request),
+        operations_of(request).catalog,
         operations_of(request).capacity,
         request.state.caller.client,
     )

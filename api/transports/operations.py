@@ -83,6 +83,7 @@ class OperationRunner:
     def __init__(self, service: CostedService, callers: Callers, capacity: Capacity) -> None:
         self.callers = callers
         self.capacity = capacity
+        self.catalog = service.catalog
         self._service = service
         self._preparer = CallPreparer(service)
 

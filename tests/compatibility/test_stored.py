@@ -41,8 +41,9 @@ def _gains_runs(was, now):
     return all(each in now for each in was) if isinstance(was, list) else was < now
 
 
-def _gains_a_last_column(was, now):
-    return list(csv.reader(io.StringIO(was))) == [row[:-1] for row in csv.reader(io.StringIO(now))]
+def _gains_last_columns(was, now):
+    old = list(csv.reader(io.StringIO(was)))
+    return old == [row[: len(old[0])] for row in csv.reader(io.StringIO(now))]
 
 
 def _for_people(was):
@@ -92,7 +93,7 @@ CORRECTED = [
     ),
     Corrected(r"summary_Comparison", _shows_a_small_gap, "A real gap read as 1.00×."),
     Corrected(r"summary_Comparison", _says_why_it_is_unranked, "It did not say which run, or why."),
-    Corrected(r"/groups/.*\.csv", _gains_a_last_column, "The file did not name its group."),
+    Corrected(r"/groups/.*\.csv", _gains_last_columns, "The file did not name its group."),
     Corrected(r"headToHead\.geomeanSpeedup\w*", lambda _, now: now is None, "It blended different metrics."),
     Corrected(
         r"unrankedRuns\w*\.(nodes|edges|totalCount)\w*",

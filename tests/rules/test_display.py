@@ -89,3 +89,7 @@ def test_a_title_stays_text_in_a_citation():
     assert bibtex.count("{") == bibtex.count("}")
     assert json.loads(citation.written_as(CitationFormat.CSL_JSON))["title"] == title
     assert "\n" not in citation.written_as(CitationFormat.TEXT)
+
+
+def test_a_rate_is_read_as_it_is_displayed():
+    assert parse_quantity(display(12.5, "tokens_per_s"), "tokens_per_s") == (12.5, "tokens_per_s")
