@@ -13,7 +13,10 @@ def test_every_setting_is_documented_with_its_default() -> None:
         re.findall(r"^\| `(KERNELRANK_\w+)` \| `?([^`|]+)`? \|", page("settings.md"), re.MULTILINE)
     )
     assert documented == {
-        f"{PREFIX}{name.upper()}": str(field.default or "none")
+        f"{PREFIX}{name.upper()}": (
+            ",".join(field.default) if isinstance(field.default, tuple) else str(field.default or "")
+        )
+        or "none"
         for name, field in Settings.model_fields.items()
     }
 
