@@ -414,8 +414,9 @@ def test_a_search_finds_what_it_found_and_the_releases_cursor_keeps_its_order(bo
     listed = f'{{ search(query: "{query}", first: 500) {{ edges {{ cursor node {{ id }} }} }} }}'
     was, now = (server.data(listed)["search"]["edges"] for server in (both.old, both.new))
     assert sorted(edge["node"]["id"] for edge in was) == sorted(edge["node"]["id"] for edge in now) != []
-    rest = both.root(f'search(query: "{query}", first: 500, after: "{was[0]["cursor"]}")', depth=0)
-    assert [edge["cursor"] for edge in rest["edges"]] == [edge["cursor"] for edge in was[1:]]
+    continued = f'search(query: "{query}", first: 500, after: "{was[0]["cursor"]}")'
+    both.root(continued, depth=0)
+    assert both.data(f"{continued} {{ edges {{ cursor node {{ id }} }} }}")["search"]["edges"] == was[1:]
 
 
 def test_a_subscription_resumes_from_the_releases_cursor(both):
