@@ -165,7 +165,7 @@ def _leaves(spec: Json, above: str = "") -> Iterator[tuple[str, Any]]:
     for name, value in spec.items():
         if isinstance(value, dict):
             yield from _leaves(value, f"{above}{name}.")
-        elif not str(value).startswith(PREFIX):
+        elif value != shapes.UNKNOWN and not str(value).startswith(PREFIX):
             yield above + name, value
 
 

@@ -42,12 +42,6 @@ class ScopeIds(NamedTuple):
     licenses: tuple[str, ...] | None = None
 
 
-def spaced(name: str) -> str:
-    """A name as the vocabulary's patterns expect it. It stands twice: `SwiGLU` is one word, and `TiledGemm` two."""
-    parted = rf"regexp_replace({name}, '([a-z])([A-Z])', '\1 \2', 'g')"
-    return f"translate(lower({name} || coalesce(' | ' || nullif({parted}, {name}), '')), '_-', '  ')"
-
-
 def gpu_condition(gpu: str, bind: Parameters) -> str:
     spellings = dict.fromkeys(
         tuple(words) for words in (gpu_words(gpu), vocabulary.typed_gpu_words(gpu)) if words
@@ -60,9 +54,9 @@ def family_condition(family: str, bind: Parameters) -> str:
     conditions, words = [f"family = {bind(family.lower(), 'text')}"], operation_words(family)
     if words:
         patterns = bind(tuple(map(vocabulary.word_pattern, words)), _TEXTS)
-        conditions.append(f"(family = 'uncategorized' AND {spaced('name')} ~ ALL({patterns}))")
+        conditions.append(f"(family = 'uncategorized' AND spaced(name) ~ ALL({patterns}))")
         if len(words) == 1 and vocabulary.is_listed(words[0]):
-            conditions.append(f"{spaced('family')} ~ ALL({patterns})")
+            conditions.append(f"spaced(family) ~ ALL({patterns})")
     return f"({' OR '.join(conditions)})"
 
 

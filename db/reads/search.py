@@ -20,7 +20,6 @@ from .filters import (
     dtype_condition,
     group_conditions,
     revision_condition,
-    spaced,
 )
 from .paging import Key, Listing
 
@@ -76,13 +75,13 @@ def _matching(rows: str, words: Sequence[str], bind: Parameters) -> str:
             points.append(f"strict_word_similarity({typed}, name)")
         # A word is taken for a typo only where nothing has it.
         conditions.append(
-            f"CASE WHEN EXISTS (SELECT FROM named WHERE words ~ {pattern}) THEN words ~ {pattern} ELSE {near} END"
+            f"(words ~ {pattern} OR (NOT EXISTS (SELECT FROM named WHERE words ~ {pattern}) AND {near}))"
         )
     rest = f"regexp_replace(plain_name, {bind('|'.join(patterns), 'text')}, ' ', 'g')"
     others = f"(SELECT count(*) FROM regexp_matches({rest}, '{_QUALIFIER}', 'g'))"
     return f"""
-        WITH named AS MATERIALIZED (
-            SELECT id, {spaced("name")} AS name, {spaced("family")} AS family, {spaced("words")} AS words,
+        WITH named AS NOT MATERIALIZED (
+            SELECT id, spaced(name) AS name, spaced(family) AS family, spaced(words) AS words,
                    translate(lower(name), '_-', '  ') AS plain_name
             FROM ({rows}) rows
         )
@@ -128,7 +127,7 @@ def _precision_condition(dtype: str, bind: Parameters) -> str:
     spellings = "|".join(spelled).replace("_", " ")
     pattern = bind(rf"\m({spellings})\M", "text")
     return f"""({dtype_condition("g", dtype, bind)}
-        OR g.operation_id IN (SELECT id FROM operations WHERE {spaced("name")} ~ {pattern}))"""
+        OR g.operation_id IN (SELECT id FROM operations WHERE spaced(name) ~ {pattern}))"""
 
 
 def _groups_of_kernel(term: Term, bind: Parameters) -> str:
@@ -138,7 +137,7 @@ def _groups_of_kernel(term: Term, bind: Parameters) -> str:
     patterns = bind(tuple(map(vocabulary.word_pattern, tagged)) if len(tagged) == 1 else (), "text[]")
     return f"""
         SELECT id FROM groups WHERE operation_id = ANY(ARRAY(
-            SELECT id FROM operations WHERE cardinality({patterns}) > 0 AND {spaced("words")} ~ ANY({patterns})
+            SELECT id FROM operations WHERE cardinality({patterns}) > 0 AND spaced(words) ~ ANY({patterns})
         ))
         UNION ALL
         SELECT group_id FROM runs WHERE implementation_id = ANY(ARRAY(
@@ -175,7 +174,7 @@ async def kernels_among(session: Session, names: Sequence[str]) -> frozenset[str
             )
             OR EXISTS (SELECT FROM projects WHERE slug = lower(typed) OR lower(name) = lower(typed))
             OR EXISTS (SELECT FROM runs WHERE name = typed COLLATE "C" OFFSET 0)
-        THEN NOT EXISTS (SELECT FROM operations WHERE {spaced("name")} ~ ('\m' || pattern || '\M')) END
+        THEN NOT EXISTS (SELECT FROM operations WHERE spaced(name) ~ ('\m' || pattern || '\M')) END
         """,
         *bind.values,
     )
