@@ -3,7 +3,7 @@
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
-from . import assets, badge, download, errors, finding, forms, runs_csv, tracking, views
+from . import assets, badge, browsing, download, errors, finding, forms, operation, runs_csv, tracking, views
 
 # A reference may be a permalink, slashes and all.
 ROUTES = [
@@ -16,7 +16,13 @@ ROUTES = [
     Route("/runs/{ref:path}", forms.submit, methods=["POST"]),
     Route("/groups/{ref:path}.csv", download.board_csv),
     Route("/groups/{ref:path}", views.group_page),
-    Route("/operations/{ref:path}", finding.operation_page),
+    Route("/operations", browsing.operations_page),
+    Route("/operations/{ref:path}", operation.operation_page),
+    Route("/gpus", browsing.gpus_page),
+    Route("/gpus/{ref:path}", browsing.gpu_page),
+    Route("/projects", browsing.projects_page),
+    Route("/projects/{ref:path}", browsing.project_page),
+    Route("/implementations/{ref:path}", browsing.implementation_page),
     Route("/series/{ref:path}.svg", badge.series_image),
     Route("/series/{ref:path}", tracking.series_page),
     Route("/revisions", tracking.revisions_page),

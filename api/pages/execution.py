@@ -1,5 +1,6 @@
 """Running a page's operation, as any client of the API would."""
 
+import re
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -21,6 +22,16 @@ _SERVER_FAULTS = {reason.code: reason for reason in Reason if reason.status >= 5
 
 @cache
 def query_text(name: str) -> str:
+    """With those of fragments.graphql that it uses and does not define."""
+    text = _file_text(name)
+    for fragment in _file_text("fragments").split("\n\n")[1:]:
+        fragment_name = fragment.split()[1]
+        if re.search(rf"\.\.\.{fragment_name}\b", text) and f"fragment {fragment_name} " not in text:
+            text += f"\n{fragment.strip()}\n"
+    return text
+
+
+def _file_text(name: str) -> str:
     return (Path(__file__).parent / "queries" / f"{name}.graphql").read_text(encoding="utf-8")
 
 

@@ -1,57 +1,108 @@
-"""The pages that lead to a kernel: home, search and an operation."""
+"""The home page and its search."""
 
 import re
+from http import HTTPStatus
+from urllib.parse import parse_qsl, unquote
 
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import RedirectResponse, Response
 
 from ...catalog.digests import Json
-from .errors import BadRequest, NotFound
-from .execution import paging_arguments, query_object, query_text, run_query
-from .rendering import render, sources_of
+from ...catalog.refs import Kind, parse_ref, split_id
+from .errors import BadRequest
+from .execution import Answer, paging_arguments, query_text, run_query
+from .links import Links
+from .rendering import HEADERS, render, sources_of
 
 RESULTS_A_PAGE = 25
-GROUPS_A_PAGE = 200
+RECORDS_SHOWN = 8
+NEAREST_SHOWN = 4
+_PERMALINK = re.compile(
+    r"(?:https?:/)?(?:/[^\s?#]*)?/(runs|groups|operations|series|uploads|gpus|projects|implementations)"
+    r"/([^\s/?#]+?)(?:\.json|\.svg|\.csv)?/?(?:\?([^\s#]*))?(?:#\S*)?"
+)
+_FOUND_BY_DIGEST = {
+    "run": Kind.RUN,
+    "group": Kind.GROUP,
+    "operation": Kind.OPERATION,
+    "implementation": Kind.IMPLEMENTATION,
+}
+_FOUND_BY_ID = {Kind.SERIES: "series", Kind.UPLOAD: "uploads"}
 
 
 async def home_page(request: Request) -> Response:
     if text := request.query_params.get("q", "").strip():
         return await _search(request, text)
     answer = await run_query(request, "home", {})
-    records, groups = answer.data["records"]["nodes"], answer.data["largest"]["nodes"]
+    latest: dict[str, Json] = {}
+    for record in answer.data["records"]["nodes"]:
+        latest.setdefault(record["group"]["permalink"], record)
+    records = list(latest.values())[:RECORDS_SHOWN]
     shown = [*records, *answer.data["events"]["nodes"]]
-    sources = sources_of([*(each["run"] for each in shown), *_leaders(groups)])
-    return render(request, "home", answer=answer, sources=sources, example=query_text("first_query"))
+    sources = sources_of([*(each["run"] for each in shown), *leaders_of(answer.data["largest"]["nodes"])])
+    example = query_text("first_query")
+    return render(request, "home", answer=answer, sources=sources, records=records, example=example)
 
 
-def _leaders(groups: list[Json]) -> list[Json | None]:
+def leaders_of(groups: list[Json]) -> list[Json | None]:
     return [group[leader] for group in groups for leader in ("leader", "currentLeader")]
 
 
 async def _search(request: Request, text: str) -> Response:
-    variables = {"text": text, "first": RESULTS_A_PAGE, "after": request.query_params.get("after") or None}
+    links = Links(request)
+    if address := _address_in(text, links):
+        return RedirectResponse(address, HTTPStatus.SEE_OTHER, HEADERS)
+    paging = paging_arguments(request, RESULTS_A_PAGE)
     try:
+        asked = None
+        if not (paging.get("after") or paging.get("before")):
+            asked = (await run_query(request, "search_help", {"text": text})).data["searchHelp"]["request"]
+        shaped = {"request": asked, "resolving": True} if asked and asked.get("axes") else {}
+        variables = {"text": text, **shaped, **paging}
         answer = await run_query(request, "search", variables)
     except BadRequest as mistake:
         return render(request, "search", status=mistake.status, text=text, mistake=str(mistake))
-    named = answer.data["group"]
+    if found := _found_by_digest(text, answer):
+        return RedirectResponse(links.page(found), HTTPStatus.SEE_OTHER, HEADERS)
+
+    named, resolution = answer.data["group"], answer.data.get("resolve") or {"exact": [], "nearby": []}
     groups = [named] if named else answer.data["search"]["nodes"]
-    sources = sources_of([answer.data["run"], *_leaders(groups)])
-    return render(request, "search", answer=answer, sources=sources, text=text, groups=groups, mistake=None)
+    candidates = resolution["exact"] or resolution["nearby"][:NEAREST_SHOWN]
+    return render(
+        request,
+        "search",
+        answer=answer,
+        sources=sources_of([answer.data["run"], *leaders_of(groups), *(each["best"] for each in candidates)]),
+        text=text,
+        groups=groups,
+        candidates=candidates,
+        operations=_operations_of([*(each["group"] for each in candidates), *groups]),
+        mistake=None,
+    )
 
 
-async def operation_page(request: Request) -> Response:
-    answer = await query_object(request, "operation", "operation", **paging_arguments(request, GROUPS_A_PAGE))
-    if not answer.data["operation"]["nodes"]:
-        raise NotFound("operation", answer.variables["ref"])
-    operation, groups = answer.data["operation"]["nodes"][0], answer.data["groups"]["nodes"]
-    # One page of several is left in the order by which the pages are divided.
-    if len(groups) == answer.data["groups"]["totalCount"]:
-        groups = sorted(groups, key=_by_shape)
-    sources = sources_of(_leaders(groups))
-    return render(request, "operation", answer=answer, sources=sources, operation=operation, groups=groups)
+def _address_in(text: str, links: Links) -> str | None:
+    """Where a permalink of any catalog, or an id that needs no look-up, leads in this one."""
+    if permalink := _PERMALINK.fullmatch(text):
+        folder, key, options = permalink.groups("")
+        return links.named(folder, unquote(key), **dict(parse_qsl(options)))
+    kind, key = split_id(text) or (None, "")
+    if kind in _FOUND_BY_ID and parse_ref(key, kind).digits:
+        return links.named(_FOUND_BY_ID[kind], text)
+    return None
 
 
-def _by_shape(group: Json) -> list[str]:
-    """By label, with m=8 before m=16."""
-    return [part.rjust(20) if part.isdigit() else part for part in re.split("([0-9]+)", group["label"])]
+def _found_by_digest(text: str, answer: Answer) -> Json | None:
+    """A name never leaves the search page, for it may also be a word."""
+    refs = {field: parse_ref(text, kind) for field, kind in _FOUND_BY_DIGEST.items()}
+    found = [answer.data[field] for field, ref in refs.items() if ref.digits or ref.uuid_digits]
+    found = [each for each in found if each]
+    return found[0] if len(found) == 1 and not answer.ambiguous else None
+
+
+def _operations_of(groups: list[Json]) -> list[tuple[Json, str]]:
+    """Each operation's name once for each GPU, in the order of the results."""
+    pairs = [(group["workload"]["operation"], group["environment"]["gpu"]) for group in groups]
+    return list(
+        {(operation["name"], gpu): (operation, gpu) for operation, gpu in pairs if operation}.values()
+    )

@@ -23,6 +23,10 @@ class Links:
         """Of anything that has a permalink."""
         return self.to("/".join(subject["permalink"].split("/")[-2:]) + suffix, **parameters)
 
+    def named(self, folder: str, name: str, /, **parameters: object) -> str:
+        """Of a GPU, or of all the operations of one name."""
+        return self.to(f"{folder}/{quote(name, safe='')}", **parameters)
+
     def download(self, group: Json) -> str:
         """The whole of the board that this page shows a part of."""
         return self.page(group, ".csv", **self._without_place)

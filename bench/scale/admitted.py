@@ -26,11 +26,12 @@ _VARIABLES = {
     "at": _DAY,
 }
 _TRACKING = """query($run: String!) {
-  run(ref: $run) { series { id } upload { id } implementation { revision project { slug } } }
+  run(ref: $run) { series { id } upload { id } implementation { id revision project { slug } } }
 }"""
 _PAGES = (
     "/",
     "/?q=gemm",
+    "/?q=gemm+gpu:a1+m=130",
     "/runs/{run}",
     "/runs/{run}.json",
     "/runs/{run}.svg",
@@ -39,7 +40,15 @@ _PAGES = (
     "/groups/{group}?current=true",
     f"/groups/{{group}}?date={_DAY}&bestPerProject=true",
     "/groups/{group}.csv",
+    "/operations",
     "/operations/{operation}",
+    "/gpus",
+    "/gpus/a1",
+    "/projects",
+    "/projects?current=true",
+    "/projects/{project}",
+    f"/projects/{_VARIABLES['project']}?rival={_VARIABLES['rival']}",
+    "/implementations/{implementation}",
     "/compare?run={run}",
     "/compare?run={run}&baseline={baseline}",
     "/series/{series}",
@@ -76,7 +85,8 @@ def _tracking_of(subject: Subject, run: str) -> dict[str, str]:
     revisions = urlencode({"project": project, "revision": revision, "baseline": revision})
     # A catalog that was migrated from the release has no upload.
     upload = {"upload": found["upload"]["id"]} if found["upload"] else {}
-    return {"series": found["series"]["id"], "revisions": revisions, **upload}
+    ids = {kind: found[kind]["id"] for kind in ("series", "implementation")}
+    return {"project": project, "revisions": revisions, **ids, **upload}
 
 
 def _open_page(subject: Subject, path: str) -> None:

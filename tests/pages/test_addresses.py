@@ -27,6 +27,8 @@ async def runs(catalog):
         ("/groups/nothing", "group"),
         ("/groups/nothing.csv", "group"),
         ("/operations/nothing", "operation"),
+        ("/projects/nothing", "project"),
+        ("/implementations/nothing", "implementation"),
     ],
 )
 def test_an_unknown_reference_is_a_404_that_says_what_would_work(visit, address, kind):

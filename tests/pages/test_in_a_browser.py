@@ -94,6 +94,7 @@ async def test_every_page_fits_a_phone_and_has_no_serious_accessibility_finding(
     )
     lone = next(group for group in ends["smallest"]["nodes"] if group["rankedCount"] == 1)
     paths = ["/", "/?q=mamba2", f"/runs/{AC4K}", "/operations/gemm-n4096-k4096", "/runs/nothing"]
+    paths += ["/?q=gemm+b200+m=130+n=4096+k=4096", "/gpus/b200", "/projects"]
     paths += [f"/compare?run={AC4K}", f"/compare?run={AC4K}&baseline={CURSOR}"]
     addresses = [f"{ends['largest']['nodes'][0]['permalink']}?date=2026-03-20", lone["permalink"]]
     await assert_fit_and_accessible(tab, axe, [*addresses, *(real_site.url + path for path in paths)])

@@ -128,3 +128,19 @@ async def test_markup_is_text_on_the_pages_of_a_series_its_revisions_and_its_upl
     retract = f'uploadRetract(id: "{run["upload"]["id"]}", reason: {json.dumps(MARKUP)})'
     await catalog.do(retract, await catalog.account())
     assert MARKUP in visit(run["upload"]["permalink"]).texts(".alarm")[0]
+
+
+async def test_markup_is_text_on_the_pages_for_finding_and_browsing(site, visit, catalog, op):
+    named = {"operation": op, "gpu": MARKUP, "license": MARKUP, "repository": SCRIPT_URL}
+    rows = [row(MARKUP, n, 1, n=n, project=op, **named) for n in (1, 2)]
+    await catalog.load(table(*rows, row("rival", 5, 1, n=1, project=f"{op}-rival", **named)))
+    made = site.data(f'{{ project(ref: "{op}") {{ implementations {{ nodes {{ permalink }} }} }} }}')
+    permalink, typed = made["project"]["implementations"]["nodes"][0]["permalink"], quote(MARKUP, safe="")
+    for address in (
+        *(f"/operations/{op}", f"/operations/{op}?gpu={typed}&dtype={typed}", f"/operations?family={typed}"),
+        *("/gpus", f"/gpus/{typed}", "/projects", f"/projects/{op}", f"/projects/{op}-rival?rival={op}"),
+        *(f"/projects/{op}?rival={typed}", f"/?q={op}", permalink),
+    ):
+        assert_inert(visit(address))
+    assert MARKUP in visit(f"/operations/{op}").texts(".legend li")[0]
+    assert SCRIPT_URL in visit(permalink).texts("dd")

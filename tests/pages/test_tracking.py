@@ -105,7 +105,7 @@ async def test_where_the_record_is_not_current_pages_show_the_current_standings_
         assert len(list(csv.DictReader(io.StringIO(site.http.get(address).text)))) == count
 
     for address in (f"/?q={op}", f"/operations/{op}"):
-        assert visit(address).texts(".holder") == ["Now 110.0 µs theirs All-time: 100.0 µs"]
+        assert visit(address).texts(".holder")[0] == "Now 110.0 µs theirs All-time: 100.0 µs"
     result = visit(record["permalink"]).texts(".result")[0]
     assert "Not current." in result
     assert "Current #1 theirs" in result
