@@ -29,7 +29,7 @@ async def gpus_page(request: Request) -> Response:
 async def gpu_page(request: Request) -> Response:
     """A short name, such as `h100`, may mean several products. The page then shows them together."""
     answer = await query_object(request, "gpu", "gpu", **paging_arguments(request, GROUPS_A_PAGE))
-    products = list({each["gpu"]: each for each in answer.data["gpu"]["nodes"]}.values())
+    products = sorted({each["gpu"] for each in answer.data["gpu"]["nodes"]})
     if not products:
         raise NotFound("GPU", answer.variables["ref"])
     sources = sources_of(leaders_of(answer.data["groups"]["nodes"]))

@@ -57,6 +57,8 @@ async def test_a_line_breaks_where_its_kernel_has_no_run(visit, load, op):
     group, run, _ = (visit(f"/operations/{anchor['href']}") for anchor in page.all(".points a")[:3])
     assert ("n=8" in group.texts("h1")[0], run.texts(".value")[0][:7]) == (True, "8.00 µs")
     assert page.all("#groups") == []
+    assert "fp16" in page.texts(".facts dd")
+    assert "unknown" not in " ".join(page.texts(".facts dd"))
 
 
 async def test_a_winner_with_no_line_is_still_in_the_table(visit, load, op):
@@ -128,11 +130,11 @@ async def test_a_pasted_digest_or_permalink_opens_its_page(site, visit, load, ru
 
 async def test_the_home_page_leads_to_an_operation_by_its_gpu_and_shows_a_groups_record_once(visit, load, op):
     for night in (1, 2, 3):
-        await load(("a", 10 - night, 1), night=350 + night, gpu=f"GPU/{op.upper()}")
+        await load(("a", 10 - night, 1), night=350 + night, gpu=f"GPU/{op.title()}")
     home = visit("/")
     records = [anchor["href"] for anchor in home.all("#records a") if "groups/" in anchor["href"]]
     assert len(records) == len(set(records)) > 0
-    gpu = visit(visit(home.link("GPUs")).link(op.upper()))
+    gpu = visit(visit(home.link("GPUs")).link(op.title()))
     assert gpu.texts(".directory li") == [f"{op} 3 runs"]
     title = visit(gpu.link(gpu.texts(".directory a")[0])).texts("h1")[0]
     assert title in visit(home.link("Operations")).texts(".directory a")
