@@ -51,7 +51,7 @@ async def test_a_line_breaks_where_its_kernel_has_no_run(visit, load, op):
     await load(*(("fast", n, n) for n in (8, 16, 32, 64)), *(("slow", 2 * n, n) for n in (8, 32, 64)))
     page = visit(f"/operations/{op}")
     assert [len(page.all(f".plot .{letter} line")) for letter in "AB"] == [3, 1]
-    assert page.texts(".plot .kernel text") == ["B slow", "A fast"]
+    assert page.texts(".plot .kernel text") == ["A fast", "B slow"]
     assert cells(page)[:2] == [["8", "8.00 µs #1", "16.0 µs 2.00×"], ["16", "16.0 µs #1", "No run"]]
     assert "n, on a log scale" in page.texts(".plot text")
     group, run, _ = (visit(f"/operations/{anchor['href']}") for anchor in page.all(".points a")[:3])
@@ -136,7 +136,7 @@ async def test_the_home_page_leads_to_an_operation_by_its_gpu_and_shows_a_groups
     assert len(records) == len(set(records)) > 0
     gpu = visit(visit(home.link("GPUs")).link(op.title()))
     assert gpu.texts(".directory li") == [f"{op} 3 runs"]
-    title = visit(gpu.link(gpu.texts(".directory a")[0])).texts("h1")[0]
+    title = visit("/gpus/" + gpu.all(".directory a")[0]["href"]).texts("h1")[0]
     assert title in visit(home.link("Operations")).texts(".directory a")
 
 

@@ -46,7 +46,7 @@ async def test_a_reader_finds_a_run_compares_it_with_first_and_attests(real_site
     await page.goto(real_site.url)
     await page.get_by_role("searchbox").fill("mamba2 discretization gpu:b200")
     await page.keyboard.press("Enter")
-    await page.get_by_role("link", name="FP8 Mamba2 SSM discretization").click()
+    await page.locator("#results").get_by_role("link", name="FP8 Mamba2 SSM discretization").click()
     await page.get_by_role("link", name="ac4k").click()
     await expect(page.get_by_label("Result")).to_contain_text("Rank 4")
     await expect(page.get_by_label("Result")).to_contain_text(
