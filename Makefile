@@ -22,8 +22,9 @@ SOURCES := __init__.py api catalog cli db ingest schema
 run: .venv/has-kernelrank
 	@exec $(BIN)/kernelrank serve $(or $(FILES),--demo) $(ARGS)
 
+# Many tests wait on a server or a timer, so three processes keep two cores busy.
 test: dev
-	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile $(ARGS)
 
 # The type and import checkers name a package after its folder, so they are shown a link with the right name.
 check: dev
