@@ -137,7 +137,7 @@ async def test_two_kernels_of_one_project_and_commit_are_told_apart(visit, catal
 async def test_an_operation_lists_its_groups_by_shape(visit, catalog, op):
     await catalog.load(*(runs := [entry(100, op=op, m=m) for m in (128, 8, 16, 128)]))
     page = visit(visit(f"/runs/{runs[0]}").link("All results for"))
-    assert re.findall(r"m=(\d+)", page.texts("#groups")[0]) == ["8", "16", "128"]
+    assert page.texts(".points tbody th") == ["8", "16", "128"]
 
 
 async def test_runs_of_different_groups_get_what_blocks_them_first_and_no_ratio(visit, catalog, op):
