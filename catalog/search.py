@@ -12,10 +12,10 @@ from urllib.parse import unquote
 from . import vocabulary
 from .digests import Json
 from .errors import Invalid
-from .filters import AxisRange, GroupFilter
+from .filters import MOST_SEARCH_TERMS, AxisRange, GroupFilter
 from .refs import Kind, Ref, parse_ref, split_id
 
-MOST_CHARACTERS, MOST_TERMS = 1000, 16
+MOST_CHARACTERS = 1000
 _TERM = re.compile(
     r"""(?P<address>(?:https?://|/|sha256:)\S+)
     | (?P<axis>[^\s:=<>"]+) \s* (?P<sign>[<>]=?|==?) \s* (?P<size>[^\s"]*)
@@ -121,7 +121,7 @@ class Search:
 def operation_words(text: str) -> tuple[str, ...]:
     """Each listed operation is one word, however it is spelled: "Layer_Norm matmul" is `layernorm` and `gemm`."""
     words, found = vocabulary.words_in(text), list[str]()
-    while words and len(found) < MOST_TERMS:
+    while words and len(found) < MOST_SEARCH_TERMS:
         length = _phrase_length(words)
         found.append(vocabulary.operation_meant(words[:length]) or words[0])
         del words[:length]
@@ -143,8 +143,8 @@ def parse_search(query: str) -> Search:
     if " · " in text:
         text = _END_OF_LABEL.sub("", text)
     found = [term for term in _TERM.finditer(text) if term[0]]
-    if len(query) > MOST_CHARACTERS or len(found) > MOST_TERMS:
-        raise Invalid(f"A search takes at most {MOST_CHARACTERS:,} characters and {MOST_TERMS} terms.")
+    if len(query) > MOST_CHARACTERS or len(found) > MOST_SEARCH_TERMS:
+        raise Invalid(f"A search takes at most {MOST_CHARACTERS:,} characters and {MOST_SEARCH_TERMS} terms.")
     search = Search(tuple(dict.fromkeys(map(_term, found))))
     for role in _OF_GROUP_FILTER:
         if len(search.values(role)) > 1:

@@ -8,8 +8,8 @@ import strawberry
 from strawberry.scalars import JSON
 
 from ...catalog.errors import Invalid
+from ...catalog.filters import MOST_SEARCH_TERMS
 from ...catalog.search import (
-    MOST_TERMS,
     Role,
     Search,
     Term,
@@ -72,7 +72,7 @@ async def listing(context: Context, query: str, after: str | None) -> Listing:
     """A cursor of the first release goes on in that release's order, so that no group is skipped."""
     if after is not None:
         typed = parse_search(query)
-        words = tuple(dict.fromkeys(words_in(" ".join(typed.values(Role.WORDS)))))[:MOST_TERMS]
+        words = tuple(dict.fromkeys(words_in(" ".join(typed.values(Role.WORDS)))))[:MOST_SEARCH_TERMS]
         released = stored_groups.by_similarity(words, typed.filter, await scope_ids(context, typed.filter))
         with suppress(Invalid):
             cursors.decode(released.name, released.keys, after)

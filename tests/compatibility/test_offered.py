@@ -5,6 +5,8 @@ from inspect import Parameter
 
 import graphql
 
+from kernelrank.catalog.filters import GroupFilter, parse_search
+
 # Parts of offered classes that a program could use only together with an internal name.
 INTERNAL = {
     "kernelrank.schema.context:Catalog.facts",
@@ -123,3 +125,7 @@ def test_released_migrations_are_unchanged(release, head):
     today = {path.name: path.read_bytes() for path in head.folder.glob("db/**/*.sql")}
     assert released
     assert list(lost(released, today)) == []
+
+
+def test_the_releases_parser_of_searches_gives_what_it_gave():
+    assert parse_search("Mamba gpu:b200 m=128") == (("mamba",), GroupFilter(gpu="b200", axes=(("m", 128),)))

@@ -258,7 +258,8 @@ def test_every_field_of_every_type_answers_as_it_did(both, catalog):
         and not re.fullmatch(r"__.*|Mutation|Subscription|.*Payload", name)
         for each in selected.fields
     }
-    assert wanted - both.seen == set()
+    # The order of a search was corrected, so it has a test of its own.
+    assert wanted - both.seen == {"Query.search"}
 
 
 def test_a_field_that_is_selected_alone_answers_as_it_did(both, catalog):

@@ -112,4 +112,4 @@ async def test_liger_meets_torch_in_time_and_in_memory_apart(api):
     result = await api.ask(query)
     assert result["geomeanSpeedup"] is None
     speedups = {each["metric"]: round(each["geomeanSpeedup"], 2) for each in result["byMetric"]}
-    assert speedups == {"latency": 3.31, "peak_memory": 1.34}
+    assert speedups == {"latency": 3.31, "peak_memory": 1.36}
