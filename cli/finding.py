@@ -8,13 +8,14 @@ from typer import Argument, Exit, Option
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
 from ..catalog.evidence import EvidenceLevel
+from ..catalog.vocabulary import dtype_meant
 from .asking import Url, ask, server_at
-from .terminal import failing_with, show, show_json, show_table
+from .terminal import failing_with, remark, show, show_json, show_table
 
 NOT_FOUND, NOT_ASKED = 1, 2
 
 _FIND = """query Find($request: KernelRequest!) {
-  resolve(request: $request) { exact { ...Found } nearby { ...Found } }
+  resolve(request: $request) { exact { ...Found } nearby { ...Found } warnings }
 }
 fragment Found on Candidate {
   passedOver mismatches { name requested measured } group { label permalink }
@@ -49,8 +50,11 @@ def find(
     """
     if evidence is not None and evidence.upper() not in EvidenceLevel.__members__:
         raise Invalid(f"--evidence should be one of {', '.join(EvidenceLevel.__members__).lower()}.")
+    words = [term for term in terms if "=" not in term]
+    if dtype is None and len(words) > 1 and (dtype := next(filter(dtype_meant, words), None)):
+        words.remove(dtype)
     request = {
-        "operation": " ".join(term for term in terms if "=" not in term),
+        "operation": " ".join(words),
         "gpu": gpu,
         "dtype": dtype,
         "axes": [_axis(term) for term in (*(term for term in terms if "=" in term), *(axis or ()))],
@@ -61,6 +65,8 @@ def find(
     }
     found = ask(server_at(url), _FIND, {"request": request})
     candidates = found["exact"] or found["nearby"]
+    for warning in () if as_json else found["warnings"]:
+        remark(f"Warning: {warning}")
     if as_json:
         show_json(found)
     elif candidates:
@@ -84,7 +90,7 @@ def _axis(term: str) -> Json:
 
 def _show(candidates: list[Json], *, are_exact: bool) -> None:
     if not are_exact:
-        show("Nothing was measured at exactly this shape. These are the nearest:")
+        show("No usable kernel was measured on exactly this work. These are the nearest:")
     rows = []
     for candidate in candidates:
         code = candidate["best"]["implementation"]

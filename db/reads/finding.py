@@ -66,6 +66,11 @@ def _current(mainline: str, condition: str, most: int | None) -> str:
         )) r"""
 
 
+def _as_json(axes: Mapping[str, float]) -> str:
+    """jsonb compares numbers by their values, so 128.0 finds 128."""
+    return orjson.dumps(axes).decode()
+
+
 async def fetch_shapes(
     session: Session, words: Sequence[str], wanted: GroupFilter, ids: ScopeIds, axes: Mapping[str, float]
 ) -> list[Record]:
@@ -74,9 +79,6 @@ async def fetch_shapes(
     Operations with shorter names come first. That is nearly the order of search's score, which is slow to work out.
     """
     bind = Parameters()
-    sizes = {
-        name: int(size) if size == int(size) and abs(size) < 2**53 else size for name, size in axes.items()
-    }
     return await session.fetch(
         f"""
         SELECT g.id, g.digest,
@@ -87,12 +89,31 @@ async def fetch_shapes(
         JOIN groups g ON g.operation_id = o.id
         JOIN workloads w ON w.id = g.workload_id
         WHERE {all_of(group_conditions(wanted, ids, bind))}
-        ORDER BY (o.constants || (w.cases -> 0)) @> {bind(orjson.dumps(sizes).decode(), "jsonb")} DESC,
+        ORDER BY (o.constants || (w.cases -> 0)) @> {bind(_as_json(axes), "jsonb")} DESC,
                  length(o.name), g.run_count DESC, g.id
         LIMIT {MOST_SHAPES}
         """,
         *bind.values,
     )
+
+
+async def kernels_that_failed(session: Session, near: Sequence[int], axes: Mapping[str, float]) -> list[str]:
+    """At just these axes, for the operations and in the environments of these groups."""
+    rows = await session.fetch(
+        """
+        SELECT DISTINCT i.name FROM groups g
+        JOIN operations o ON o.id = g.operation_id
+        JOIN workloads w ON w.operation_digest = o.digest AND w.axes IS NOT NULL
+        JOIN runs r ON r.workload_id = w.id AND r.environment_id = g.environment_id
+        JOIN implementations i ON i.id = r.implementation_id
+        WHERE g.id = ANY($1::integer[]) AND (o.constants || (w.cases -> 0)) @> $2::jsonb
+          AND r.status <> 'passed' AND NOT r.withdrawn AND i.name IS NOT NULL
+        ORDER BY 1 LIMIT 20
+        """,
+        near,
+        _as_json(axes),
+    )
+    return [row[0] for row in rows]
 
 
 class Best(NamedTuple):

@@ -87,11 +87,23 @@ class Candidate:
 class Resolution:
     """One candidate for each group, nearest first. Their values are not comparable, and never order them."""
 
+    context: strawberry.Private[Context]
+    remarks: strawberry.Private[list[str]]
+    # The rows of the nearby groups, and the shape that they are near.
+    near: strawberry.Private[tuple[list[int], dict[str, float]]]
     exact: list[Candidate] = attribute(f"The groups of just this shape, up to {nearness.MOST_EXACT}.")
     nearby: list[Candidate] = attribute(
         f"Only where none is exact: the nearest measured shapes on either side, up to {nearness.MOST_NEARBY}. "
         "Nothing is interpolated."
     )
+
+    @field_with(cost=50)
+    async def warnings(self) -> list[str]:
+        """Why nothing is exact, where that is not just for want of a measurement."""
+        failed = await finding.kernels_that_failed(self.context.session, *self.near) if self.near[0] else []
+        return self.remarks + [f"These kernels have failed at this very shape: {', '.join(failed)}."] * bool(
+            failed
+        )
 
 
 def _axes_of(request: KernelRequest) -> dict[str, float]:
@@ -144,6 +156,13 @@ async def _resolve(context: Context, request: KernelRequest) -> Resolution:
     fits, digests = await _fits(context, request, any_dtype=False)
     if not fits and request.dtype:
         fits, digests = await _fits(context, request, any_dtype=True)
+    usable, remarks = await _usable(context, fits, conditions), []
+    if licenses == ():
+        remarks.append(
+            f"No stored kernel has a licence that meets {request.license!r}. Give an SPDX id, or `permissive`."
+        )
+    elif any(not fit.mismatches for fit in fits) and all(fit.mismatches for fit, _ in usable):
+        remarks.append("This shape was measured, but no kernel there is current and meets your conditions.")
     candidates = [
         Candidate(
             context=context,
@@ -152,9 +171,12 @@ async def _resolve(context: Context, request: KernelRequest) -> Resolution:
             passed_over=best.passed_over,
             mismatches=[Mismatch(**each._asdict()) for each in fit.mismatches],
         )
-        for fit, best in await _usable(context, fits, conditions)
+        for fit, best in usable
     ]
     return Resolution(
+        context=context,
+        remarks=remarks,
+        near=([fit.group for fit, _ in usable if fit.mismatches], _axes_of(request)),
         exact=[each for each in candidates if not each.mismatches],
         nearby=[each for each in candidates if each.mismatches],
     )

@@ -175,6 +175,7 @@ def test_find_prints_the_kernel_and_says_when_it_is_only_near(capsys, empty_data
     assert kernelrank("find", "softmax", "--gpu", "b200", "--json", status=1).json == {
         "exact": [],
         "nearby": [],
+        "warnings": [],
     }
     assert "AXIS=SIZE" in kernelrank("find", "softmax", "n=big", "--gpu", "h100", status=2).err
 
@@ -230,3 +231,17 @@ async def test_resolve_is_what_a_plain_scan_of_the_runs_gives(api, runs):
             if size in scanned
             else {"exact": [], "nearby": [scanned[n] for n in nearby]}
         )
+
+
+def test_find_says_why_a_measured_shape_is_not_exact(capsys, empty_database_url, tmp_path):
+    def kernelrank(*arguments, status=0):
+        return command_line(capsys)(*arguments, status=status, database_url=empty_database_url)
+
+    ours = [row("ours", value, 1, n=n, license="MIT", dtype="bf16") for n, value in ((64, 9), (128, None))]
+    (tmp_path / "t.csv").write_text(table(*ours, row("theirs", 17, 1, n=128, license="", dtype="bf16")))
+    kernelrank("import", tmp_path / "t.csv")
+    found = kernelrank("find", "softmax", "bf16", "n=128", "--gpu", "h100", "--license", "MIT")
+    assert "n is 64" in found.out
+    assert "This shape was measured" in found.err
+    assert "failed at this very shape: ours." in found.err
+    assert "'permisive'" in kernelrank("find", "softmax", "--gpu=h100", "--license=permisive", status=1).err
