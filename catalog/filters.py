@@ -120,7 +120,8 @@ def parse_search(query: str) -> tuple[tuple[str, ...], GroupFilter]:
             raise Invalid(f"Give `{name}:` once, with its value right after the colon.")
         else:
             named[name] = value
-    return tuple(dict.fromkeys(words))[:MOST_SEARCH_TERMS], GroupFilter(**named | {"axes": tuple(axes)})
+    named["axes"] = tuple(axes)
+    return tuple(dict.fromkeys(words))[:MOST_SEARCH_TERMS], GroupFilter(**named)
 
 
 def _hint(name: str) -> str:
