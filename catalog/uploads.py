@@ -8,6 +8,8 @@ from .refs import Kind, parse_ref
 
 # A value more than this many times better or worse than its group's leader gets a warning.
 IMPLAUSIBLE_JUMP = 20
+# In one request.
+MOST_DOCUMENTS = 100
 MOST_NAMES = 100
 LONGEST_NAME = 200
 

@@ -10,14 +10,13 @@ from zoneinfo import ZoneInfo
 
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
+from ..catalog.uploads import MOST_DOCUMENTS
 from ..ingest.documents import Document, Unreadable
 from ..ingest.items import Place, Problem
 from ..ingest.options import ReadOptions, flags
 from ..ingest.readers import READERS, definitions, reader_for, traces
 from ..ingest.reading import Reader
 from ..ingest.records import first_record, records
-
-MOST_DOCUMENTS = 100
 
 # The API's names that are not those of their flags.
 _FLAG_OF = {"axes": "axis", "labels": "label", "columns": "column"}

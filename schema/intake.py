@@ -13,6 +13,7 @@ from ..catalog.errors import Invalid
 from ..catalog.grouping import GroupIdentity
 from ..catalog.manifests import stored_manifest
 from ..catalog.roles import Action, require
+from ..catalog.uploads import MOST_DOCUMENTS
 from ..ingest import options as read_options
 from ..ingest import preview
 from ..ingest.documents import Document, SizeLimits
@@ -30,7 +31,6 @@ from .groups import related
 from .runs import run as runs
 from .tracking import uploads
 
-MOST_DOCUMENTS = 100
 # Shared among a request's documents. YAML is read a hundred times slower than JSON.
 MOST_YAML = 2**19
 

@@ -21,6 +21,8 @@ from ..parameters import Parameters, all_of
 
 # No row has this id, so a reference that matched nothing filters out everything.
 NOTHING = 0
+# Of a workload `w` and its operation `o`. A suite has those of its operation.
+DTYPES = "coalesce(nullif(w.dtypes, '{}'), o.dtypes)"
 _TEXTS = "text[]"
 # The `sizes` of each case of a group `g`, with its operation's constants.
 CASES_OF_GROUP = """
@@ -61,12 +63,12 @@ def family_condition(family: str, bind: Parameters) -> str:
 
 
 def dtype_condition(alias: str, dtype: str, bind: Parameters) -> str:
-    """On a run or a group. `fp8` finds `fp8_e4m3`. A suite has the dtypes of its operation."""
+    """On a run or a group. `fp8` finds `fp8_e4m3`."""
     spellings = bind(vocabulary.dtype_spellings(dtype), _TEXTS)
     return f"""EXISTS (
         SELECT FROM workloads w LEFT JOIN operations o ON o.digest = w.operation_digest
         WHERE w.id = {alias}.workload_id AND EXISTS (
-            SELECT FROM unnest(coalesce(nullif(w.dtypes, '{{}}'), o.dtypes)) dtype
+            SELECT FROM unnest({DTYPES}) dtype
             WHERE ARRAY[dtype, split_part(dtype, '_', 1)] && {spellings}
         )
     )"""

@@ -12,14 +12,14 @@ from ...catalog.series import Mainline
 from ..connections.session import Session
 from ..parameters import Parameters, all_of
 from .board import ORDER_SQL, current_run, current_runs, on_mainline
-from .filters import ScopeIds, group_conditions
+from .filters import DTYPES, ScopeIds, group_conditions
 from .paging import Key, Listing
 from .search import operations_matching
 
 MOST_SHAPES = 5000
 MOST_IN_A_POINT = 100
-_MANY = 300
-_DTYPES = "coalesce(nullif(w.dtypes, '{}'), o.dtypes)"
+# A group with no more ranked runs than this is always walked from its best run down.
+_SHORT_LADDER = 300
 _PASS = r"""coalesce(
     substring(p.comparability_notes FROM '\mPass: ([^.]+)\.'), o.settings ->> 'pass', o.settings ->> 'direction'
 )"""
@@ -51,7 +51,7 @@ def _current(mainline: str, condition: str, most: int | None) -> str:
 
     Walking down the group's ladder ends early, unless a few kernels have very many runs. Then each kernel is asked.
     """
-    has_long_series = f"""(g.ranked_count > {_MANY} AND NOT EXISTS (
+    has_long_series = f"""(g.ranked_count > {_SHORT_LADDER} AND NOT EXISTS (
         SELECT FROM series WHERE (workload_id, protocol_id) = (g.workload_id, g.protocol_id) OFFSET g.ranked_count / 10
     ))"""
     its_series = "(SELECT series_id FROM series_runs WHERE run_id = r.id)"
@@ -83,7 +83,7 @@ async def fetch_shapes(
         f"""
         SELECT g.id, g.digest,
                ROW(g.operation_id, g.protocol_id, g.environment_id, g.statistic, g.unit, w.dtypes::text) AS kin,
-               w.cases, o.constants, w.axes IS NULL AS is_suite, {_DTYPES} AS dtypes
+               w.cases, o.constants, w.axes IS NULL AS is_suite, {DTYPES} AS dtypes
         FROM ({operations_matching(words, bind)}) matching
         JOIN operations o ON o.id = matching.id
         JOIN groups g ON g.operation_id = o.id
@@ -157,7 +157,7 @@ def sweeps(wanted: GroupFilter, ids: ScopeIds, of_pass: str | None) -> Listing:
             SELECT DISTINCT ON ({shared}, x) *
             FROM (
                 SELECT g.id, g.run_count, g.operation_id, g.protocol_id, g.environment_id, g.metric, g.statistic,
-                       g.unit, {_DTYPES} AS dtypes, {_PASS} AS pass, w.cases -> 0 AS axes, o.constants,
+                       g.unit, {DTYPES} AS dtypes, {_PASS} AS pass, w.cases -> 0 AS axes, o.constants,
                        concat(w.comparator, (w.manifest -> 'spec' -> 'scalars')::jsonb) AS rest
                 FROM groups g
                 JOIN workloads w ON w.id = g.workload_id

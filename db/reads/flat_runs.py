@@ -9,10 +9,10 @@ from ...catalog.filters import RunFilter
 from ..connections.pool import Pool
 from ..connections.session import Session
 from ..parameters import Parameters, all_of
-from .filters import ScopeIds, run_conditions
+from .filters import DTYPES, ScopeIds, run_conditions
 from .projection import joined
 
-MOST_AXES = 2000
+MOST_AXIS_COLUMNS = 2000
 
 
 def _each(table: str, alias: str, column: str) -> str:
@@ -23,7 +23,7 @@ def _each(table: str, alias: str, column: str) -> str:
 CONDITIONS = {
     "operation": "o.name",
     "settings": "o.settings",
-    "dtype": "array_to_string(array_remove(coalesce(nullif(w.dtypes, '{}'), o.dtypes), 'unknown'), ' ')",
+    "dtype": f"array_to_string(array_remove({DTYPES}, 'unknown'), ' ')",
     "cases": "w.case_count",
     "gpu": "e.gpu",
     "driver": "e.driver",
@@ -79,14 +79,14 @@ async def select(session: Session, wanted: RunFilter, ids: ScopeIds) -> Selectio
             SELECT DISTINCT axis COLLATE "C" FROM workloads w
             LEFT JOIN operations o ON o.digest = w.operation_digest, jsonb_object_keys({_AXES}) axis
             WHERE w.id IN (SELECT workload_id FROM runs r WHERE {condition})
-            ORDER BY 1 LIMIT {MOST_AXES + 1}
+            ORDER BY 1 LIMIT {MOST_AXIS_COLUMNS + 1}
         )
         """,
         *bind.values,
     )
-    if len(axes) > MOST_AXES:
+    if len(axes) > MOST_AXIS_COLUMNS:
         raise Invalid(
-            f"These runs have more than {MOST_AXES:,} axes, each of which is a column. Narrow the filter."
+            f"These runs have more than {MOST_AXIS_COLUMNS:,} axes, each of which is a column. Narrow the filter."
         )
     return Selection(condition, tuple(bind.values), last_id, axes)
 

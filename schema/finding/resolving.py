@@ -11,7 +11,7 @@ import strawberry
 from ...catalog import nearness
 from ...catalog.errors import Invalid
 from ...catalog.evidence import EvidenceLevel
-from ...catalog.filters import GroupFilter
+from ...catalog.filters import MOST_AXES, GroupFilter
 from ...catalog.search import operation_words
 from ...db.reads import finding
 from ...db.reads.finding import Best, Conditions
@@ -24,7 +24,6 @@ from ..groups.group import ComparisonGroup
 from ..runs.run import Run
 
 MOST_REQUESTS = 100
-MOST_AXES = 16
 
 
 @input_type

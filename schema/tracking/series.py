@@ -114,6 +114,7 @@ async def _steps(context: Context, series: list[tuple[int, str]]) -> dict[tuple[
                 run_id=points[at].run,
                 before=abs(before),
                 after=abs(after),
+                # The field is not nullable, and there is no ratio only where it overflows.
                 speedup=speedup(after, before, unit) or sys.float_info.max,
                 environment_changed=len({point.environment for point in points[max(at - 2, 0) : at + 2]}) > 1,
             )
