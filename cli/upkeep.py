@@ -39,7 +39,9 @@ def migrate() -> None:
 
 def export(
     file: Annotated[str, Argument(metavar="FILE", help="Compressed if it ends in .zst or .gz. - is stdout.")],
-    file_format: Annotated[Format, Option("--format", help="csv has a row for each run.")] = Format.JSONL,
+    file_format: Annotated[
+        Format | None, Option("--format", help="jsonl, the default, or csv, which has a row for each run.")
+    ] = None,
     filters: Annotated[
         list[str] | None,
         Option("--filter", metavar="NAME=VALUE", help="With csv, only these runs. Any field of RunFilter."),
@@ -51,6 +53,9 @@ def export(
         return
     if filters:
         raise Invalid("--filter needs --format csv. The other format holds the whole catalog.")
+    # Scripts written for version 0.1.0 get JSON lines under any name.
+    if file_format is None and file.lower().endswith((".csv", ".csv.gz", ".csv.zst")):
+        remark(f"Warning: {file} will hold JSON lines, whatever its name. For a table, add --format csv.")
     with _writer(file) as write:
         counts = with_catalog(lambda catalog: export_catalog(catalog.database.primary, write))
     remark(f"Exported {counts['benchmark_runs']:,} runs, in {counts.total():,} rows.")
