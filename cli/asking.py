@@ -15,13 +15,14 @@ from typer import Option
 from .. import __version__
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid, KernelrankError
-from ..ingest.download import shown
+from ..ingest.download import seconds_asked_for, shown
 from .terminal import remark
 
 TOKEN_VARIABLE = "KERNELRANK_TOKEN"
-Url = Annotated[
-    str | None,
-    Option(envvar="KERNELRANK_URL", help=f"A server to ask, with the token in {TOKEN_VARIABLE}."),
+Url = Annotated[str | None, Option(envvar="KERNELRANK_URL", help="A server to ask.")]
+# Typer is not given the variable, because it counts only together with an address.
+Token = Annotated[
+    str | None, Option(help=f"The token to send to the server. The default is {TOKEN_VARIABLE}.")
 ]
 
 ATTEMPTS = 7
@@ -30,13 +31,21 @@ _WORTH_RETRYING = {408, 429, 502, 503, 504}
 # A server ends a request by its own time limit, which its operator may have raised.
 _TIMEOUT = httpx.Timeout(300, connect=10)
 _COMPRESSED_FROM = 256 * 1024
+_GIVE_A_TOKEN = f"Set {TOKEN_VARIABLE} to a valid token, or give one with --token."
 # What the user can do about an error with this code.
 _ADVICE = {
-    "UNAUTHENTICATED": f"The token is taken from {TOKEN_VARIABLE}.",
+    "UNAUTHENTICATED": _GIVE_A_TOKEN,
+    "FORBIDDEN": f"The token is taken from --token, or else from {TOKEN_VARIABLE}.",
     "SERVER_TIME_EXCEEDED": "The server's setting for that is KERNELRANK_MAX_SERVER_TIME.",
     "DATABASE_TIME_EXCEEDED": "The server's setting for that is KERNELRANK_MAX_DATABASE_TIME.",
     "RESPONSE_TOO_LARGE": "The server's setting for that is KERNELRANK_MAX_RESPONSE_BYTES.",
     "GRAPHQL_VALIDATION_FAILED": "The server may be of an older release than this command.",
+}
+# The same for a reply that is not in GraphQL, such as a proxy's.
+_ADVICE_ON_STATUS = {
+    401: _ADVICE["UNAUTHENTICATED"],
+    403: _ADVICE["FORBIDDEN"],
+    413: "A proxy limits the request's size.",
 }
 
 
@@ -55,7 +64,7 @@ class Server:
     retried: bool = False
 
     @staticmethod
-    def at(url: str, token: str | None = None) -> "Server":
+    def at(url: str, token: str | None) -> "Server":
         if not re.fullmatch(r"(?i)https?://[^\s/@?#]+(/[^\s?#]*)?", url):
             raise Invalid(
                 "--url or KERNELRANK_URL should be a site's address, such as https://kernels.example.org, "
@@ -65,9 +74,14 @@ class Server:
         # The HTTP library's own error would quote it.
         if not re.fullmatch("[!-~]*", token):
             raise Invalid(
-                f"The token holds a space or a character that no token has. Check {TOKEN_VARIABLE}."
+                f"The token holds a space or a character that no token has. Check --token or {TOKEN_VARIABLE}."
             )
         return Server(url.rstrip("/").removesuffix("/graphql"), token or None)
+
+    def require_token(self, action: str) -> None:
+        """The server's own refusal would speak of an HTTP header."""
+        if not self.token:
+            raise Invalid(f"To {action}, you need a token. {_GIVE_A_TOKEN}")
 
     def answer(self, operation: str, variables: Json, *, repeatable: bool = True) -> Json:
         """The response, with any errors. Only an operation that does no harm twice is sent again."""
@@ -122,11 +136,10 @@ class Server:
             _extensions(e).get("retryable") for e in errors
         )
         if retryable and (repeatable or not answer):
-            asked = reply.headers.get("retry-after", "").strip()
             cause = errors[0]["message"] if errors else status
-            raise _TemporaryFailure(self._about(cause), float(asked) if asked.isdecimal() else 0)
+            raise _TemporaryFailure(self._about(cause), seconds_asked_for(reply))
         if answer is None:
-            advice = "A proxy limits the request's size" if reply.status_code == 413 else "Check the address"
+            advice = _ADVICE_ON_STATUS.get(reply.status_code, "Check the address.")
             raise KernelrankError(self._about(f"{status}, and not in GraphQL. {advice}"))
         return answer
 
@@ -159,8 +172,11 @@ def _extensions(error: Json) -> Json:
     return error.get("extensions") or {}
 
 
-def server_at(url: str | None) -> Server | None:
-    return None if url is None else Server.at(url)
+def server_at(url: str | None, token: str | None) -> Server | None:
+    """None stands for the local catalog, on which a command has the operator's rights and no token limits it."""
+    if url is None and token is not None:
+        raise Invalid("--token is for a server. Name one with --url or KERNELRANK_URL.")
+    return None if url is None else Server.at(url, token)
 
 
 def ask(server: Server | None, operation: str, variables: Json, explained: Callable[[str], str] = str) -> Any:
@@ -176,10 +192,14 @@ def ask(server: Server | None, operation: str, variables: Json, explained: Calla
 
 
 def root_of(answer: Json, explained: Callable[[str], str] = str) -> Any:
-    errors = [{**each, "code": _extensions(each).get("code")} for each in answer.get("errors", ())]
-    if not errors:
+    if not (errors := answer.get("errors")):
         (root,) = answer["data"].values()
         if not (errors := (root or {}).get("userErrors", [])):
             return root
-    advice = dict.fromkeys(_ADVICE[each["code"]] for each in errors if each["code"] in _ADVICE)
-    raise KernelrankError("\n".join([*(explained(each["message"]) for each in errors), *advice]))
+    raise KernelrankError("\n".join([*(explained(each["message"]) for each in errors), *advice_on(errors)]))
+
+
+def advice_on(errors: list[Json]) -> list[str]:
+    """For the `errors` of a response, or the `userErrors` of a payload."""
+    codes = dict.fromkeys(each.get("code") or _extensions(each).get("code") for each in errors)
+    return [_ADVICE[code] for code in codes if code in _ADVICE]

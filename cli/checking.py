@@ -7,7 +7,7 @@ from typer import Exit, Option
 
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
-from .asking import Url, ask, server_at
+from .asking import Token, Url, ask, server_at
 from .reading_flags import Files, ReadingFlags, with_reading_flags
 from .sending import sending
 from .terminal import failing_with, remark, show, show_json, show_table
@@ -35,6 +35,7 @@ def check(
     names: Files,
     reading: ReadingFlags,
     url: Url = None,
+    token: Token = None,
     baseline: Annotated[
         str | None, Option(metavar="REV", help="Compare with this revision, and not with the recent level.")
     ] = None,
@@ -50,7 +51,7 @@ def check(
     """
     if as_json and markdown:
         raise Invalid("Give --json or --markdown, not both.")
-    server, fraction = server_at(url), None if threshold is None else _fraction(threshold)
+    server, fraction = server_at(url, token), None if threshold is None else _fraction(threshold)
     with reading.documents(names) as documents:
         sent = sending(documents)
     operation = _CHECK % (_FOR_JSON if as_json else _FOR_MARKDOWN if markdown else _FOR_A_TABLE)

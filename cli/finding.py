@@ -9,7 +9,7 @@ from ..catalog.digests import Json
 from ..catalog.errors import Invalid
 from ..catalog.evidence import EvidenceLevel
 from ..catalog.vocabulary import dtype_meant
-from .asking import Url, ask, server_at
+from .asking import Token, Url, ask, server_at
 from .terminal import failing_with, remark, show, show_json, show_table
 
 NOT_FOUND, NOT_ASKED = 1, 2
@@ -42,6 +42,7 @@ def find(
         str | None, Option(metavar="LEVEL", help="At least reproducible, verified or replicated.")
     ] = None,
     url: Url = None,
+    token: Token = None,
     as_json: Annotated[bool, Option("--json", help="Print the answer as JSON.")] = False,
 ) -> None:
     """Find the best kernel for an operation, a GPU and a shape, or else for the nearest measured shapes.
@@ -63,7 +64,7 @@ def find(
         "sourceAvailable": source_available or None,
         "evidenceAtLeast": evidence and evidence.upper(),
     }
-    found = ask(server_at(url), _FIND, {"request": request})
+    found = ask(server_at(url, token), _FIND, {"request": request})
     candidates = found["exact"] or found["nearby"]
     for warning in () if as_json else found["warnings"]:
         remark(f"Warning: {warning}")

@@ -7,7 +7,7 @@ from typer import Option
 
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
-from .asking import TOKEN_VARIABLE, Server, Url, ask
+from .asking import Server, Token, Url, ask
 from .reading_flags import Files, ReadingFlags, with_reading_flags
 from .sending import sending
 from .terminal import counted, remark, show, show_json
@@ -25,14 +25,14 @@ def publish(
     names: Files,
     reading: ReadingFlags,
     url: Url = None,
+    token: Token = None,
     as_json: Annotated[bool, Option("--json", help="Print the outcome as JSON.")] = False,
 ) -> None:
     """Send results to a server as one upload: all of them, or none. Sending them again changes nothing."""
     if url is None:
         raise Invalid("Name a server with --url or KERNELRANK_URL. For the local catalog, use `import`.")
-    server = Server.at(url)
-    if not server.token:
-        raise Invalid(f"Set {TOKEN_VARIABLE} to a token that has the PUBLISHER role.")
+    server = Server.at(url, token)
+    server.require_token("publish")
     with reading.documents(names) as documents:
         sent = sending(documents)
     payload = ask(server, _PUBLISH, {"documents": sent.documents}, sent.explained)

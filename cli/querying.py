@@ -8,14 +8,17 @@ from typer import Argument, Exit, Option
 
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
-from .asking import Server, Url
-from .terminal import show, show_json
+from .asking import TOKEN_VARIABLE, Server, Url, advice_on
+from .terminal import remark, show, show_json
 
 
 def query(
     text: Annotated[str, Argument(metavar="QUERY", help="A GraphQL operation, or - to read it from stdin.")],
     variables: Annotated[str, Option(metavar="JSON", help="Its variables, as a JSON object.")] = "{}",
-    token: Annotated[str | None, Option(help="Act as this token's account.")] = None,
+    token: Annotated[
+        str | None,
+        Option(help=f"Act as this token's account. For a server, the default is {TOKEN_VARIABLE}."),
+    ] = None,
     demo: Annotated[
         bool, Option("--demo", help="Ask the demo's local database, whatever --url says.")
     ] = False,
@@ -31,6 +34,8 @@ def query(
         answer = local_answer(operation, values, token, demo=demo)
     else:
         answer = Server.at(url, token).answer(operation, values, repeatable=False)
+        for advice in advice_on(answer.get("errors", [])):
+            remark(advice)
     show_json(answer)
     if "errors" in answer:
         raise Exit(1)

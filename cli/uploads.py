@@ -8,7 +8,7 @@ from ..catalog.community import Form
 from ..catalog.digests import Json
 from ..catalog.errors import Conflict
 from ..catalog.uploads import upload_named
-from .asking import Server, Url, ask, root_of, server_at
+from .asking import Server, Token, Url, ask, root_of, server_at
 from .terminal import show, show_json, show_table
 
 commands = Typer(help="List uploads, and retract or reinstate the runs of one.", no_args_is_help=True)
@@ -29,11 +29,12 @@ _NAMES_SHOWN = 3
 @commands.command("list")
 def list_uploads(
     url: Url = None,
+    token: Token = None,
     limit: Annotated[int, Option(min=1, max=500, help="How many to list.")] = 20,
     as_json: Annotated[bool, Option("--json", help="Print the list as JSON.")] = False,
 ) -> None:
     """List the latest uploads, newest first."""
-    uploads = ask(server_at(url), _LIST, {"first": limit})["nodes"]
+    uploads = ask(server_at(url, token), _LIST, {"first": limit})["nodes"]
     if as_json:
         show_json(uploads)
     else:
@@ -53,16 +54,16 @@ def _row(upload: Json) -> list[str]:
 
 
 @commands.command()
-def retract(upload_id: Id, reason: Reason, url: Url = None) -> None:
+def retract(upload_id: Id, reason: Reason, url: Url = None, token: Token = None) -> None:
     """Retract the runs that an upload added: on a server as its publisher or a maintainer."""
-    _correct("retract", upload_id, reason, server_at(url))
+    _correct("retract", upload_id, reason, server_at(url, token))
     show(f"Retracted upload {upload_id}.")
 
 
 @commands.command()
-def reinstate(upload_id: Id, reason: Reason, url: Url = None) -> None:
+def reinstate(upload_id: Id, reason: Reason, url: Url = None, token: Token = None) -> None:
     """Lift an upload's retraction."""
-    _correct("reinstate", upload_id, reason, server_at(url))
+    _correct("reinstate", upload_id, reason, server_at(url, token))
     show(f"Reinstated upload {upload_id}.")
 
 
@@ -70,6 +71,7 @@ def _correct(correction: Correction, upload_id: str, reason: str, server: Server
     if server is None:
         _correct_as_operator(correction, upload_id, reason)
         return
+    server.require_token(f"{correction} an upload")
     answer = server.answer(_CORRECT % correction.title(), {"id": upload_id, "reason": reason})
     payload = (answer.get("data") or {}).get(f"upload{correction.title()}") or {}
     codes = [error["code"] for error in payload.get("userErrors", ())]

@@ -1,0 +1,98 @@
+"""Every command that asks a server sends it the token, and says how to give one where it is refused."""
+
+from dataclasses import dataclass, field
+
+import pytest
+from typer.main import get_command
+
+from kernelrank.cli.main import app
+from support import remote
+from support.mock_site import Answer
+
+COMMANDS = {
+    "query": ["{ __typename }"],
+    "find": ["gemm", "--gpu", "h100"],
+    "check": ["t.csv"],
+    "publish": ["t.csv"],
+    "upload list": [],
+    "upload retract": ["upl_0", "--reason", "Why"],
+    "upload reinstate": ["upl_0", "--reason", "Why"],
+}
+WRITING = ("publish", "upload retract", "upload reinstate")
+TOKEN, OTHER_TOKEN = "kr_illustrative_token", "kr_another_illustrative_token"
+
+
+@dataclass
+class PrivateServer(remote.Relay):
+    """It knows no account with a role."""
+
+    authorizations: list[str | None] = field(default_factory=list)
+
+    def answer(self, path, headers, body):
+        self.authorizations.append(given := headers.get("Authorization"))
+        status, code = (403, "FORBIDDEN") if given else (401, "UNAUTHENTICATED")
+        refusal = {"errors": [{"message": "This catalog is private.", "extensions": {"code": code}}]}
+        return self.troubles.pop() if self.troubles else Answer(refusal, status)
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setattr(remote, "Relay", PrivateServer)
+    with remote.relaying() as private:
+        yield private
+
+
+@pytest.fixture
+def refusal(capsys, tmp_path, monkeypatch):
+    """All that a command prints as it fails."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "t.csv").write_text("operation,implementation,gpu,date,median_us\na,b,H100,2026-08-01,1\n")
+
+    def run(command, *flags, **settings):
+        status = 2 if command in ("find", "check") else 1
+        line = [*command.split(), *COMMANDS[command], *flags]
+        done = remote.command_line(capsys)(*line, status=status, **settings)
+        assert "--token" in done.err
+        return done.out + done.err
+
+    return run
+
+
+def asking_a_server(command, name=""):
+    if any(option.envvar == "KERNELRANK_URL" for option in command.params):
+        yield name.strip()
+    for word, below in getattr(command, "commands", {}).items():
+        yield from asking_a_server(below, f"{name} {word}")
+
+
+def test_these_are_all_the_commands_that_ask_a_server():
+    assert set(asking_a_server(get_command(app))) == COMMANDS.keys()
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_flag_or_else_the_variable_is_sent_and_a_refusal_names_both(refusal, server, command):
+    for flags in ([], ["--token", OTHER_TOKEN]):
+        printed = refusal(command, *flags, url=server.url, token=TOKEN)
+        assert "This catalog is private." in printed
+        assert "KERNELRANK_TOKEN" in printed
+        assert OTHER_TOKEN not in printed
+    assert server.authorizations == [f"Bearer {TOKEN}", f"Bearer {OTHER_TOKEN}"]
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_with_no_token_a_read_is_tried_and_a_write_is_not(refusal, server, command):
+    printed = refusal(command, url=server.url)
+    assert "KERNELRANK_TOKEN" in printed
+    assert ("This catalog is private." in printed) == (command not in WRITING)
+    assert server.authorizations == ([] if command in WRITING else [None])
+
+
+@pytest.mark.parametrize("status", [401, 403])
+def test_a_refusal_that_is_not_in_graphql_names_the_token_too(refusal, server, status):
+    server.troubles = [Answer(b"<html>", status)]
+    assert f"answered {status}" in refusal("find", url=server.url)
+
+
+@pytest.mark.parametrize("command", sorted(COMMANDS.keys() - {"query", "publish"}))
+def test_a_token_with_no_address_does_not_act_as_the_operator(refusal, command):
+    assert "--token is for a server" in refusal(command, "--token", TOKEN)
