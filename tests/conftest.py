@@ -1,10 +1,11 @@
+import gc
 from collections.abc import Iterator
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from kernelrank.db.cluster import Cluster, private_cluster
-from support.postgres import reachable_folder, temporary_database
+from support.postgres import migrated_database, reachable_folder, temporary_database
 
 pytest_plugins = ["support.catalogs", "support.browser"]
 
@@ -19,6 +20,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_finish() -> None:
+    """As the command does. Otherwise each full collection would walk every module and every test."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
 @pytest.fixture(scope="session")
 def cluster() -> Iterator[Cluster]:
     with reachable_folder() as folder, private_cluster(folder, disposable=True) as running:
@@ -26,7 +33,7 @@ def cluster() -> Iterator[Cluster]:
 
 
 @pytest.fixture
-def empty_database_url(cluster: Cluster) -> Iterator[str]:
-    """A database of this test's own, not yet migrated."""
-    with temporary_database(cluster) as url:
+def empty_database_url(cluster: Cluster, request: pytest.FixtureRequest) -> Iterator[str]:
+    """A database of this test's own, not yet migrated. It is also that of `api`, which needs it migrated."""
+    with (migrated_database if "api" in request.fixturenames else temporary_database)(cluster) as url:
         yield url

@@ -2,22 +2,20 @@
 
 import json
 import re
-import subprocess
 
 import pytest
 
 from support.illustrative import document_of, entry
 from support.postgres import psql
-from support.server import KERNELRANK, environment, running_server
+from support.processes import run_command
+from support.server import running_server
 
 
 @pytest.fixture
 def kernelrank(empty_database_url, tmp_path):
     def run(*arguments, stdin="", **settings):
-        variables = environment(**{"database_url": empty_database_url, **settings})
-        done = subprocess.run(
-            [KERNELRANK, *arguments], input=stdin, env=variables, cwd=tmp_path, capture_output=True, text=True
-        )
+        settings = {"database_url": empty_database_url, **settings}
+        done = run_command(*arguments, stdin=stdin, cwd=tmp_path, **settings)
         assert "Traceback" not in done.stderr
         assert "unexpectedly" not in done.stderr
         return done

@@ -2,7 +2,6 @@ import io
 
 import pytest
 
-from kernelrank.db.migrate import migrate
 from kernelrank.ingest.demo import demo_documents
 from kernelrank.ingest.export import export_catalog
 from kernelrank.ingest.publish import publish
@@ -11,7 +10,7 @@ from kernelrank.ingest.verify import verify_catalog
 from support import intake
 from support.catalogs import api_on, export_rows
 from support.illustrative import entry
-from support.postgres import temporary_database
+from support.postgres import migrated_database
 
 PUBLIC = """
     id rank comparisonKey publishedAt evidenceLevel ratioToBound retraction { at reason } supersededBy { id }
@@ -28,8 +27,7 @@ async def exported(api):
 
 @pytest.fixture
 async def empty(cluster):
-    with temporary_database(cluster) as url:
-        await migrate(url)
+    with migrated_database(cluster) as url:
         async with api_on(url) as api:
             yield api
 

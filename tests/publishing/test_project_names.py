@@ -2,11 +2,10 @@ import json
 
 import pytest
 
-from kernelrank.db.migrate import migrate
 from kernelrank.ingest.export import export_catalog
 from support.catalogs import api_on
 from support.illustrative import entry, manifest
-from support.postgres import temporary_database
+from support.postgres import migrated_database
 
 NAMES = ["warp+", "warp", "HIP C++", "HIP C"]
 
@@ -34,8 +33,7 @@ async def test_similar_names_stay_apart_even_through_an_export(api, cluster, nam
 
     lines = []
     await export_catalog(api.pool, lines.append)
-    with temporary_database(cluster) as url:
-        await migrate(url)
+    with migrated_database(cluster) as url:
         async with api_on(url) as copy:
             await copy.load(b"".join(lines).decode())
             assert await slugs(copy) == stored

@@ -16,10 +16,9 @@ from hypothesis import strategies as st
 
 from kernelrank.catalog.manifests import manifest_digest
 from kernelrank.catalog.ranking import NO_INTERVAL, ladder_of
-from kernelrank.db.migrate import migrate
 from support.catalogs import api_on
 from support.illustrative import document_of, entry
-from support.postgres import temporary_database
+from support.postgres import migrated_database
 
 PROJECTS = ("tiled", "fused", "plain")
 _examples = count()
@@ -33,8 +32,7 @@ def wait():
 
 @pytest.fixture(scope="module")
 def shared_api(cluster, wait):
-    with temporary_database(cluster) as url:
-        wait(migrate(url))
+    with migrated_database(cluster) as url:
         held = AsyncExitStack()
         yield wait(held.enter_async_context(api_on(url)))
         wait(held.aclose())

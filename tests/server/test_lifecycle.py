@@ -11,8 +11,8 @@ import uvicorn
 
 from kernelrank.api.app import create_app
 from kernelrank.api.settings import Settings
+from support.processes import run_command
 from support.server import (
-    KERNELRANK,
     PATIENCE_SECONDS,
     Server,
     common_data_dir,
@@ -56,10 +56,7 @@ def test_workers_do_not_outlive_a_killed_supervisor(served_url: str) -> None:
 
 def test_a_port_in_use_is_a_plain_error(server: Server, served_url: str) -> None:
     port = httpx.URL(server.url).port
-    settings = environment(database_url=served_url, data_dir=common_data_dir())
-    done = subprocess.run(
-        [KERNELRANK, "serve", f"--port={port}"], env=settings, capture_output=True, text=True
-    )
+    done = run_command("serve", f"--port={port}", database_url=served_url, data_dir=common_data_dir())
     assert done.returncode == 1
     assert f"port {port}: Address already in use" in done.stderr
     assert "Traceback" not in done.stderr

@@ -4,7 +4,7 @@ import asyncio
 import json
 import uuid
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -28,7 +28,7 @@ from kernelrank.schema.execution import Service
 from kernelrank.schema.root import schema
 
 from .illustrative import Entry, document_of
-from .postgres import psql, temporary_database
+from .postgres import copy_of, migrated_database
 from .shared_data import SHARED_DATA
 
 EXPORT = SHARED_DATA / "kernelindex" / "catalog-2026-08-16.jsonl.zst"
@@ -120,20 +120,6 @@ async def api_on(url: str) -> AsyncIterator[Api]:
         )
 
 
-@contextmanager
-def copy_of(cluster: Cluster, template_url: str) -> Iterator[str]:
-    name, admin = f"test_{uuid.uuid4().hex}", cluster.url("postgres")
-    psql(
-        cluster,
-        admin,
-        f"CREATE DATABASE {name} TEMPLATE {psql(cluster, template_url, 'SELECT current_database()')}",
-    )
-    try:
-        yield cluster.url(name)
-    finally:
-        psql(cluster, admin, f"DROP DATABASE {name} WITH (FORCE)")
-
-
 @cache
 def export_rows(table: str) -> list[dict[str, Any]]:
     with zstandard.open(EXPORT, "rt", encoding="utf-8") as lines:
@@ -146,12 +132,11 @@ def real_template(cluster: Cluster) -> Iterator[str]:
         pytest.skip("needs the real export in ../shared/data")
 
     async def fill() -> None:
-        await migrate(url)
         async with api_on(url) as api:
             await api.load(EXPORT)
             await api.load(*PAGES)
 
-    with temporary_database(cluster) as url:
+    with migrated_database(cluster) as url:
         with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
             runner.run(fill())
         yield url

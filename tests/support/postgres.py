@@ -7,12 +7,15 @@ on a folder made with `cluster.account.take(...)` inside `reachable_folder()`.
 import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
+from functools import cache
 from pathlib import Path
 
 from kernelrank.db.cluster import Cluster
 from kernelrank.db.cluster.data_dir import DataDir
 from kernelrank.db.cluster.locks import is_held_exclusively
+
+from .processes import run_command
 
 
 @contextmanager
@@ -42,12 +45,39 @@ def psql(cluster: Cluster, url: str, statement: str) -> str:
     return cluster.account.run(cluster.binaries / "psql", "-XqAt", "-c", statement, url).strip()
 
 
+def _beside(url: str, name: str) -> str:
+    return f"{url.rpartition('/')[0]}/{name}"
+
+
+@cache
+def _admin_url(cluster: Cluster) -> str:
+    return cluster.url("postgres")
+
+
 @contextmanager
-def temporary_database(cluster: Cluster) -> Iterator[str]:
-    """The URL of a new database with nothing in it."""
-    name = f"test_{uuid.uuid4().hex}"
-    url = cluster.url(name)
+def copy_of(cluster: Cluster, template_url: str) -> Iterator[str]:
+    name, template, admin = f"test_{uuid.uuid4().hex}", template_url.rpartition("/")[2], _admin_url(cluster)
+    # The default strategy writes every page twice, once to the write-ahead log.
+    psql(cluster, admin, f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY")
     try:
-        yield url
+        yield _beside(admin, name)
     finally:
-        psql(cluster, url.replace(name, "postgres"), f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
+        psql(cluster, admin, f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
+
+
+def temporary_database(cluster: Cluster) -> AbstractContextManager[str]:
+    """The URL of a new database with nothing in it."""
+    return copy_of(cluster, _beside(_admin_url(cluster), "template1"))
+
+
+@cache
+def _migrated_template(cluster: Cluster) -> str:
+    url = cluster.url("migrated")
+    done = run_command("migrate", database_url=url)
+    assert done.returncode == 0, done.stderr
+    return url
+
+
+def migrated_database(cluster: Cluster) -> AbstractContextManager[str]:
+    """The URL of a new database with an empty catalog. Copying one takes a third of the time of migrating."""
+    return copy_of(cluster, _migrated_template(cluster))

@@ -1,4 +1,4 @@
-"""The real `kernelrank serve`, as a subprocess on a free loopback port."""
+"""The real `kernelrank serve`, as a process of its own on a free loopback port."""
 
 import atexit
 import json
@@ -6,8 +6,6 @@ import os
 import re
 import shutil
 import signal
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -19,9 +17,12 @@ from typing import Any, TypeVar
 
 import httpx
 
+from .processes import KERNELRANK as KERNELRANK
+from .processes import Process, start
+from .processes import environment as environment
+
 T = TypeVar("T")
 
-KERNELRANK = str(Path(sys.executable).with_name("kernelrank"))
 PATIENCE_SECONDS = 60
 
 
@@ -32,12 +33,6 @@ def eventually(look: Callable[[], T], what: str = "the condition") -> T:
         assert time.monotonic() < deadline, f"gave up waiting for {what}"
         time.sleep(0.02)
     return found
-
-
-def environment(**settings: object) -> dict[str, str]:
-    """This process's variables, with exactly these settings: `rate_limit=0` is KERNELRANK_RATE_LIMIT=0."""
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith("KERNELRANK_")}
-    return inherited | {f"KERNELRANK_{name.upper()}": str(value) for name, value in settings.items()}
 
 
 @cache
@@ -55,7 +50,7 @@ def bearer(token: str | None) -> dict[str, str]:
 @dataclass
 class Server:
     url: str
-    process: subprocess.Popen[bytes]
+    process: Process
     output: Path
     http: httpx.Client
 
@@ -95,15 +90,9 @@ def running_server(
     with tempfile.TemporaryDirectory(prefix="kernelrank-server-") as folder:
         output = Path(folder, "output")
         settings = {"database_url": database_url or "", "data_dir": common_data_dir(), **settings}
-        with output.open("wb") as file:
-            process = subprocess.Popen(
-                [KERNELRANK, "serve", "--port=0", f"--workers={workers}", *arguments],
-                env=environment(**settings),
-                stdin=subprocess.DEVNULL,
-                stdout=file,
-                stderr=file,
-                start_new_session=True,
-            )
+        line = ["serve", "--port=0", f"--workers={workers}", *arguments]
+        with Path(os.devnull).open("rb") as nothing, output.open("wb") as file:
+            process = start(line, environment(**settings), nothing, file, file)
 
         def announced() -> re.Match[str] | None:
             assert process.poll() is None, f"the server stopped:\n{output.read_text()}"

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import json
-import subprocess
 import uuid
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
@@ -20,7 +19,8 @@ from kernelrank.catalog.roles import Role
 from kernelrank.db.database import open_database
 from kernelrank.db.trust.accounts import create_token
 
-from .server import KERNELRANK, PATIENCE_SECONDS, Server, bearer, environment
+from .processes import run_command
+from .server import PATIENCE_SECONDS, Server, bearer
 
 SOURCES = "{ sources { slug } }"
 VIEWER = "{ viewer { name } }"
@@ -100,9 +100,7 @@ def runs_with(latencies: Iterable[int], group: str | None = None) -> Runs:
 
 
 def command(*arguments: str, stdin: str = "", **settings: object) -> str:
-    done = subprocess.run(
-        [KERNELRANK, *arguments], input=stdin, env=environment(**settings), capture_output=True, text=True
-    )
+    done = run_command(*arguments, stdin=stdin, **settings)
     assert done.returncode == 0, done.stderr
     return done.stdout.strip()
 

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from kernelrank.catalog.roles import Account, Role
 from kernelrank.db.cluster import Cluster
 from kernelrank.db.database import open_database
-from kernelrank.db.migrate import migrate
 from kernelrank.db.trust.accounts import authenticate, create_token
 from kernelrank.ingest.publish import publish
 from kernelrank.schema.context import Catalog
@@ -16,7 +15,7 @@ from kernelrank.schema.execution import Service
 from kernelrank.schema.root import schema
 
 from . import intake
-from .postgres import temporary_database
+from .postgres import migrated_database
 
 _ACTIVITY = """
 mutation ($a: String!, $b: String!, $c: String!) {
@@ -55,8 +54,7 @@ async def varied_catalog(cluster: Cluster) -> AsyncIterator[VariedCatalog]:
     entries = [intake.submission(n, 0.02 + n // 2 / 1000) for n in range(8)]
     entries.append(intake.submission(9, None, is_correct=False))
     files = [intake.kernel(), intake.submissions(*entries), intake.leaderboard(*entries[:8])]
-    with temporary_database(cluster) as url:
-        await migrate(url)
+    with migrated_database(cluster) as url:
         async with open_database(url) as database:
             pool = database.primary
             await publish(pool, intake.documents(*files, intake.TABLE, intake.definition(), intake.trace()))

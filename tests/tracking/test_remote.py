@@ -25,6 +25,7 @@ from support.doc_examples import examples
 from support.intake import definition, trace
 from support.mock_site import Answer
 from support.postgres import temporary_database
+from support.processes import run_command
 from support.remote import LOST_REPLY, command_line, relaying
 from support.server import KERNELRANK, bearer, environment, running_server
 from support.tools import require_tool
@@ -49,8 +50,7 @@ def server(database):
 
 @pytest.fixture(scope="module")
 def token(database):
-    line = [KERNELRANK, "token", "create", "team", "--role", "publisher"]
-    return subprocess.check_output(line, env=environment(database_url=database), text=True).strip()
+    return run_command("token", "create", "team", "--role", "publisher", database_url=database).stdout.strip()
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ import pytest
 from kernelrank.catalog.roles import Role
 from kernelrank.catalog.uploads import upload_named
 from kernelrank.db import uploads
-from kernelrank.db.migrate import migrate, migrations
+from kernelrank.db.migrate import migrations
 from kernelrank.db.writes import OPERATOR, writing
 from kernelrank.ingest.documents import Document
 from kernelrank.ingest.export import export_catalog
@@ -22,7 +22,7 @@ from kernelrank.ingest.verify import verify_catalog
 from support import intake
 from support.catalogs import api_on
 from support.illustrative import document_of, entry
-from support.postgres import temporary_database
+from support.postgres import migrated_database
 
 PUBLISH = """mutation($documents: [DocumentInput!]!) {
     runsPublish(documents: $documents) { added upload { id } warnings userErrors { code message } }
@@ -70,8 +70,7 @@ async def keeper(api):
 
 @pytest.fixture
 async def empty(cluster):
-    with temporary_database(cluster) as url:
-        await migrate(url)
+    with migrated_database(cluster) as url:
         async with api_on(url) as api:
             yield api
 

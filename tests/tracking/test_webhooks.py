@@ -5,7 +5,6 @@ import os
 import re
 import signal
 import socket
-import subprocess
 import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -28,7 +27,8 @@ from support.illustrative import entry
 from support.mock_site import Answer
 from support.pgbouncer import pgbouncer
 from support.postgres import psql
-from support.server import KERNELRANK, environment, eventually, running_server
+from support.processes import run_command
+from support.server import eventually, running_server
 
 PATH = "/services/illustrative-credential"
 HEADER = "implementation,project,operation,gpu,date,median_us\n"
@@ -97,12 +97,7 @@ def sql(cluster, api):
 
 
 def webhook(api, *arguments, status=0):
-    done = subprocess.run(
-        [KERNELRANK, "webhook", *arguments],
-        env=environment(database_url=api.url),
-        capture_output=True,
-        text=True,
-    )
+    done = run_command("webhook", *arguments, database_url=api.url)
     assert done.returncode == status, done.stderr
     return done
 
