@@ -15,7 +15,7 @@ from kernelrank.ingest.demo import demo_documents
 from kernelrank.ingest.publish import publish
 from support.catalogs import AC4K
 from support.doc_examples import PAGES, README, blocks, examples, table_rows
-from support.server import KERNELRANK, environment
+from support.server import KERNELRANK, environment, running_server
 from support.shared_data import CHECKOUT
 
 EXAMPLES = CHECKOUT / "examples"
@@ -45,32 +45,41 @@ async def rows_of(api, example, **variables):
     return at(answer["data"], ROOT_SELECTORS[example])
 
 
-async def test_the_readmes_first_query_gives_its_answer_on_the_demo(api):
-    await publish(api.pool, demo_documents())
-    [(query, answer)] = queries_and_answers(README)
-    assert (await api.answer(query))["data"] == answer
-
-
-async def test_the_ranking_pages_queries_give_their_answers(real):
-    shown = queries_and_answers("ranking.md")
-    assert len(shown) == len(examples("ranking.md", "graphql")) > 0
-    for query, answer in shown:
-        assert (await real.answer(query))["data"] == answer
-
-
-@pytest.mark.parametrize("name", [name for name in PAGES if examples(name, "console")])
-def test_a_pages_commands_print_what_it_shows(name, real_url, tmp_path):
+def assert_commands_print_what_is_shown(session, folder, **settings):
     """In one shell, so that a later command sees an earlier one's variables. `…` stands for any text."""
-    steps = COMMAND_AND_OUTPUT.findall("".join(examples(name, "console")))
-    (tmp_path / "examples").symlink_to(EXAMPLES)
-    settings = environment(database_url=real_url)
-    settings["PATH"] = f"{Path(KERNELRANK).parent}:{settings['PATH']}"
+    steps = COMMAND_AND_OUTPUT.findall(session)
+    assert steps
+    (folder / "examples").symlink_to(EXAMPLES)
+    variables = environment(**settings)
+    variables["PATH"] = f"{Path(KERNELRANK).parent}:{variables['PATH']}"
     script = "".join(f"{command}\nprintf '\\0'\n" for command, _ in steps)
-    done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=settings, capture_output=True, text=True)
+    done = subprocess.run(["bash", "-ec", script], cwd=folder, env=variables, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     for (command, shown), printed in zip(steps, done.stdout.split("\0")[:-1], strict=True):
         pattern = ".*".join(map(re.escape, re.split("…\n?", shown)))
         assert re.fullmatch(pattern, printed, re.DOTALL), f"{command}\n{printed}"
+
+
+async def test_the_readmes_commands_print_what_it_shows_on_the_demo(api, empty_database_url, tmp_path):
+    await publish(api.pool, demo_documents())
+    with running_server(empty_database_url) as server:
+        session = "".join(examples(README, "console")).replace("http://127.0.0.1:8000", server.url)
+        assert_commands_print_what_is_shown(session, tmp_path)
+
+
+@pytest.mark.parametrize("name", [name for name in PAGES if name != README and examples(name, "console")])
+def test_a_pages_commands_print_what_it_shows(name, real_url, tmp_path):
+    assert_commands_print_what_is_shown("".join(examples(name, "console")), tmp_path, database_url=real_url)
+
+
+async def test_every_query_runs_and_gives_the_answer_that_is_shown(real):
+    for name in PAGES:
+        shown = dict(queries_and_answers(name))
+        for query in examples(name, "graphql"):
+            answer = await real.answer(query)
+            assert "errors" not in answer, (name, answer["errors"])
+            if query in shown:
+                assert answer["data"] == shown[query], name
 
 
 async def test_the_cookbook_lists_every_example_and_each_finds_rows(real):
@@ -82,7 +91,7 @@ async def test_the_cookbook_lists_every_example_and_each_finds_rows(real):
 async def test_grafanas_variables_are_accepted_and_its_columns_are_in_the_rows(real):
     dashboard = {"$run": AC4K, "${__from}": "1782864000000", "${__to}": "1785628800000"}
     types = {"String": str, "Time": str, "Number": int | float | None}
-    panels = table_rows("cookbook.md", "| Query | Panel")
+    panels = table_rows("dashboard.md", "| Query | Panel")
     assert panels
     for example, _, columns, variables in panels:
         values = {name: dashboard[value] for name, value in json.loads(variables.strip("`")).items()}

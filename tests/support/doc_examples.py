@@ -5,6 +5,7 @@ import re
 from .shared_data import CHECKOUT
 
 README = "../README.md"
+INDEX = "README.md"
 PAGES = [README, *sorted(path.name for path in (CHECKOUT / "docs").glob("*.md"))]
 
 
