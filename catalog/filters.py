@@ -2,6 +2,7 @@
 
 import difflib
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum
@@ -115,18 +116,23 @@ def parse_search(query: str) -> tuple[tuple[str, ...], GroupFilter]:
         elif sign == "=" and re.fullmatch(r"-?[0-9]{1,15}", value):
             axes.append((name, int(value)))
         elif name not in _SEARCH_FILTERS:
-            raise Invalid(f"`{term[0]:.80}` is not a filter. {_hint(name)}")
+            raise not_a_filter(term[0], name, _SEARCH_FILTERS, "m=128")
         elif not value or name in named:
-            raise Invalid(f"Give `{name}:` once, with its value right after the colon.")
+            raise given_badly(name)
         else:
             named[name] = value
     named["axes"] = tuple(axes)
     return tuple(dict.fromkeys(words))[:MOST_SEARCH_TERMS], GroupFilter(**named)
 
 
-def _hint(name: str) -> str:
-    near = difflib.get_close_matches(name[:80], _SEARCH_FILTERS, n=1, cutoff=0.5)
-    filters = ", ".join(f"{known}:" for known in _SEARCH_FILTERS)
-    return (
-        f"Did you mean `{near[0]}:`? " if near else ""
-    ) + f"The filters are {filters} and axes such as m=128."
+def not_a_filter(typed: str, name: str, filters: Collection[str], axis_examples: str) -> Invalid:
+    near = difflib.get_close_matches(name[:80], filters, n=1, cutoff=0.5)
+    guess = f"Did you mean `{near[0]}:`? " if near else ""
+    listed = ", ".join(f"{known}:" for known in filters)
+    return Invalid(
+        f"`{typed:.80}` is not a filter. {guess}The filters are {listed} and axes such as {axis_examples}."
+    )
+
+
+def given_badly(name: str) -> Invalid:
+    return Invalid(f"Give `{name}:` once, with its value right after the colon.")

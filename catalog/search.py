@@ -1,6 +1,5 @@
 """How what a person types is read as a search."""
 
-import difflib
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from urllib.parse import unquote
 from . import vocabulary
 from .digests import Json
 from .errors import Invalid
-from .filters import MOST_SEARCH_TERMS, AxisRange, GroupFilter
+from .filters import MOST_SEARCH_TERMS, AxisRange, GroupFilter, given_badly, not_a_filter
 from .refs import Kind, Ref, parse_ref, split_id
 
 MOST_CHARACTERS = 1000
@@ -25,13 +24,17 @@ _TERM = re.compile(
 # What tells a pasted label from others of its title.
 _END_OF_LABEL = re.compile(r"\[[^\[\]]*\]\s*$")
 _SIZE = "-?[0-9]{1,15}"
+_AXIS_EXAMPLES = "m=128, m>=4096 or m=64..256"
 
 
-class Role(Enum):
+class Meaning(Enum):
     """What a term is read as. Its value is how the reading is told."""
 
     WORDS = "an operation"
     AXIS = "an axis"
+    SIZE = "a size, of any axis or in the operation's name"
+    PASS = "the pass"
+    FILLER = "left out"
     REFERENCE = "a digest, an id or a permalink"
     PRECISION = "a dtype, of the workload or in the operation's name"
     GPU = "the GPU"
@@ -44,14 +47,22 @@ class Role(Enum):
     KERNEL = "the name of an implementation, a revision, a project or a run"
 
 
-_OF_GROUP_FILTER = (Role.GPU, Role.DTYPE, Role.SOURCE, Role.PROJECT, Role.FAMILY, Role.OPERATION, Role.METRIC)
-_FILTERS = {role.name.lower(): role for role in (*_OF_GROUP_FILTER, Role.KERNEL)}
-_PAGES = {"gpus": Role.GPU, "projects": Role.PROJECT, "operations": Role.OPERATION}
+_OF_GROUP_FILTER = (
+    Meaning.GPU,
+    Meaning.DTYPE,
+    Meaning.SOURCE,
+    Meaning.PROJECT,
+    Meaning.FAMILY,
+    Meaning.OPERATION,
+    Meaning.METRIC,
+)
+_FILTERS = {meaning.name.lower(): meaning for meaning in (*_OF_GROUP_FILTER, Meaning.KERNEL)}
+_PAGES = {"gpus": Meaning.GPU, "projects": Meaning.PROJECT, "operations": Meaning.OPERATION}
 
 
 class Term(NamedTuple):
     typed: str
-    role: Role
+    meaning: Meaning
     value: str
     axis: AxisRange | None = None
 
@@ -60,59 +71,75 @@ class Term(NamedTuple):
         meant = ""
         if self.axis:
             meant = str(self.axis)
-        elif self.role is Role.WORDS:
-            meant = " ".join(operation_words(self.value))
-        elif self.role in (Role.DTYPE, Role.PRECISION):
+        elif self.meaning is Meaning.WORDS:
+            words = operation_words(self.value)
+            if not all(map(vocabulary.is_listed, words)):
+                return f"`{self.typed}` is looked for in the names of operations: {' '.join(words)}"
+            meant = " ".join(words)
+        elif self.meaning is Meaning.PASS:
+            meant = vocabulary.pass_meant(self.value) or ""
+            meant += ", or none stated" * (meant == vocabulary.FORWARD)
+        elif self.meaning is Meaning.SIZE and reference_in(self.value).digits:
+            return f"`{self.typed}` is {self.meaning.value}, or the start of a digest"
+        elif self.meaning in (Meaning.DTYPE, Meaning.PRECISION):
             meant = vocabulary.dtype_meant(self.value) or self.value
-        elif self.role in _OF_GROUP_FILTER:
+        elif self.meaning in _OF_GROUP_FILTER:
             meant = self.value
-        return f"`{self.typed}` is {self.role.value}" + (f": {meant}" if meant else "")
+        return f"`{self.typed}` is {self.meaning.value}" + (f": {meant}" if meant else "")
 
 
 @dataclass(frozen=True, slots=True)
 class Search:
-    """A group must meet every term."""
+    """A group must meet every term but the fillers."""
 
     terms: tuple[Term, ...]
 
     def __str__(self) -> str:
         return " ".join(term.typed for term in self.terms)
 
-    def values(self, role: Role) -> list[str]:
-        return [term.value for term in self.terms if term.role is role]
+    def values(self, meaning: Meaning) -> list[str]:
+        return [term.value for term in self.terms if term.meaning is meaning]
 
     @property
     def words(self) -> tuple[str, ...]:
-        return operation_words(" ".join(self.values(Role.WORDS)))
+        return operation_words(" ".join(self.values(Meaning.WORDS)))
 
     @property
     def filter(self) -> GroupFilter:
         named: dict[str, Any] = {
-            role.name.lower(): " ".join(values) for role in _OF_GROUP_FILTER if (values := self.values(role))
+            meaning.name.lower(): " ".join(values)
+            for meaning in _OF_GROUP_FILTER
+            if (values := self.values(meaning))
         }
         return GroupFilter(**named, axes=tuple(term.axis for term in self.terms if term.axis))
 
     @property
     def references(self) -> list[Ref]:
-        return [_reference(value) for value in self.values(Role.REFERENCE)]
+        return [reference_in(value) for value in self.values(Meaning.REFERENCE)]
 
     @property
     def request(self) -> Json | None:
-        """As a KernelRequest, which has no place for a range, a source or a kernel."""
+        """As a KernelRequest, which has no place for a range, a source or a kernel.
+
+        A pass or a bare size stays with the operation's words, so that no kernel for other work is offered.
+        """
         wanted = self.filter
-        operation = " ".join(self.values(Role.WORDS)) or wanted.family
+        operation = " ".join(self.values(Meaning.WORDS)) or wanted.family
         if not operation or not wanted.gpu:
             return None
-        dtype = wanted.dtype or next(iter(self.values(Role.PRECISION)), None)
+        dtype = wanted.dtype or next(iter(self.values(Meaning.PRECISION)), None)
         sizes = {axis.name: axis.size for axis in wanted.axes if axis.size is not None}
         request = {
-            "operation": operation,
+            "operation": " ".join([operation, *self.values(Meaning.PASS), *self.values(Meaning.SIZE)]),
             "gpu": wanted.gpu,
             "dtype": dtype and (vocabulary.dtype_meant(dtype) or dtype),
             "axes": [{"name": name, "value": size} for name, size in sizes.items()],
             "metric": wanted.metric,
         }
         return {name: value for name, value in request.items() if value}
+
+    def without_fillers(self) -> "Search":
+        return Search(tuple(term for term in self.terms if term.meaning is not Meaning.FILLER))
 
     def replacing(self, old: Term, *new: Term) -> "Search":
         return Search(tuple(each for term in self.terms for each in (new if term == old else (term,))))
@@ -134,7 +161,7 @@ def _phrase_length(words: Sequence[str]) -> int:
 
 
 def axis_term(name: str, size: int) -> Term:
-    return Term(f"{name}={size}", Role.AXIS, name, AxisRange(name, size, size))
+    return Term(f"{name}={size}", Meaning.AXIS, name, AxisRange(name, size, size))
 
 
 def parse_search(query: str) -> Search:
@@ -146,9 +173,9 @@ def parse_search(query: str) -> Search:
     if len(query) > MOST_CHARACTERS or len(found) > MOST_SEARCH_TERMS:
         raise Invalid(f"A search takes at most {MOST_CHARACTERS:,} characters and {MOST_SEARCH_TERMS} terms.")
     search = Search(tuple(dict.fromkeys(map(_term, found))))
-    for role in _OF_GROUP_FILTER:
-        if len(search.values(role)) > 1:
-            raise _given_badly(role.name.lower())
+    for meaning in _OF_GROUP_FILTER:
+        if len(search.values(meaning)) > 1:
+            raise given_badly(meaning.name.lower())
     return search
 
 
@@ -158,20 +185,20 @@ def _term(found: re.Match[str]) -> Term:
         return _address(typed)
     if found["axis"]:
         axis = _axis(found["axis"].lower(), found["sign"], found["size"].rstrip(","), typed)
-        return Term(typed, Role.AXIS, axis.name, axis)
+        return Term(typed, Meaning.AXIS, axis.name, axis)
     if name := (found["filter"] or "").lower():
         if name not in _FILTERS:
-            raise Invalid(f"`{typed:.80}` is not a filter. {_hint(name)}")
+            raise not_a_filter(typed, name, _FILTERS, _AXIS_EXAMPLES)
         if not value:
-            raise _given_badly(name)
+            raise given_badly(name)
         return Term(typed, _FILTERS[name], value)
     if value.startswith(Kind.PROJECT.id("")):
-        return Term(typed, Role.PROJECT, value)
-    ref = _reference(value)
-    return Term(typed, Role.REFERENCE if ref.digits or ref.uuid_digits else Role.WORDS, value)
+        return Term(typed, Meaning.PROJECT, value)
+    ref = reference_in(value)
+    return Term(typed, Meaning.REFERENCE if ref.digits or ref.uuid_digits else Meaning.WORDS, value)
 
 
-def _reference(text: str) -> Ref:
+def reference_in(text: str) -> Ref:
     kind, _ = split_id(text) or (Kind.RUN, "")
     return parse_ref(text, kind)
 
@@ -183,8 +210,8 @@ def _address(typed: str) -> Term:
         if page in _PAGES and key:
             return Term(typed, _PAGES[page], key)
         if page in ("runs", "groups", "implementations", "series"):
-            return Term(typed, Role.REFERENCE, re.sub(r"\.(json|csv|svg|bib)$", "", key))
-    return Term(typed, Role.REFERENCE, typed)
+            return Term(typed, Meaning.REFERENCE, re.sub(r"\.(json|csv|svg|bib)$", "", key))
+    return Term(typed, Meaning.REFERENCE, typed)
 
 
 def _axis(name: str, sign: str, size: str, typed: str) -> AxisRange:
@@ -194,19 +221,7 @@ def _axis(name: str, sign: str, size: str, typed: str) -> AxisRange:
         return AxisRange(name, low, None if ">" in sign else int(size) - (sign == "<"))
     if sign == "=" and (ends := re.fullmatch(rf"({_SIZE})\.\.({_SIZE})", size)):
         return AxisRange(name, int(ends[1]), int(ends[2]))
-    raise Invalid(f"`{typed:.80}` is not a filter. {_hint(name)}")
-
-
-def _given_badly(name: str) -> Invalid:
-    return Invalid(f"Give `{name}:` once, with its value right after the colon.")
-
-
-def _hint(name: str) -> str:
-    near = difflib.get_close_matches(name[:80], _FILTERS, n=1, cutoff=0.5)
-    filters = ", ".join(f"{known}:" for known in _FILTERS)
-    return (
-        f"Did you mean `{near[0]}:`? " if near else ""
-    ) + f"The filters are {filters} and axes such as m=128, m>=4096 or m=64..256."
+    raise not_a_filter(typed, name, _FILTERS, _AXIS_EXAMPLES)
 
 
 def possible_kernels(search: Search) -> list[str]:
@@ -215,26 +230,28 @@ def possible_kernels(search: Search) -> list[str]:
         name
         for start in range(len(search.terms))
         for _, name in _runs_of_words(search.terms, start)
-        if not vocabulary.operation_meant(vocabulary.words_in(name)) and not vocabulary.dtype_meant(name)
+        if not vocabulary.knows(name)
     ]
 
 
 def _runs_of_words(terms: Sequence[Term], start: int) -> Iterator[tuple[int, str]]:
     for end in range(start + 1, len(terms) + 1):
-        if terms[end - 1].role not in (Role.WORDS, Role.REFERENCE):
+        if terms[end - 1].meaning not in (Meaning.WORDS, Meaning.REFERENCE):
             return
         yield end, " ".join(term.value for term in terms[start:end])
 
 
 def with_names(search: Search, gpus: Collection[str], kernels: Collection[str]) -> Search:
-    """Reads bare words as the catalog's `gpus`, as dtypes, and as those of `possible_kernels` that exist."""
+    """Reads bare words as the catalog's `gpus`, as those of `possible_kernels` that exist, and by the vocabulary."""
     terms, start = list[Term](), 0
     while start < len(search.terms):
         end, term = _longest_name(search.terms, start, gpus, kernels)
-        if term.role is not Role.WORDS or vocabulary.words_in(term.value):
+        if term.meaning is not Meaning.WORDS or vocabulary.words_in(term.value):
             terms.append(term)
         start = end
-    return Search(tuple(terms))
+    named = Search(tuple(terms))
+    # A search for `kernel` alone is one for the operations that have that word.
+    return named if named.without_fillers().terms or not terms else search
 
 
 def _longest_name(
@@ -243,13 +260,24 @@ def _longest_name(
     for end, name in reversed(list(_runs_of_words(terms, start))):
         typed = " ".join(term.typed for term in terms[start:end])
         if vocabulary.names_a_gpu(name, gpus):
-            return end, Term(typed, Role.GPU, name)
+            return end, Term(typed, Meaning.GPU, name)
         if name in kernels:
-            return end, Term(typed, Role.KERNEL, name)
+            return end, Term(typed, Meaning.KERNEL, name)
         if vocabulary.dtype_meant(name):
-            return end, Term(typed, Role.PRECISION, name)
-        if all(vocabulary.words_in(term.value) for term in terms[start:end]) and vocabulary.operation_meant(
-            vocabulary.words_in(name)
-        ):
-            return end, Term(typed, Role.WORDS, name)
-    return start + 1, terms[start]
+            return end, Term(typed, Meaning.PRECISION, name)
+        only_words = all(vocabulary.words_in(term.value) for term in terms[start:end])
+        if only_words and vocabulary.operation_meant(vocabulary.words_in(name)):
+            return end, Term(typed, Meaning.WORDS, name)
+    return start + 1, _single_word(terms[start])
+
+
+def _single_word(term: Term) -> Term:
+    """Quotes keep a word for the operation's name."""
+    if term.typed != term.value:
+        return term
+    word = term.value.rstrip(",.?")
+    if re.fullmatch("[0-9]{1,15}", word):
+        return Term(term.typed, Meaning.SIZE, word)
+    if vocabulary.pass_meant(word):
+        return Term(term.typed, Meaning.PASS, word)
+    return term._replace(meaning=Meaning.FILLER) if vocabulary.is_filler(word) else term

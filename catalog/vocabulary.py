@@ -1,4 +1,4 @@
-"""The usual spellings of operations, dtypes and GPUs.
+"""The usual spellings of operations, passes, dtypes and GPUs.
 
 Patterns are for PostgreSQL, and for a name in lower case whose words are parted by spaces.
 """
@@ -62,6 +62,14 @@ _MEMBERS = {
     "loss": ("crossentropy", "kldiv", "jsd", "tvd"),
     "activation": ("gelu", "geglu", "swiglu", "silu", "relu"),
 }
+
+FORWARD, BACKWARD, FULL = "forward", "backward", "full"
+_PASSES = {FORWARD: ("forward", "fwd"), BACKWARD: ("backward", "bwd"), FULL: ("full",)}
+# Words of a question that say nothing of the work.
+_FILLERS = """
+    a an and at best benchmark benchmarks by fastest for gpu gpus in is kernel kernels of on pass results shape
+    size the using versus vs what which with
+"""
 
 _DTYPES = {
     spellings.split()[0]: tuple(spellings.split())
@@ -129,6 +137,23 @@ def may_be_mistyped(word: str) -> bool:
 def corrected(word: str) -> str | None:
     near = difflib.get_close_matches(word, _MEANINGS, n=1, cutoff=0.85)
     return _MEANINGS[near[0]] if near else None
+
+
+def pass_meant(word: str) -> str | None:
+    return next((name for name, spellings in _PASSES.items() if word.lower() in spellings), None)
+
+
+def pass_pattern(*names: str) -> str:
+    """Any of these passes. The `forward` of "feed forward" is none."""
+    return rf"(?<!feed )\m(?:{'|'.join(each for name in names for each in _PASSES[name])})(?![a-z])"
+
+
+def is_filler(word: str) -> bool:
+    return word.lower() in _FILLERS.split()
+
+
+def knows(text: str) -> bool:
+    return bool(operation_meant(words_in(text)) or dtype_meant(text) or pass_meant(text) or is_filler(text))
 
 
 def dtype_meant(text: str) -> str | None:

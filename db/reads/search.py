@@ -8,7 +8,7 @@ from uuid import UUID
 from ...catalog import vocabulary
 from ...catalog.digests import PREFIX
 from ...catalog.refs import Ref
-from ...catalog.search import Role, Search, Term, operation_words
+from ...catalog.search import Meaning, Search, Term, operation_words, reference_in
 from ...catalog.series import SHORTEST_COMMIT, is_commit
 from ...catalog.units import BYTES_IN
 from ..connections.session import Session
@@ -93,10 +93,17 @@ def _groups(search: Search, ids: ScopeIds, bind: Parameters) -> tuple[str, list[
     """Groups `g` with a `score`, and the conditions on them."""
     conditions = [
         *group_conditions(search.filter, ids, bind),
-        *(f"g.id IN ({_groups_of_kernel(term, bind)})" for term in search.terms if term.role is Role.KERNEL),
+        *(
+            f"g.id IN ({_groups_of_kernel(term, bind)})"
+            for term in search.terms
+            if term.meaning is Meaning.KERNEL
+        ),
         *(f"g.id IN ({_groups_referred_to(ref, bind)})" for ref in search.references),
-        *(_precision_condition(dtype, bind) for dtype in search.values(Role.PRECISION)),
+        *(_precision_condition(dtype, bind) for dtype in search.values(Meaning.PRECISION)),
+        *(_pass_condition(word, bind) for word in search.values(Meaning.PASS)),
     ]
+    if search.values(Meaning.SIZE):
+        conditions.append(_sizes_condition(search, bind))
     if words := search.words:
         operations, subjects = operations_matching(words, bind), _matching(_SUBJECTS, words, bind)
     else:
@@ -128,6 +135,48 @@ def _precision_condition(dtype: str, bind: Parameters) -> str:
     pattern = bind(rf"\m({spellings})\M", "text")
     return f"""({dtype_condition("g", dtype, bind)}
         OR g.operation_id IN (SELECT id FROM operations WHERE spaced(name) ~ {pattern}))"""
+
+
+def _has_in_name(pattern: str) -> str:
+    """Whether the words of a group's operation, or else its subject, match this bound pattern."""
+    return f"""CASE WHEN g.operation_id IS NULL THEN coalesce(spaced(g.subject) ~ {pattern}, false)
+        ELSE g.operation_id IN (SELECT id FROM operations WHERE spaced(words) ~ {pattern}) END"""
+
+
+def _states_pass(pattern: str) -> str:
+    """Liger states the pass in its protocol. A table states it in a setting, or in the name of its metric."""
+    return f"""(
+        g.protocol_id IN (SELECT id FROM protocols WHERE spaced(comparability_family) ~ {pattern})
+        OR spaced(g.metric) ~ {pattern}
+        OR coalesce(g.operation_id IN (
+            SELECT id FROM operations, json_each_text(settings) WHERE spaced(value) ~ {pattern}
+        ), false)
+    )"""
+
+
+def _pass_condition(word: str, bind: Parameters) -> str:
+    """Most sources don't mention the pass of a forward kernel. In a name, `full` is no pass: `full_attention`."""
+    meant = vocabulary.pass_meant(word) or ""
+    pattern = bind(vocabulary.pass_pattern(meant), "text")
+    stated = f"{_has_in_name(pattern)} OR {_states_pass(pattern)}"
+    if meant != vocabulary.FORWARD:
+        return f"({stated})"
+    backward = bind(vocabulary.pass_pattern(vocabulary.BACKWARD), "text")
+    another = bind(vocabulary.pass_pattern(vocabulary.BACKWARD, vocabulary.FULL), "text")
+    return f"({stated} OR NOT ({_has_in_name(backward)} OR {_states_pass(another)}))"
+
+
+def _sizes_condition(search: Search, bind: Parameters) -> str:
+    """The bare sizes that no name or digest holds must be those of one case, together with the named axes."""
+    elsewhere, in_case = [], axis_conditions(search.filter.axes, bind)
+    for size in search.values(Meaning.SIZE):
+        found = _has_in_name(bind(vocabulary.word_pattern(size), "text"))
+        if (ref := reference_in(size)).digits:
+            found = f"({found} OR g.id IN ({_groups_referred_to(ref, bind)}))"
+        elsewhere.append(found)
+        in_case.append(f"({found} OR {bind(size, 'text')} IN (SELECT value FROM jsonb_each_text(sizes)))")
+    return f"""({all_of(elsewhere)}
+        OR EXISTS (SELECT FROM ({CASES_OF_GROUP}) cases WHERE {all_of(in_case)} OFFSET 0))"""
 
 
 def _groups_of_kernel(term: Term, bind: Parameters) -> str:

@@ -10,7 +10,7 @@ from strawberry.scalars import JSON
 from ...catalog.errors import Invalid
 from ...catalog.filters import MOST_SEARCH_TERMS
 from ...catalog.search import (
-    Role,
+    Meaning,
     Search,
     Term,
     axis_term,
@@ -55,12 +55,12 @@ class SearchHelp:
     @field
     async def suggestions(self) -> list[SearchSuggestion]:
         """Searches that differ little and find something, the closest first. Empty if this one finds something."""
-        return await _suggestions(self.context, self.search)
+        return await _suggestions(self.context, self.search.without_fillers())
 
 
 async def _read(context: Context, query: str) -> Search:
     search = parse_search(query)
-    if not (search.values(Role.WORDS) or search.values(Role.REFERENCE)):
+    if not (search.values(Meaning.WORDS) or search.values(Meaning.REFERENCE)):
         return search
     gpus = await directory.fetch_gpu_names(context.session)
     return with_names(
@@ -72,7 +72,7 @@ async def listing(context: Context, query: str, after: str | None) -> Listing:
     """A cursor of the first release goes on in that release's order, so that no group is skipped."""
     if after is not None:
         typed = parse_search(query)
-        words = tuple(dict.fromkeys(words_in(" ".join(typed.values(Role.WORDS)))))[:MOST_SEARCH_TERMS]
+        words = tuple(dict.fromkeys(words_in(" ".join(typed.values(Meaning.WORDS)))))[:MOST_SEARCH_TERMS]
         released = stored_groups.by_similarity(words, typed.filter, await scope_ids(context, typed.filter))
         with suppress(Invalid):
             cursors.decode(released.name, released.keys, after)
@@ -101,7 +101,7 @@ async def _suggestions(context: Context, search: Search) -> list[SearchSuggestio
     changed: list[SearchSuggestion] = []
     shortened: list[SearchSuggestion] = []
     # Leaving out the operation changes the question most, so it comes last.
-    for term in sorted(search.terms, key=lambda term: term.role is Role.WORDS):
+    for term in sorted(search.terms, key=lambda term: term.meaning is Meaning.WORDS):
         rest = search.replacing(term)
         if rest.terms and (count := await _count(context, rest)):
             note, others = await _instead_of(context, term, rest)
@@ -123,7 +123,7 @@ async def _suggestion(context: Context, search: Search, message: str) -> list[Se
 async def _instead_of(context: Context, term: Term, rest: Search) -> tuple[str, list[tuple[Term, str]]]:
     """What the other terms' groups have in place of this one: as a sentence, and as terms to try."""
     ids = await scope_ids(context, rest.filter)
-    if term.role is Role.GPU:
+    if term.meaning is Meaning.GPU:
         gpus = await stored_search.gpus_of(context.session, rest, ids)
         return f"The rest was measured on {_listed(gpus)}.", []
     if (axis := term.axis) is None:

@@ -34,6 +34,7 @@ softmax,gemm,v1,B200,float32,2026-03-01,128,2
 MEMORY = f"{HEADER},peak_memory_bytes\nlayer_norm,ours,4f9c2ab7d1e0,H100,bfloat16,2026-03-01,32,9\n"
 LAYER_NORMS = {"layer_norm", "fused_layer_norm"}
 RMS_NORMS = {"rms_norm", "rmsnorm_h128"}
+PASSES = ("forward", "backward", "full")
 GEMMS = {"TiledMatmul", "gemm_nvfp4"}
 SEARCH = "query($q: String!) { search(query: $q, first: 100) { nodes { id workload { axes operation { name } } } } }"
 HELP = "query($q: String!) { searchHelp(query: $q) { understood request suggestions { query groupCount message } } }"
@@ -150,6 +151,59 @@ async def test_all_axes_hold_in_one_case(small):
     )
 
 
+async def test_a_question_is_read_without_its_fillers(small):
+    await assert_finds(
+        small,
+        {
+            ("layer norm forward on h100", "What is the fastest layer norm kernel for H100?"): LAYER_NORMS,
+            "gemm with fp16 on a b200 gpu": {"TiledMatmul"},
+            ("on", "for the", '"on" gemm', "gemm without fp16", "gemm on zzzz"): set(),
+        },
+    )
+
+
+async def test_a_bare_number_is_a_size_of_any_axis_or_of_the_name(small):
+    await assert_finds(
+        small,
+        {
+            ("layer norm 1024", "layer norm for size 1024, on h100", "1024"): {"layer_norm"},
+            ("scan 4096 5120", "5120 m=4096", "scan 7 32"): {"scan"},
+            ("scan 4096 32", "32 m=4096", "layer norm 102", "layer norm 16777216"): set(),
+            "gemm 4": {"gemm_nvfp4"},
+        },
+    )
+
+
+async def test_a_pass_is_found_wherever_a_source_states_it(api):
+    header = "operation,implementation,gpu,date,m,mode"
+    rows = (
+        "scale_bwd,",
+        "scale_plain,",
+        "scale_a,forward",
+        "scale_b,backward",
+        "scale_c,full",
+        "full_scale,",
+    )
+    lines = (row.replace(",", ",forward,H100,2026-03-01,16777216,") + ",1" for row in rows)
+    await api.load("\n".join([f"{header},latency_us", *lines]))
+    await api.load(f"{header},bwd_time_us\nscale_d,ours,H100,2026-03-01,8,,1")
+    liger = (
+        "kernel_name,kernel_provider,kernel_operation_mode,metric_name,metric_unit,x_name,x_value,y_value_50,"
+        "extra_benchmark_config_str,gpu_name,timestamp"
+    )
+    modes = (f"scale_{n},ours,{mode},speed,ms,m,8,1,,H100,2026-03-01" for n, mode in enumerate(PASSES))
+    await api.load("\n".join([liger, *modes]))
+    await assert_finds(
+        api,
+        {
+            ("scale forward", "scale FWD pass"): {"scale_plain", "scale_a", "full_scale", "scale_0"},
+            ("scale backward", "bwd"): {"scale_bwd", "scale_b", "scale_d", "scale_1"},
+            "scale full": {"scale_c", "full_scale", "scale_2"},
+            'scale "bwd" 16777216': {"scale_bwd"},
+        },
+    )
+
+
 async def test_kernels_are_found_by_name_and_revision(small):
     await assert_finds(
         small,
@@ -209,6 +263,7 @@ async def test_an_empty_search_says_what_would_match(small):
     assert "measured on NVIDIA B200." in (await suggested("geglu h100"))["geglu"]
     assert list(await suggested("zzzz geglu h200")) == ["geglu"]
     assert await suggested("geglu") == {}
+    assert list(await suggested("geglu for 100 on b200")) == ["geglu b200"]
 
 
 async def test_help_says_how_a_search_was_read(small):
@@ -223,6 +278,20 @@ async def test_help_says_how_a_search_was_read(small):
     axes = [{"name": "m", "value": 8}]
     assert read["request"] == {"operation": "layer norm", "gpu": "rtx 4090", "dtype": "fp16", "axes": axes}
     assert (await small.ask(HELP, q="layer norm"))["request"] is None
+
+
+async def test_help_says_what_became_of_each_word_of_a_question(small):
+    read = await small.ask(HELP, q="fused layer norm forward on h100 1024 16777216")
+    assert read["understood"] == [
+        "`fused` is looked for in the names of operations: fused",
+        "`layer norm` is an operation: layernorm",
+        "`forward` is the pass: forward, or none stated",
+        "`on` is left out",
+        "`h100` is the GPU: h100",
+        "`1024` is a size, of any axis or in the operation's name",
+        "`16777216` is a size, of any axis or in the operation's name, or the start of a digest",
+    ]
+    assert read["request"] == {"operation": "fused layer norm forward 1024 16777216", "gpu": "h100"}
 
 
 async def test_filters_narrow_groups_and_runs(small):
