@@ -2,11 +2,9 @@
 
 import json
 import os
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any
 
 import httpx
@@ -16,7 +14,7 @@ from typer.main import get_command
 from kernelrank.cli.main import app
 from kernelrank.cli.terminal import failing_with
 
-from .mock_site import Answer
+from .mock_site import Answer, Post, Site, on_loopback
 
 # A trouble in which the server gets the request, and the client no reply.
 LOST_REPLY = Answer()
@@ -55,48 +53,20 @@ def command_line(capsys: pytest.CaptureFixture[str]) -> Callable[..., Done]:
 
 
 @dataclass
-class Relay:
-    """`troubles` are given first, one to each POST. Then it asks `target`, or with none answers 200."""
+class Relay(Site):
+    """Where a site would give its usual answer to a POST, this asks `target` if it has one."""
 
-    target: str | None
-    url: str = ""
-    troubles: list[Answer] = field(default_factory=list)
-    bodies: list[bytes] = field(default_factory=list)
+    target: str | None = None
 
-    def answer(self, path: str, headers: dict[str, str], body: bytes) -> Answer | None:
-        self.bodies.append(body)
-        trouble = self.troubles.pop(0) if self.troubles else None
-        if trouble is not None and trouble is not LOST_REPLY:
-            return trouble
-        if self.target is None:
-            return Answer()
-        reply = httpx.post(self.target + path, content=body, headers=headers, trust_env=False, timeout=60)
-        return None if trouble else Answer(reply.content, reply.status_code)
+    def answer_post(self, post: Post) -> Answer | None:
+        answer = super().answer_post(post)
+        if self.target is None or not (answer is self.usual or answer is LOST_REPLY):
+            return answer
+        reply = httpx.post(
+            self.target + post.path, content=post.body, headers=post.headers, trust_env=False, timeout=60
+        )
+        return None if answer is LOST_REPLY else Answer(reply.content, reply.status_code)
 
 
-@contextmanager
-def relaying(target: str | None = None) -> Iterator[Relay]:
-    relay = Relay(target)
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self) -> None:
-            sent = self.rfile.read(int(self.headers["content-length"]))
-            if (answer := relay.answer(self.path, dict(self.headers), sent)) is None:
-                return
-            body = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
-            self.send_response_only(answer.status)
-            for name, value in {"Content-Length": str(len(body)), **answer.headers}.items():
-                self.send_header(name, value)
-            with suppress(ConnectionError):
-                self.end_headers()
-                self.wfile.write(body)
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        relay.url = f"http://127.0.0.1:{server.server_port}"
-        thread = threading.Thread(target=server.serve_forever, args=(0.01,))
-        thread.start()
-        try:
-            yield relay
-        finally:
-            server.shutdown()
-            thread.join()
+def relaying(target: str | None = None) -> AbstractContextManager[Relay]:
+    return on_loopback(Relay(target=target))

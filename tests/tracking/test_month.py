@@ -4,9 +4,9 @@ import json
 import random
 import shlex
 
-from support.mock_site import Answer
+from support.mock_site import Answer, mock_site
 from support.postgres import psql
-from support.remote import command_line, relaying
+from support.remote import command_line
 from support.server import eventually, running_server
 
 LEVELS = {"ours": 100, "theirs": 110}
@@ -62,18 +62,18 @@ def test_a_month_of_nights(empty_database_url, cluster, tmp_path, capsys):
             for board in ("allTime", "current")
         ]
 
-    with relaying() as receiver:
+    with mock_site() as receiver:
         kernelrank("webhook", "add", receiver.url, "--kind", "OVERTAKEN", database_url=database)
         with running_server(database) as server:
             play(range(1, REGRESSION), server.url)
-            assert (leaders(server.url), receiver.bodies) == (["ours", "ours"], [])
+            assert (leaders(server.url), receiver.posts) == (["ours", "ours"], [])
             # The receiver is down until the server has been restarted.
             receiver.troubles = [Answer(status=503)] * 100
             play([REGRESSION], server.url)
             assert leaders(server.url) == ["ours", "theirs"]
-            eventually(lambda: receiver.bodies, "the first attempt")
+            eventually(lambda: receiver.posts, "the first attempt")
         receiver.troubles.clear()
-        receiver.bodies.clear()
+        receiver.posts.clear()
 
         with running_server(database) as server:
             url = server.url
@@ -81,7 +81,7 @@ def test_a_month_of_nights(empty_database_url, cluster, tmp_path, capsys):
             assert leaders(url) == ["ours", "theirs"]
             behind = "SELECT count(*) FROM webhooks WHERE position < (SELECT max(id) FROM events)"
             eventually(lambda: psql(cluster, database, behind) == "0", "the webhook to catch up")
-            [message] = map(json.loads, receiver.bodies)
+            [message] = (json.loads(post.body) for post in receiver.posts)
             assert message["type"] == "OVERTAKEN"
             assert "theirs" in message["text"]
 

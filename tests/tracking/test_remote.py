@@ -245,9 +245,9 @@ def test_what_is_not_worth_repeating_or_safe_to_repeat_is_sent_once(remote, toke
             ),
             ("query", Answer(status=502), "502 Bad Gateway"),
         ):
-            relay.troubles, relay.bodies = [answer], []
+            relay.troubles, relay.posts = [answer], []
             assert cause in remote(command, table(10), url=relay.url, status=1).err
-            assert (len(relay.bodies), elsewhere.bodies, waits) == (1, [], [])
+            assert (len(relay.posts), elsewhere.posts, waits) == (1, [], [])
 
 
 @pytest.mark.parametrize(
