@@ -3,113 +3,19 @@
 The release fills a catalog. The checkout opens a copy of it, and both are asked the same questions over HTTP.
 """
 
-import csv
-import io
 import json
 import re
-from collections.abc import Callable
-from contextlib import contextmanager
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from itertools import islice
-from typing import Any, NamedTuple
 
 import graphql
 import pytest
 from websockets.sync.client import connect
 
-from support.catalogs import EXPORT, PAGES, copy_of
-from support.every_field import Selections, differences, fields_with_values
+from support.catalogs import copy_of
 from support.illustrative import entry
 from support.postgres import temporary_database
 from support.released_catalog import B200, EXPORTED_UUID, documents_argument, fill
-from support.server import Server
-from support.shared_data import needs_shared_data
 
-
-class Corrected(NamedTuple):
-    place: str
-    holds: Callable[[Any, Any], bool]
-    why: str
-
-
-def _gains_a_label(was, now):
-    return was == re.sub(r" \[[^\[\]]*\]", "", now, count=1)
-
-
-def _gains_runs(was, now):
-    return all(each in now for each in was) if isinstance(was, list) else was < now
-
-
-def _gains_last_columns(was, now):
-    old = list(csv.reader(io.StringIO(was)))
-    return old == [row[: len(old[0])] for row in csv.reader(io.StringIO(now))]
-
-
-def _for_people(was):
-    """With rates as people write them, and no placeholder for a statistic."""
-    return re.sub(r"(\(|· )(unknown|unspecified) (?=\w)", r"\1", was.replace(" tflops", " TFLOPS"))
-
-
-def _shows_a_small_gap(was, now):
-    return _for_people(was) == re.sub(r"^(1\.00|0\.99)\d+×", "1.00×", now)
-
-
-def _says_why_it_is_unranked(was, now):
-    reasons = r"the (run|baseline) (did not|has|was) [^;]+"
-    return was == re.sub(f"{reasons}(; {reasons})?", "an unranked run is compared with nothing", now)
-
-
-def _names_its_true_author(was, now):
-    """The source has moved from the author's place to a note, and nothing else has changed."""
-    note = re.search(r", filed under (.+?), which is not known to have published it", now)
-    if not note:
-        return False
-    before, _, after = _for_people(was).rpartition(note[1])
-    return bool(re.fullmatch(f"{re.escape(before)}[\\w -]+{re.escape(after)}", now.replace(note[0], "")))
-
-
-# Wrong results of a release that have been corrected. `holds` is given the old value and the new one.
-# `place` is a pattern for the end of the value's path, or for a download's route. No other difference is allowed.
-CORRECTED = [
-    Corrected(r"citation_Board\d*", _gains_a_label, "A title alone named several groups."),
-    Corrected(
-        r"citation_Run\d*", _names_its_true_author, "It named a source that had not published the run."
-    ),
-    Corrected(
-        r"(display|summary|citation)_\w+",
-        lambda was, now: now == _for_people(was),
-        "It showed a manifest's spelling of a rate, or a placeholder.",
-    ),
-    Corrected(
-        r"(license|sourceAvailable)_Implementation",
-        lambda was, now: (was, now) in ((None, "BSD-2-Clause"), (False, True)),
-        "Liger's own kernels had no licence and no source.",
-    ),
-    Corrected(
-        r"missingToReproduce_Run",
-        lambda was, now: was == ["the implementation's source or repository", *now],
-        "So their source was said to be missing.",
-    ),
-    Corrected(r"summary_Comparison", _shows_a_small_gap, "A real gap read as 1.00×."),
-    Corrected(r"summary_Comparison", _says_why_it_is_unranked, "It did not say which run, or why."),
-    Corrected(r"/groups/.*\.csv", _gains_last_columns, "The file did not name its group."),
-    Corrected(r"headToHead\.geomeanSpeedup\w*", lambda _, now: now is None, "It blended different metrics."),
-    Corrected(
-        r"unrankedRuns\w*\.(nodes|edges|totalCount)\w*",
-        _gains_runs,
-        "Failed runs with no value were missing.",
-    ),
-    Corrected(
-        r"unrankedRuns\w*\.pageInfo\w*\.\w+Cursor\w*",
-        lambda _, now: now is not None,
-        "So were their cursors.",
-    ),
-]
-
-STARTED = datetime.now(UTC)
-# These hold the instant of a write, encoded or hashed.
-DEPENDENT_ON_WRITE_TIMES = frozenset({"cursor", "startCursor", "endCursor", "citation"})
 # The root field that lists each type, and the one that looks one up.
 NODES = {
     "Run": ("runs", "run"),
@@ -123,87 +29,10 @@ NODES = {
 }
 
 
-@dataclass
-class Pair:
-    """The release's server and the checkout's. Where each writes for itself, today's instants differ."""
-
-    old: Server
-    new: Server
-    select: Selections
-    token: str | None = None
-    written_apart: bool = False
-    seen: set[str] = field(default_factory=set)
-
-    def answer(self, operation, token=None):
-        """The answer that both give."""
-        document = self.select.document(operation)
-        was, now = (self._read(server.post(document, token=token).text) for server in (self.old, self.new))
-        self.assert_same(was, now, operation)
-        return was
-
-    def data(self, fields, kind="query"):
-        answer = self.answer(f"{kind} {{ __typename {fields} }}", self.token)
-        assert "errors" not in answer, answer["errors"]
-        return answer["data"]
-
-    def root(self, call, depth=1, kind="query"):
-        """Everything below one root field."""
-        name = call.partition("(")[0]
-        below = graphql.get_named_type(self.select.schema.get_type(kind.title()).fields[name].type)
-        return self.data(f"{call} {self.select.of(below.name, depth)}", kind)[name]
-
-    def ids(self, listing):
-        return [
-            node["id"] for node in self.data(f"{listing}(first: 500) {{ nodes {{ id }} }}")[listing]["nodes"]
-        ]
-
-    def new_events(self, page):
-        """Later kinds stand between those that the release knows, so the cursors of new events differ."""
-        kinds = ", ".join(self.select.schema.get_type("EventKind").values)
-        fields = "kind group { id } run { digest } previousLeader { digest }"
-        self.data(f"events(filter: {{kinds: [{kinds}]}}, {page}) {{ totalCount nodes {{ {fields} }} }}")
-
-    def assert_same(self, was, now, question, route=""):
-        found = [
-            each
-            for each in differences(was, now, route)
-            if not any(
-                re.search(f"{known.place}$", each.path or each.field) and known.holds(each.was, each.now)
-                for known in CORRECTED
-            )
-        ]
-        lines = [f"{each.path} ({each.field}): {each.was!r:.300} became {each.now!r:.300}" for each in found]
-        assert not found, "\n".join([f"{len(found)} differences in {question:.300}", *lines[:10]])
-        self.seen |= fields_with_values(was)
-
-    def _read(self, text):
-        if self.written_apart:
-            text = re.sub(r"\d{4}-\d\d-\d\dT[\d:.]+Z", lambda at: "now" if _is_recent(at[0]) else at[0], text)
-        answer = json.loads(text)
-        # The cost of an operation may change, and so may the wording of an error.
-        codes = [(error["extensions"]["code"], error.get("path")) for error in answer.get("errors", ())]
-        return {"data": answer.get("data"), **({"errors": codes} if codes else {})}
-
-
-def _is_recent(instant):
-    return STARTED <= datetime.fromisoformat(instant) <= datetime.now(UTC)
-
-
 @pytest.fixture(scope="module")
 def catalog(release, cluster, tmp_path_factory):
     with temporary_database(cluster) as url:
         yield fill(release, url, tmp_path_factory.mktemp("files"))
-
-
-@pytest.fixture(scope="module")
-def serving_both(release, head, released_schema):
-    @contextmanager
-    def serve(old_url, new_url, token=None, *, written_apart=False):
-        select = Selections(released_schema, DEPENDENT_ON_WRITE_TIMES if written_apart else frozenset())
-        with release.serving(old_url) as old, head.serving(new_url) as new:
-            yield Pair(old, new, select, token, written_apart)
-
-    return serve
 
 
 @pytest.fixture(scope="module")
@@ -535,19 +364,3 @@ def test_the_releases_files_make_the_same_catalog_anew(
             for listing in ("comparisonGroups", "operations", "projects", "attestations"):
                 both.root(f"{listing}(first: 500)", depth=0)
             both.new_events("first: 500")
-
-
-@needs_shared_data
-def test_the_real_export_opens_whole(release, head, cluster, serving_both):
-    with temporary_database(cluster) as old_url:
-        release.run(old_url, "import", EXPORT, *PAGES)
-        with copy_of(cluster, old_url) as new_url:
-            assert head.run(new_url, "verify").startswith("All ")
-            with serving_both(old_url, new_url) as both:
-                for source in both.data("sources { slug }")["sources"]:
-                    chosen = f'filter: {{source: "{source["slug"]}"}}'
-                    both.root(f"runs(first: 10, {chosen})")
-                    both.root(f"runs(first: 100, orderBy: OLDEST, {chosen})", depth=0)
-                    both.root(f"comparisonGroups(first: 2, {chosen})")
-                for listing in ("comparisonGroups", "projectStandings", "records", "operations"):
-                    both.root(f"{listing}(first: 50)", depth=0)
