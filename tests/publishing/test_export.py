@@ -8,9 +8,8 @@ from kernelrank.ingest.publish import publish
 from kernelrank.ingest.summary import ImportRefused
 from kernelrank.ingest.verify import verify_catalog
 from support import intake
-from support.catalogs import api_on, export_rows
+from support.catalogs import export_rows
 from support.illustrative import entry
-from support.postgres import migrated_database
 
 PUBLIC = """
     id rank comparisonKey publishedAt evidenceLevel ratioToBound retraction { at reason } supersededBy { id }
@@ -23,13 +22,6 @@ PUBLIC = """
 async def exported(api):
     await export_catalog(api.pool, (written := io.BytesIO()).write)
     return written.getvalue().decode()
-
-
-@pytest.fixture
-async def empty(cluster):
-    with migrated_database(cluster) as url:
-        async with api_on(url) as api:
-            yield api
 
 
 async def test_export_then_import_gives_the_same_catalog_without_what_is_private(api, empty):

@@ -15,9 +15,7 @@ from kernelrank.api.transports.parameters import CallPreparer
 from kernelrank.db.connections.pool import Pool, current_client, outside_share
 from kernelrank.db.connections.shares import Shares
 from kernelrank.db.database import open_database
-from kernelrank.db.migrate import migrate
 from kernelrank.db.writes import writing
-from support.catalogs import api_on
 from support.server import PATIENCE_SECONDS, bearer, running_server
 from support.serving import (
     CHANGED,
@@ -273,7 +271,7 @@ async def test_a_persisted_query_miss_is_an_event_on_a_stream(server):
     assert complete == "event: complete\ndata:"
 
 
-async def test_a_long_new_query_is_parsed_before_the_rest_of_another_client_s(empty_database_url):
+async def test_a_long_new_query_is_parsed_before_the_rest_of_another_client_s(api):
     parsed = []
 
     async def send(client, number):
@@ -281,14 +279,10 @@ async def test_a_long_new_query_is_parsed_before_the_rest_of_another_client_s(em
         await preparer.prepare({"query": query}, client)
         parsed.append(client)
 
-    await migrate(empty_database_url)
-    async with api_on(empty_database_url) as api:
-        preparer = CallPreparer(api.service)
-        await asyncio.gather(*(send("heavy", number) for number in range(6)), send("light", 6))
+    preparer = CallPreparer(api.service)
+    await asyncio.gather(*(send("heavy", number) for number in range(6)), send("light", 6))
     assert parsed.index("light") == 2
 
 
-async def test_a_preview_is_not_kept_for_the_next_client(empty_database_url):
-    await migrate(empty_database_url)
-    async with api_on(empty_database_url) as api:
-        assert not api.service.prepare("{ preview(documents: []) { __typename } }").cacheable
+async def test_a_preview_is_not_kept_for_the_next_client(api):
+    assert not api.service.prepare("{ preview(documents: []) { __typename } }").cacheable

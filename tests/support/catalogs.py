@@ -160,3 +160,11 @@ async def api(empty_database_url: str) -> AsyncIterator[Api]:
     await migrate(empty_database_url)
     async with api_on(empty_database_url) as api:
         yield api
+
+
+@pytest.fixture
+async def empty(cluster: Cluster) -> AsyncIterator[Api]:
+    """A second empty catalog, beside that of `api` or `real`."""
+    with migrated_database(cluster) as url:
+        async with api_on(url) as api:
+            yield api

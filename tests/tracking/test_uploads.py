@@ -20,9 +20,7 @@ from kernelrank.ingest.publish import publish
 from kernelrank.ingest.summary import ImportRefused
 from kernelrank.ingest.verify import verify_catalog
 from support import intake
-from support.catalogs import api_on
 from support.illustrative import document_of, entry
-from support.postgres import migrated_database
 
 PUBLISH = """mutation($documents: [DocumentInput!]!) {
     runsPublish(documents: $documents) { added upload { id } warnings userErrors { code message } }
@@ -66,13 +64,6 @@ async def ci(api):
 @pytest.fixture
 async def keeper(api):
     return await api.account(Role.MAINTAINER, name="keeper")
-
-
-@pytest.fixture
-async def empty(cluster):
-    with migrated_database(cluster) as url:
-        async with api_on(url) as api:
-            yield api
 
 
 async def test_whatever_adds_runs_is_one_upload(api, ci):
