@@ -22,8 +22,9 @@ from kernelrank.schema.execution import Service
 from kernelrank.schema.root import schema
 
 from .databases import databases_in
+from .serving import REAL_DATA
 
-HISTORY = Path(__file__).resolve().parents[2] / "shared" / "data" / "series" / "cudajl-history.csv"
+HISTORY = REAL_DATA / "series" / "cudajl-history.csv"
 SLOWDOWN = 1.2
 _FIRST_SCORED = 30
 _NOT_BENCHMARKS = {"commit", "commit_time", "run_time_ms", "subject", "time"}

@@ -18,7 +18,7 @@ import psutil
 from kernelrank.db.cluster import Cluster
 
 CHECKOUT = Path(__file__).resolve().parents[1]
-REAL_EXPORTS = CHECKOUT.parent / "shared" / "data" / "kernelindex"
+REAL_DATA = CHECKOUT.parent / "shared" / "data"
 KERNELRANK = Path(sys.executable).with_name("kernelrank")
 # Kept from one run to the next, and out of the repository.
 DOWNLOADS = CHECKOUT / ".venv" / "bench"
@@ -31,7 +31,7 @@ UNREACHABLE_RATE = 100_000_000
 
 def real_export() -> Path | None:
     """KernelIndex's export, where it lies beside the checkout."""
-    return max(REAL_EXPORTS.glob("catalog-*.jsonl.zst"), default=None)
+    return max(REAL_DATA.glob("kernelindex/catalog-*.jsonl.zst"), default=None)
 
 
 def postmaster_of(cluster: Cluster) -> int:

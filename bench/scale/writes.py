@@ -2,7 +2,6 @@
 
 import json
 import statistics
-import subprocess
 from datetime import UTC, datetime
 from functools import partial
 
@@ -10,7 +9,7 @@ from kernelrank.catalog.instants import format_instant
 
 from ..catalogs import GIANT_WITH_INTERVALS
 from ..load import BadResponse
-from ..serving import KERNELRANK, environment
+from ..serving import CURRENT
 from .giants import runs_best_first
 from .subject import Subject, milliseconds
 
@@ -21,8 +20,8 @@ _PUBLISH = f"""
 
 
 def time_writes(subject: Subject) -> None:
-    command = [str(KERNELRANK), "token", "create", "illustrative", "--role=maintainer", "--role=publisher"]
-    token = subprocess.check_output(command, env=environment(subject.database_url), text=True).strip()
+    command = ["token", "create", "illustrative", "--role=maintainer", "--role=publisher"]
+    token = CURRENT.run(subject.database_url, *command).output.decode().strip()
     run = runs_best_first(subject, GIANT_WITH_INTERVALS)[-1]
     manifest = subject.ask(f'{{ run(ref: "{run}") {{ manifest }} }}')["run"]["manifest"]
 
