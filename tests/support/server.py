@@ -20,6 +20,7 @@ import httpx
 from .processes import KERNELRANK as KERNELRANK
 from .processes import Process, start
 from .processes import environment as environment
+from .shared_data import CHECKOUT
 
 T = TypeVar("T")
 
@@ -37,9 +38,11 @@ def eventually(look: Callable[[], T], what: str = "the condition") -> T:
 
 @cache
 def common_data_dir() -> Path:
-    """Shared by the servers of one test run, so that only the first fetches GraphiQL's bundles."""
+    """Its GraphiQL bundles are those that the benchmarks keep, so that only the first server fetches them."""
     folder = Path(tempfile.mkdtemp(prefix="kernelrank-data-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    (bundles := CHECKOUT / ".venv" / "bench" / "graphiql").mkdir(parents=True, exist_ok=True)
+    (folder / bundles.name).symlink_to(bundles)
     return folder
 
 
