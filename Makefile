@@ -22,9 +22,9 @@ SOURCES := __init__.py api catalog cli db ingest schema
 run: .venv/has-kernelrank
 	@exec $(BIN)/kernelrank serve $(or $(FILES),--demo) $(ARGS)
 
-# Many tests wait on a server or a timer, so three processes keep two cores busy.
+# Many tests wait on a server or a timer, so three processes keep two cores busy. tests/conftest.py orders the files.
 test: dev
-	$(BIN)/pytest --numprocesses=3 --dist=loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses=3 --dist=loadfile --no-loadscope-reorder $(ARGS)
 
 # The type and import checkers name a package after its folder, so they are shown a link with the right name.
 check: dev

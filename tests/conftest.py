@@ -20,6 +20,21 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+# These start first, so that no process is left with a long file when the others have finished.
+LONGEST_FILES = (
+    "test_scale_benchmarks.py",
+    "manual/test_examples.py",
+    "compatibility/test_real_digests.py",
+    "compatibility/test_stored.py",
+    "rules/test_sql_agrees.py",
+    "pages/test_in_a_browser.py",
+)
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    items.sort(key=lambda item: not item.path.as_posix().endswith(LONGEST_FILES))
+
+
 def pytest_collection_finish() -> None:
     """As the command does. Otherwise each full collection would walk every module and every test."""
     gc.freeze()
