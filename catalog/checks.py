@@ -11,7 +11,6 @@ from statistics import stdev
 from typing import NamedTuple
 
 from . import noise
-from .noise import spread_of as spread_of
 
 DEFAULT_THRESHOLD = 0.05
 # More than the noise needs, because some points fail.

@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import islice
+from itertools import chain
 from uuid import UUID
 
 from asyncpg import Record
@@ -23,8 +23,7 @@ from . import items
 from .documents import Document
 from .options import ReadOptions
 from .publish import missing_condition
-from .reading import Stage
-from .reading_process import Parent, ReadingProcesses
+from .reading_process import Parent, ReadingProcesses, batches
 from .stream import Stream
 from .summary import Summary
 
@@ -72,13 +71,12 @@ class Preview:
     withdrawn: dict[str, str] = field(default_factory=dict)
     changes: defaultdict[str, _Change] = field(default_factory=lambda: defaultdict(_Change))
 
-    def take(self, content: Iterable[items.Content]) -> bool:
-        """False once it is full."""
+    def take(self, content: Iterable[items.Content]) -> None:
         for item in content:
             if isinstance(item, items.Run):
                 if len(self.candidates) == MOST_PREVIEWED:
                     self.summary.note(items.Notice(f"Only the first {MOST_PREVIEWED} runs are previewed."))
-                    return False
+                    return
                 self.candidates.setdefault(item.manifest.digest, _candidate(item))
             elif isinstance(item, items.Operation | Manifest):
                 manifest = item if isinstance(item, Manifest) else item.manifest
@@ -87,7 +85,6 @@ class Preview:
                 )
             elif isinstance(item, items.Withdrawal) and item.lifted_at is None:
                 self.withdrawn[item.run] = "undone" if item.upload else item.kind
-        return True
 
     def forget_unused_manifests(self) -> None:
         runs = self.candidates.values()
@@ -120,7 +117,7 @@ async def preview(session: Session, documents: Sequence[Document], options: Read
     """For the command line, which reads in its own process and goes on past invalid records."""
     stream = await asyncio.to_thread(Stream, documents, options)
     suites = await session.fetch(known_suites_sql(staged=False)) if stream.needs_suites else []
-    return await _checked(session, await asyncio.to_thread(_read, stream, lambda: suites))
+    return await _compared_with_catalog(session, await asyncio.to_thread(_read, stream, lambda: suites))
 
 
 async def preview_sent(
@@ -136,15 +133,14 @@ async def preview_sent(
         found.candidates |= piece.candidates
         found.manifests |= piece.manifests
         found.withdrawn |= piece.withdrawn
-    return await _checked(session, found)
+    return await _compared_with_catalog(session, found)
 
 
 def _send_preview(parent: Parent, documents: Sequence[Document]) -> None:
     """Runs in the child. Each piece is a part of the `Preview`, and the last has the summary."""
     found = _read(Stream(documents, ReadOptions(), skip_invalid=False), parent.ask_for_suites)
-    candidates = iter(found.candidates.items())
-    while some := dict(islice(candidates, _CANDIDATES_IN_A_PIECE)):
-        parent.send(Preview(candidates=some))
+    for some in batches(found.candidates.items(), _CANDIDATES_IN_A_PIECE):
+        parent.send(Preview(candidates=dict(some)))
     for digest, text in found.manifests.items():
         parent.send(Preview(manifests={digest: text}))
     parent.send(Preview(found.summary.for_a_client(), withdrawn=found.withdrawn))
@@ -152,16 +148,12 @@ def _send_preview(parent: Parent, documents: Sequence[Document]) -> None:
 
 def _read(stream: Stream, suites: Callable[[], Iterable[Iterable[str]]]) -> Preview:
     found = Preview(stream.summary)
-    for stage in Stage:
-        if stage is Stage.RESULTS and stream.needs_suites:
-            stream.learn_suites(suites())
-        if not found.take(stream.items(stage)):
-            break
+    found.take(chain.from_iterable(stream.stages(suites)))
     found.forget_unused_manifests()
     return found
 
 
-async def _checked(session: Session, found: Preview) -> Preview:
+async def _compared_with_catalog(session: Session, found: Preview) -> Preview:
     await _drop_runs_without_conditions(session, found)
     await _find_changes(session, found)
     return found

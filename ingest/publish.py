@@ -27,7 +27,6 @@ from .stream import Stream
 from .summary import MOST_LISTED, ImportRefused, Summary
 
 _BATCH_BYTES = 4_000_000
-_PROJECTS_IN_A_PIECE = 100
 # The staging tables that `known_suites_sql` reads.
 _OF_SUITES = ("benchmarks", "workloads", "operations")
 # Enough for a trace whose local time was taken as UTC.
@@ -115,14 +114,11 @@ async def publish_sent(
 def _send_rows(parent: Parent, documents: Sequence[Document]) -> None:
     """Runs in the child. It sends rows by table, then lists of projects, and last a `_Read`."""
     stream, rows = Stream(documents, ReadOptions(), skip_invalid=False), Rows()
-    for stage in Stage:
-        if stage is Stage.RESULTS and stream.needs_suites:
-            stream.learn_suites(parent.ask_for_suites())
-        content = _within_a_publishers_rights(stream.items(stage), stream.summary)
+    for of_stage in stream.stages(parent.ask_for_suites):
+        content = _within_a_publishers_rights(of_stage, stream.summary)
         while _fill(rows, content, PIECE_BYTES):
             parent.send(rows.take())
-    for start in range(0, len(rows.projects), _PROJECTS_IN_A_PIECE):
-        parent.send(rows.projects[start : start + _PROJECTS_IN_A_PIECE])
+    parent.send_in_lists(rows.projects)
     parent.send(_Read(stream.summary.for_a_client(), stream.broken))
 
 
@@ -134,6 +130,7 @@ async def _stage(
     report: Callable[[str], None],
 ) -> None:
     await staging.create(connection)
+    # As `Stream.stages`, which can't await the suites.
     for stage in Stage:
         if stage is Stage.RESULTS and stream.needs_suites:
             stream.learn_suites(await connection.fetch(staging.known_suites_sql(staged=True)))
@@ -177,7 +174,7 @@ def _fill(rows: Rows, content: Iterator[items.Content], size: int) -> bool:
 def _within_a_publishers_rights(
     content: Iterable[items.Content], summary: Summary
 ) -> Iterator[items.Content]:
-    """A publisher gives results. Their standing, yardsticks, dates of publication and credits are not theirs to set."""
+    """A publisher gives results. Only the operator sets corrections, baselines, publication dates and credits."""
     for item in content:
         if isinstance(item, items.OperatorOnly):
             raise Forbidden(
@@ -192,9 +189,10 @@ def _within_a_publishers_rights(
             # Any run may link to it, and only its content can be checked against its digest.
             if item.content is not None:
                 yield items.Artifact.log(item.content)
+        elif isinstance(item, Source | items.ExportedId):
+            continue
         elif not isinstance(item, items.Run):
-            if not isinstance(item, Source | items.ExportedId):
-                yield item
+            yield item
         elif parse_instant(item.manifest.spec["observedAt"]) > datetime.now(UTC) + _CLOCK_SKEW:
             # It would outdate every true record of its result.
             summary.note(items.Problem(item.place, "the run is observed in the future. Correct its date."))

@@ -16,9 +16,10 @@ import subprocess
 import sys
 import traceback
 import weakref
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from itertools import islice
 from typing import Any, TypeAlias, TypeVar
 
 import zstandard
@@ -30,6 +31,7 @@ from .documents import MEGABYTE
 
 # Unpickling this much text takes the server a millisecond or so.
 PIECE_BYTES = 128 * 1024
+_ITEMS_IN_A_PIECE = 100
 # What the server holds of one job's pieces, compressed.
 MOST_RETURNED = 32 * MEGABYTE
 # A child that has been sent this much is replaced, so that what it has not freed counts against no later job.
@@ -68,6 +70,13 @@ def _unpacked(packed: bytes) -> Any:
     return pickle.loads(zstandard.decompress(packed))
 
 
+def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """As `itertools.batched`, which Python 3.11 lacks."""
+    rest = iter(items)
+    while batch := list(islice(rest, size)):
+        yield batch
+
+
 class Pieces:
     """What a job has sent. It stays compressed, and each piece is unpacked in its own turn of the event loop."""
 
@@ -91,6 +100,10 @@ class Parent:
 
     def send(self, piece: object) -> None:
         self.tell(_Kind.PIECE, piece)
+
+    def send_in_lists(self, items: Iterable[object]) -> None:
+        for piece in batches(items, _ITEMS_IN_A_PIECE):
+            self.send(piece)
 
     def ask_for_suites(self) -> Iterable[Iterable[str]]:
         self.tell(_Kind.QUESTION, None)
@@ -240,7 +253,7 @@ def _kill_and_reap(process: "subprocess.Popen[bytes]", channel: socket.socket) -
 
 
 def serve(descriptor: int, memory: int) -> None:
-    """The child's whole life."""
+    """The child's main function: it sets its own limits, and then does the jobs that it is sent."""
     # Only the parent holds the other end of stdin. When that closes, SIGIO ends this process whatever it is doing.
     signal.signal(signal.SIGIO, signal.SIG_DFL)
     fcntl.fcntl(0, fcntl.F_SETOWN, os.getpid())

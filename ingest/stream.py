@@ -1,6 +1,6 @@
 """Reading many documents as one stream of items."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import orjson
@@ -51,6 +51,13 @@ class Stream:
                 parse_manifest(orjson.loads(text), keep_unknown=True) for text in manifests
             )
             self._reading.suites.setdefault((source, name), KnownSuite(workload, operation))
+
+    def stages(self, fetch_suites: Callable[[], Iterable[Iterable[str]]]) -> Iterator[Iterator[Content]]:
+        """The items of each stage in turn. The suites are fetched, if a reader needs them, after the first stage."""
+        for stage in Stage:
+            if stage is Stage.RESULTS and self.needs_suites:
+                self.learn_suites(fetch_suites())
+            yield self.items(stage)
 
     def items(self, stage: Stage) -> Iterator[Content]:
         for document, reader in self._documents:

@@ -10,8 +10,9 @@ from random import Random
 import pytest
 
 from kernelrank.catalog import steps
-from kernelrank.catalog.checks import DEFAULT_THRESHOLD, Case, Point, judge, spread_of
+from kernelrank.catalog.checks import DEFAULT_THRESHOLD, Case, Point, judge
 from kernelrank.catalog.measurements import Measurement
+from kernelrank.catalog.noise import spread_of
 from support.shared_data import CHECKOUT, SHARED_DATA, needs_shared_data
 
 SERIES = SHARED_DATA / "series"
