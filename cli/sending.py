@@ -12,19 +12,12 @@ from ..catalog.digests import Json
 from ..catalog.errors import Invalid
 from ..catalog.uploads import MOST_DOCUMENTS
 from ..ingest.documents import Document, Unreadable
+from ..ingest.flags import with_flags
 from ..ingest.items import Place, Problem
-from ..ingest.options import ReadOptions, flags
+from ..ingest.options import ReadOptions
 from ..ingest.readers import READERS, definitions, reader_for, traces
 from ..ingest.reading import Reader
 from ..ingest.records import first_record, records
-
-# The API's names that are not those of their flags.
-_FLAG_OF = {"axes": "axis", "labels": "label", "columns": "column"}
-_FLAG_OF |= {"dateOrder": "date-order", "keepApart": "keep-apart"}
-_STRING = r'"(?:[^"\\]|\\.)*"'
-_ITEM = re.compile(rf"({_STRING})|\{{name: ({_STRING}), value: ({_STRING})\}}")
-_OPTION = re.compile(rf"(\w+): (true|{_STRING}|\[(?:(?:{_ITEM.pattern})(?:, )?)+\])")
-_OPTIONS = re.compile(rf"`options\.(?P<name>\w+)`|options: \{{(?P<given>(?:{_OPTION.pattern}(?:, )?)+)\}}")
 
 
 @dataclass
@@ -138,16 +131,3 @@ def options_input(options: ReadOptions) -> Json:
 
 def _zone_name(zone: tzinfo) -> str:
     return zone.key if isinstance(zone, ZoneInfo) else f"{datetime.now(zone):%z}"
-
-
-def with_flags(message: str) -> str:
-    """The inverse of `for_the_api`."""
-    return _OPTIONS.sub(_as_flags, message)
-
-
-def _as_flags(match: re.Match[str]) -> str:
-    found: list[tuple[str, str | None]] = [(match["name"], None)] if match["name"] else []
-    for name, value, *_ in _OPTION.findall(match["given"] or ""):
-        items = ["=".join(json.loads(part) for part in item if part) for item in _ITEM.findall(value)]
-        found += [(name, item) for item in items] if items else [(name, None)]
-    return flags((_FLAG_OF.get(name, name), value) for name, value in found)

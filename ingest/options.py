@@ -1,9 +1,7 @@
 """What the person who imports can say that the files don't: as flags, in `kernelrank.toml` or over the API."""
 
-import re
-import shlex
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, tzinfo
 from enum import Enum
@@ -11,12 +9,13 @@ from pathlib import Path, PurePath
 from typing import Annotated, Any
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-import orjson
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from ..catalog.branches import branch_named
 from ..catalog.errors import Invalid
 from ..catalog.manifests.faults import dotted
+from ..catalog.names import slug_of
+from .flags import for_the_api as for_the_api
 
 CONFIG_FILE = "kernelrank.toml"
 MOST_OPTIONS = 1000
@@ -61,6 +60,17 @@ class ReadOptions:
     def named_columns(self) -> list[str]:
         named = (*self.axes, *self.labels, *self.ignored_columns, *(column for _, column in self.columns))
         return [*named, *filter(None, [self.value_column])]
+
+    @property
+    def ranked_column(self) -> str | None:
+        """From --value, or else from --column value=NAME."""
+        return self.value_column or next(
+            (name for role, name in self.columns if role.lower() == "value"), None
+        )
+
+    @property
+    def source_slug(self) -> str | None:
+        return slug_of(self.source) if self.source else None
 
     def over(self, base: "ReadOptions") -> "ReadOptions":
         """These options, with `base` for all that they leave unsaid."""
@@ -184,51 +194,3 @@ class Config:
         for pattern, more in self.by_pattern:
             options = more.over(options) if PurePath(name).match(pattern) else options
         return options
-
-
-def flags(options: Iterable[tuple[str, str | None]]) -> str:
-    """Options as a shell takes them. Messages name options only in this form, which `for_the_api` translates."""
-    return " ".join(
-        f"--{name}" if value is None else f"--{name} {shlex.quote(value)}" for name, value in options
-    )
-
-
-_LISTS = {"axis": "axes", "label": "labels", "ignore": "ignore", "set": "set", "column": "columns"}
-_LISTS["passing"] = "passing"
-_SWITCHES = {"wide": "wide", "keep-apart": "keepApart"}
-_SINGLE = {name: name for name in ("value", "source", "project", "revision", "branch", "timezone", "decimal")}
-_SINGLE["date-order"] = "dateOrder"
-_ARGUMENT = r"""(?:'[^'\n]*'|"'")+|[^\s,']*[^\s,.:;']"""
-# Prose may follow the name of a flag that takes one value. Only what can't be a word of prose is its argument.
-_FLAG = re.compile(
-    rf"--({'|'.join(_SWITCHES)})\b"
-    rf"|--({'|'.join([*_LISTS, *_SINGLE])})\b(?: (?!(?:names|says|sets|and|or|to|is|tells?)\b)({_ARGUMENT}))?"
-)
-_FLAGS = re.compile(rf"(?:{_FLAG.pattern})(?: (?:{_FLAG.pattern}))*")
-
-
-def for_the_api(message: str) -> str:
-    """The message with each run of flags written as the `options` of a `DocumentInput`."""
-    return _FLAGS.sub(lambda run: _as_input(_FLAG.findall(run[0])), message)
-
-
-def _as_input(found: list[tuple[str, str, str]]) -> str:
-    lists: dict[str, list[str]] = {}
-    parts = []
-    for switch, name, argument in found:
-        if switch:
-            parts.append(f"{_SWITCHES[switch]}: true")
-            continue
-        if not argument:
-            return f"`options.{(_LISTS | _SINGLE)[name]}`"
-        value = shlex.split(argument)[0] if argument.startswith("'") else argument
-        written = orjson.dumps(value).decode()
-        if name in ("set", "column"):
-            key, _, assigned = (orjson.dumps(part).decode() for part in value.partition("="))
-            written = f"{{name: {key}, value: {assigned}}}"
-        if name in _LISTS:
-            lists.setdefault(_LISTS[name], []).append(written)
-        else:
-            parts.append(f"{_SINGLE[name]}: {written}")
-    parts += (f"{name}: [{', '.join(items)}]" for name, items in lists.items())
-    return f"options: {{{', '.join(parts)}}}"

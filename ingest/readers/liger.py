@@ -86,7 +86,7 @@ class _Liger:
         labels = stated(branch=branch_named(next(named, ""))) or None
         name = slug_of(f"liger {provider} {case.name}")
         run = build_manifest("BenchmarkRun", spec, name=name, title=title, labels=labels)
-        source = slug_of(self._options.source) if self._options.source else None
+        source = self._options.source_slug
         return [*assumed, operation, case, protocol, environment, implementation, Run(run, row.place, source)]
 
     def _implementation(

@@ -8,9 +8,10 @@ from ..documents import Document, Unreadable
 from ..items import Item, Notice, Skipped
 from ..options import ReadOptions
 from ..reading import Reader, Reading, Stage
+from ..tables.assignment import Assignment, is_a_report
 from ..tables.layout import Header, Table, column_key, find_header, likely_header
 from ..tables.mapping import items_in
-from ..tables.roles import Assignment, is_a_report, is_known
+from ..tables.roles import is_known
 from .tools import cutlass, nsight
 
 

@@ -6,9 +6,9 @@ from datetime import UTC, datetime
 from pathlib import PurePath
 from typing import NamedTuple
 
+from ..flags import flags
 from ..mapping.hardware import hardware
 from ..mapping.spelling import UNKNOWN
-from ..options import flags
 from .measures import Measure, known_unit
 from .survey import Contents
 

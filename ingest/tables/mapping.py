@@ -6,13 +6,15 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ...catalog.branches import branch_named
 from ...catalog.digests import Json
+from ...catalog.display import NOT_CHECKED
 from ...catalog.errors import Invalid
 from ...catalog.manifests import Manifest, RunStatus, build_manifest
 from ...catalog.measurements import primary_measurement
 from ...catalog.names import slug_of
 from ...catalog.origins import Origin
 from ..documents import Document
-from ..items import Item, Notice, Place, Remark, Run, Skipped
+from ..flags import flags
+from ..items import Implementation, Item, Notice, Place, Remark, Run, Skipped
 from ..mapping.checking import checked
 from ..mapping.hardware import typed_hardware
 from ..mapping.observations import observed_at
@@ -20,14 +22,15 @@ from ..mapping.recent import Recent
 from ..mapping.settings import work_of
 from ..mapping.sourceless import named_implementation
 from ..mapping.spelling import UNKNOWN, clipped, dtype_named, stated, token
-from ..options import ReadOptions, flags
+from ..options import ReadOptions
+from .assignment import Assignment
 from .conventions import NO_VALUE, Conventions
 from .layout import Row, Table, column_key
 from .measures import Measure
-from .roles import NEEDED, ORIGIN_ROLES, VERDICTS, Assignment, Columns
+from .roles import NEEDED, ORIGIN_ROLES, VERDICTS, Columns
 from .triton import marks_a_failure
 from .values import failure_in, measured, statistic_of
-from .verdicts import verdict_of
+from .verdicts import Verdict, verdict_of
 
 _SUMMARIES = {"geomean", "geometric_mean"}
 _LONGEST_NAME = 100
@@ -41,7 +44,6 @@ class _Rows:
         self._columns = columns
         self._conventions = conventions
         self._options = options
-        self._source = slug_of(options.source) if options.source else None
         self._recent = Recent()
         self._passing = set(map(column_key, options.passing))
         self._prefixes = {name: f"{column_key(name)}_" for name, _ in columns.values if name}
@@ -58,68 +60,27 @@ class _Rows:
         """The run whose value stands under `measure`. In a wide table, `name` is its implementation's."""
         columns, recent = self._columns, self._recent
         cells = row.cells | {key: value for key, value in columns.defaults.items() if not row.cells.get(key)}
-        by_role = {
-            role: [cells[key] for key in named if self._speaks_of(key, name)]
-            for role, named in columns.roles.items()
-        }
-        said = {
-            role: " ".join(filter(None, texts)) for role, texts in by_role.items() if role not in VERDICTS
-        }
-        said = _checked_names(said | stated(implementation=name), 200 if columns.of_a_tool else _LONGEST_NAME)
-        status, is_checked = verdict_of(
-            by_role.get("status", ()), by_role.get("correct", ()), by_role.get("error", ()), self._passing
-        )
-        cell = cells[measure.column]
-        failure = failure_in(cell)
-        if columns.of_a_report and marks_a_failure(cell):
-            failure, cells = RunStatus.INCOMPLETE_EVIDENCE, cells | {measure.column: ""}
-        if status is RunStatus.PASSED and failure:
-            status = failure
-            self._marked_failed.setdefault(cell, row.place)
-        try:
-            values = measured(measure, cells, said, columns, self._conventions.numbers)
-        except Invalid:
-            if status is RunStatus.PASSED:
-                raise
-            values = {}  # What a failed run left in place of a value is no reason to refuse the table.
+        said, verdict = self._by_role(cells, name)
+        status, values = self._outcome(row.place, cells, said, measure, verdict.status)
         if not values and status is RunStatus.PASSED:
             return [Skipped("rows with no value")]
         self._check_metric(said, values)
         labels = {token(key): clipped(cells[key]) for key in columns.labels if cells[key]}
         labels |= stated(branch=branch_named(said.get("branch", "")))
-        if status is RunStatus.PASSED and not is_checked:
-            labels["correctness"] = "not checked"
+        if status is RunStatus.PASSED and not verdict.checked:
+            labels["correctness"] = NOT_CHECKED
             self._unchecked[said["implementation"]] = None
+
         # Whatever is hashed is in one letter case, so that GEMM and gemm meet. Titles keep their spelling.
         settings = {key: self._conventions.setting(cells[key], key) for key in columns.settings if cells[key]}
         dtype = dtype_named(said.get("dtype") or UNKNOWN)
         operation, case = work_of(said["operation"].casefold(), settings, dtype, recent, said["operation"])
-        method = (
-            said.get("harness", "").casefold() or UNKNOWN,
-            statistic_of(measure, said),
-            said.get("timer"),
-        )
+        harness = said.get("harness", "").casefold() or UNKNOWN
+        method = (harness, statistic_of(measure, said), said.get("timer"))
         protocol = recent.get(("protocol", *method), lambda: _protocol(*method))
         machine = (said["gpu"], _version(said.get("driver", "")), _version(said.get("cuda", "")))
         environment = recent.get(("environment", *machine), lambda: _environment(*machine))
-        name, project, revision = (
-            said["implementation"],
-            said.get("project"),
-            _version(said.get("revision", "")),
-        )
-        origin = self._origin(said, row.place)
-        implementation = recent.get(
-            (operation.manifest.digest, environment.digest, name, project, revision, origin),
-            lambda: named_implementation(
-                self._symbol(name, project),
-                operation.manifest,
-                environment.spec["hardware"],
-                project,
-                revision,
-                name,
-                origin,
-            ),
-        )
+        implementation = self._implementation(row.place, said, operation.manifest, environment)
 
         instant, assumed = observed_at(self._conventions.dates.read(said["date"]), self._options)
         spec = {
@@ -131,23 +92,61 @@ class _Rows:
             **values,
             "observedAt": instant,
         }
-        run = build_manifest(
+        manifest = build_manifest(
             "BenchmarkRun",
             spec,
-            name=slug_of(f"row {name} {case.name}"),
-            title=clipped(f"{name} · {said['operation']} · {environment.title}"),
+            name=slug_of(f"row {said['implementation']} {case.name}"),
+            title=clipped(f"{said['implementation']} · {said['operation']} · {environment.title}"),
             description=clipped(said.get("notes", ""), 2000) or None,
             labels=labels or None,
         )
-        return [
-            *assumed,
-            operation,
-            case,
-            protocol,
-            environment,
-            implementation,
-            Run(run, row.place, self._source),
-        ]
+        run = Run(manifest, row.place, self._options.source_slug)
+        return [*assumed, operation, case, protocol, environment, implementation, run]
+
+    def _by_role(self, cells: dict[str, str], name: str | None) -> tuple[dict[str, str], Verdict]:
+        """The row's text for each role that is no verdict, and the verdict of the others."""
+        by_role = {
+            role: [cells[key] for key in named if self._speaks_of(key, name)]
+            for role, named in self._columns.roles.items()
+        }
+        said = {
+            role: " ".join(filter(None, texts)) for role, texts in by_role.items() if role not in VERDICTS
+        }
+        longest = _LONGEST_LABEL if self._columns.of_a_tool else _LONGEST_NAME
+        said = _checked_names(said | stated(implementation=name), longest)
+        statuses, checks, errors = (by_role.get(role, ()) for role in VERDICTS)
+        return said, verdict_of(statuses, checks, errors, self._passing)
+
+    def _outcome(
+        self, place: Place, cells: dict[str, str], said: dict[str, str], measure: Measure, status: RunStatus
+    ) -> tuple[RunStatus, Json]:
+        """The status, which the value's cell may turn into a failure, and the measurements."""
+        cell = cells[measure.column]
+        failure = failure_in(cell)
+        if self._columns.of_a_report and marks_a_failure(cell):
+            failure, cells = RunStatus.INCOMPLETE_EVIDENCE, cells | {measure.column: ""}
+        if status is RunStatus.PASSED and failure:
+            status = failure
+            self._marked_failed.setdefault(cell, place)
+        try:
+            return status, measured(measure, cells, said, self._columns, self._conventions.numbers)
+        except Invalid:
+            if status is RunStatus.PASSED:
+                raise
+            return status, {}  # What a failed run left in place of a value is no reason to refuse the table.
+
+    def _implementation(
+        self, place: Place, said: dict[str, str], operation: Manifest, environment: Manifest
+    ) -> Implementation:
+        name, project = said["implementation"], said.get("project")
+        revision, origin = _version(said.get("revision", "")), self._origin(said, place)
+        hardware = environment.spec["hardware"]
+        return self._recent.get(
+            (operation.digest, environment.digest, name, project, revision, origin),
+            lambda: named_implementation(
+                self._symbol(name, project), operation, hardware, project, revision, name, origin
+            ),
+        )
 
     def remarks(self, document: str) -> Iterator[Notice]:
         if names := list(self._unchecked):

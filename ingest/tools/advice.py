@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from ..documents import Unreadable
+from ..flags import flags
 from ..items import Notice
-from ..options import flags
 from ..tables.advice import LIKE_THE_WORK, Options
 from ..tables.layout import column_key
 from ..tables.roles import NEEDED, Columns

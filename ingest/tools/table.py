@@ -11,10 +11,11 @@ from ..items import Item, Place, Problem, Remark, Skipped
 from ..mapping.checking import checked
 from ..options import DecimalMark, ReadOptions
 from ..records import records
+from ..tables.assignment import Assignment
 from ..tables.layout import Row, column_key
 from ..tables.mapping import mapped
 from ..tables.measures import Measure
-from ..tables.roles import ORIGIN_ROLES, Assignment, Columns, role_names
+from ..tables.roles import ORIGIN_ROLES, Columns, role_names
 from . import advice
 from .results import Result, Tool, ToolTable, around_mean, shortened, with_repetitions_joined
 
@@ -153,10 +154,7 @@ def items_of(
 
 
 def _asked_measure(document: Document, tool: Tool, options: ReadOptions) -> str | None:
-    asked = options.value_column or next(
-        (name for role, name in options.columns if role.lower() == "value"), None
-    )
-    if asked is None:
+    if (asked := options.ranked_column) is None:
         return None
     if column_key(asked) not in tool.measures:
         raise Unreadable(

@@ -9,7 +9,7 @@ import strawberry
 
 from ...catalog import errors
 from ...catalog.community import InvalidFields
-from ...ingest.options import for_the_api
+from ...ingest.flags import for_the_api
 from ...ingest.summary import ImportRefused
 from .describing import F, argument, attribute, object_type
 

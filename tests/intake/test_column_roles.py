@@ -15,7 +15,8 @@ from kernelrank.catalog.manifests import RunStatus
 from kernelrank.catalog.measurements import primary_measurement
 from kernelrank.catalog.ranking import sort_value
 from kernelrank.catalog.units import lower_is_better
-from kernelrank.ingest.options import Config, for_the_api, options_from
+from kernelrank.ingest.flags import for_the_api
+from kernelrank.ingest.options import Config, options_from
 from support.intake import read
 from support.server import KERNELRANK, environment
 

@@ -6,7 +6,7 @@ import shlex
 
 import pytest
 
-from kernelrank.ingest.options import for_the_api
+from kernelrank.ingest.flags import for_the_api
 from support.remote import command_line
 from support.tool_files import Read, attempt, case, google, nvbench, pytest_file, row, state, with_parameters
 

@@ -19,7 +19,8 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from kernelrank.cli import asking, checking, sending
-from kernelrank.ingest.options import ReadOptions, flags, for_the_api, options_from
+from kernelrank.ingest.flags import flags, for_the_api
+from kernelrank.ingest.options import ReadOptions, options_from
 from kernelrank.schema import intake
 from support.doc_examples import examples
 from support.intake import definition, trace

@@ -29,7 +29,7 @@ class _Traces:
     def __init__(self, document: Document, reading: Reading) -> None:
         self._options = reading.options
         self._definitions = reading.definitions
-        self._source = slug_of(reading.options.source) if reading.options.source else None
+        self._source = reading.options.source_slug
         self._harness = harness_named(self._source) if self._source else None
         self._recent = Recent()
         self._timed_by_events = self._environments_that_fell_back(document)
