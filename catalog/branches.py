@@ -1,16 +1,15 @@
 """The branch that a run was measured on. It is a label, so it takes no part in a digest."""
 
-import re
 from dataclasses import replace
 
 import orjson
 
 from .errors import Invalid
 from .manifests import Manifest
+from .manifests.faults import CONTROL_CHARACTER
 
 LONGEST_BRANCH = 200
 _PREFIX = "refs/heads/"
-_CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f]")
 
 
 def branch_named(text: str) -> str | None:
@@ -26,7 +25,7 @@ def branch_named(text: str) -> str | None:
 def branch_of(run: Manifest) -> str | None:
     """A label is free text, and version 0.1.0 stored any, so none is refused."""
     label = run.metadata.get("labels", {}).get("branch")
-    return (label and _CONTROL_CHARACTER.sub("?", label.strip(" ").removeprefix(_PREFIX))) or None
+    return (label and CONTROL_CHARACTER.sub("?", label.strip(" ").removeprefix(_PREFIX))) or None
 
 
 def on_branch(run: Manifest, branch: str) -> Manifest:

@@ -12,7 +12,8 @@ _SPELLED = (
 _SPELLINGS = {word.lower(): word for word in _SPELLED.split()}
 _CAPITALS = re.compile(r"(nv|mx)?(fp|bf)\d+|\dd")
 _SHAPE = re.compile(r"[a-z]{1,4}\d+")
-_VENDOR = re.compile(r"^((nvidia|amd|intel|instinct|radeon|geforce|tesla)\s+)+")
+GPU_BRANDS = ("nvidia", "amd", "intel", "instinct", "radeon", "geforce", "tesla")
+_VENDOR = re.compile(rf"^(({'|'.join(GPU_BRANDS)})\s+)+")
 
 
 def operation_title(name: str) -> str:

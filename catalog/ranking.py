@@ -188,7 +188,8 @@ def interval_of(primary: Measurement | None) -> Interval:
 
 def _tie_starts(values: Sequence[float], lows: Sequence[float], highs: Sequence[float]) -> Iterator[float]:
     lows, highs = list(lows), list(highs)
-    # The first run of a block speaks for all of it. The others get an interval that joins any tie.
+    # The first run of a block gets the overlap of all its intervals.
+    # The others get an interval that joins any tie.
     for repeated in reversed(list(compress(count(1), map(eq, values, values[1:])))):
         lows[repeated - 1] = max(lows[repeated - 1], lows[repeated])
         highs[repeated - 1] = min(highs[repeated - 1], highs[repeated])

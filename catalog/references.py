@@ -1,4 +1,4 @@
-"""A source's yardsticks for a group. They are shown beside its runs and never ranked."""
+"""A source's bounds and baselines for a group. They are shown beside its runs and never ranked."""
 
 from enum import Enum
 

@@ -7,7 +7,7 @@ import difflib
 import re
 from collections.abc import Collection, Sequence
 
-from .names import gpu_words
+from .names import GPU_BRANDS, gpu_words
 
 # Each entry is one operation. A space in a spelling may be left out. No entry is taken for a typo of another.
 _OPERATIONS = """
@@ -96,7 +96,6 @@ _FORMATS = {"fp8": ("fp8_e4m3", "fp8_e5m2", "mxfp8"), "fp4": ("fp4_e2m1", "nvfp4
 
 # Models that are read as GPUs even where the catalog has no run on them. `h128` is a size in an operation's name.
 _MODEL = re.compile(r"[abhv]100|[ah]800|g?[bh][23]00|a10g?|a40|l4|l40s?|t4|mi\d{3}[ax]?|[345]0[6-9]0")
-_MAKERS = frozenset({"nvidia", "amd", "intel", "instinct", "radeon", "geforce", "tesla"})
 _VARIANT = re.compile(r"[rg]tx|pcie|nvl|sxm\d?|hbm\d?e?|\d+gb|ti")
 
 
@@ -176,13 +175,13 @@ def typed_gpu_words(text: str) -> list[str]:
 def names_a_gpu(text: str, gpus: Collection[str]) -> bool:
     """Whether it holds a model, and nothing but the words of GPUs. `gpus` are the catalog's."""
     stored = {word for gpu in gpus for word in gpu_words(gpu) if re.search(r"\d", word) and len(word) > 1}
-    return describes_a_gpu(text, gpus) and any(
+    return _describes_a_gpu(text, gpus) and any(
         _MODEL.fullmatch(word) or (word in stored and not _VARIANT.fullmatch(word))
         for word in typed_gpu_words(text)
     )
 
 
-def describes_a_gpu(text: str, gpus: Collection[str]) -> bool:
+def _describes_a_gpu(text: str, gpus: Collection[str]) -> bool:
     """Whether it may stand beside a model, as `nvidia` and `pcie` do."""
-    known, words = _MAKERS.union(*map(gpu_words, gpus)), typed_gpu_words(text)
+    known, words = set(GPU_BRANDS).union(*map(gpu_words, gpus)), typed_gpu_words(text)
     return bool(words) and all(w in known or _MODEL.fullmatch(w) or _VARIANT.fullmatch(w) for w in words)

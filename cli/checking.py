@@ -10,7 +10,7 @@ from ..catalog.errors import Invalid
 from .asking import Token, Url, ask, server_at
 from .reading_flags import Files, ReadingFlags, with_reading_flags
 from .sending import sending
-from .terminal import failing_with, remark, show, show_json, show_table
+from .terminal import failing_with, show, show_json, show_table, warn
 
 NOT_PASSED, NOT_CHECKED = 1, 2
 _MOST_NAMED = 10
@@ -59,8 +59,7 @@ def check(
     found = ask(server, operation, variables, sent.explained)
     found["warnings"] = [*sent.warnings, *map(sent.explained, found["warnings"])]
     if not (as_json and found["results"]):
-        for warning in found["warnings"]:
-            remark(f"Warning: {warning}")
+        warn(*found["warnings"])
     if not found["results"]:
         raise Invalid("These files hold no result to check.")
     if as_json:

@@ -12,9 +12,11 @@ from ..ingest.options import ReadOptions
 from ..ingest.preview import MOST_PREVIEWED, preview
 from ..ingest.summary import Summary
 from ..schema.context import Catalog, Context
+from ..schema.groups.group import ComparisonGroup
 from ..schema.intake import PreviewedRun, previewed_runs
 from .terminal import show
 
+_DIFFERENCES_SHOWN = 5
 _READ_OF_GROUPS = frozenset(("groups", name) for name in ("id", "digest", "title", "label", "identity"))
 
 
@@ -73,17 +75,19 @@ async def _placement(run: PreviewedRun) -> Json:
         "digest": run.digest,
         "title": run.title,
         "value": run.primary.display() if run.primary else None,
-        "group": {"id": group.id, "title": group.title, "label": group.label} if group else None,
+        "group": _named(group),
         "rank": await run.rank(),
         "ratioToLeader": await run.ratio_to_leader(),
-        "nearestGroup": {"id": nearest.id, "title": nearest.title, "label": nearest.label}
-        if nearest
-        else None,
+        "nearestGroup": _named(nearest),
         "differences": [
             {"section": item.section.name, "path": item.path, "run": item.run, "baseline": item.baseline}
             for item in await run.differences()
         ],
     }
+
+
+def _named(group: ComparisonGroup | None) -> Json | None:
+    return {"id": group.id, "title": group.title, "label": group.label} if group else None
 
 
 def _show_placement(placement: Json) -> None:
@@ -100,8 +104,8 @@ def _show_placement(placement: Json) -> None:
             f"; the nearest is {nearest['label']}, which differs in:" if nearest else ""
         )
     show(f"{placement['title']}: {placement['value'] or 'no measurement'}, {where}")
-    for item in placement["differences"][:5]:
+    for item in placement["differences"][:_DIFFERENCES_SHOWN]:
         ours, theirs = ("absent" if value is None else value for value in (item["run"], item["baseline"]))
         show(f"    {item['section'].lower()} {item['path']}: {ours} here, {theirs} there")
-    if (more := len(placement["differences"]) - 5) > 0:
+    if (more := len(placement["differences"]) - _DIFFERENCES_SHOWN) > 0:
         show(f"    and {more} more")

@@ -10,7 +10,7 @@ from ..catalog.errors import Invalid
 from ..catalog.evidence import EvidenceLevel
 from ..catalog.vocabulary import dtype_meant
 from .asking import Token, Url, ask, server_at
-from .terminal import failing_with, remark, show, show_json, show_table
+from .terminal import failing_with, show, show_json, show_table, warn
 
 NOT_FOUND, NOT_ASKED = 1, 2
 
@@ -66,8 +66,8 @@ def find(
     }
     found = ask(server_at(url, token), _FIND, {"request": request})
     candidates = found["exact"] or found["nearby"]
-    for warning in () if as_json else found["warnings"]:
-        remark(f"Warning: {warning}")
+    if not as_json:
+        warn(*found["warnings"])
     if as_json:
         show_json(found)
     elif candidates:

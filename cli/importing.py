@@ -16,7 +16,7 @@ from .catalog import with_catalog
 from .dry_run import dry_run_json, placements_of, show_dry_run
 from .progress import progress_bar
 from .reading_flags import Files, ReadingFlags, with_reading_flags
-from .terminal import remark, show, show_json
+from .terminal import remark, show, show_json, warn
 
 AsJson = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 SkipInvalid = Annotated[bool, Option("--skip-invalid", help="Keep the good records, and list the rest.")]
@@ -37,13 +37,13 @@ def import_files(
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Import results: all of them, or none. The format of each file is told from its content."""
-    flags = reading.options()
+    options = reading.options()
 
     async def work(catalog: Catalog) -> tuple[Summary, list[Json]]:
         summary = await import_documents(
-            catalog, documents, flags, skip_invalid=skip_invalid, dry_run=dry_run
+            catalog, documents, options, skip_invalid=skip_invalid, dry_run=dry_run
         )
-        return summary, await placements_of(catalog, documents, flags) if dry_run else []
+        return summary, await placements_of(catalog, documents, options) if dry_run else []
 
     with reading.documents(names) as documents:
         summary, placements = with_catalog(work)
@@ -82,8 +82,7 @@ def _counts(counts: Counter[str]) -> str:
 
 
 def show_summary(summary: Summary, *, dry_run: bool = False) -> None:
-    for warning in summary.warnings:
-        remark(f"Warning: {warning}")
+    warn(*summary.warnings)
     for line in summary.problem_lines():
         remark(f"Skipped as invalid: {line}")
     show(f"{'Would add' if dry_run else 'Added'}: {_counts(summary.added) or 'nothing'}.")

@@ -10,7 +10,7 @@ from ..catalog.errors import Invalid
 from .asking import Server, Token, Url, ask
 from .reading_flags import Files, ReadingFlags, with_reading_flags
 from .sending import sending
-from .terminal import counted, remark, show, show_json
+from .terminal import counted, show, show_json, warn
 
 _PUBLISH = """mutation Publish($documents: [DocumentInput!]!) {
   runsPublish(documents: $documents) {
@@ -44,8 +44,7 @@ def publish(
         counts = {name: payload[name] for name in ("added", "unchanged")}
         show_json({**counts, "upload": upload, "warnings": warnings})
         return
-    for warning in warnings:
-        remark(f"Warning: {warning}")
+    warn(*warnings)
     if made:
         show(f"Added {counted(payload['added'], 'run')} as upload {made}.")
     else:

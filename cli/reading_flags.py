@@ -14,7 +14,7 @@ from ..catalog.errors import Invalid
 from ..ingest.documents import Document
 from ..ingest.inputs import opened
 from ..ingest.options import CONFIG_FILE, Config, DateOrder, DecimalMark, ReadOptions, options_from
-from .terminal import remark
+from .terminal import warn
 
 Files = Annotated[list[str], Argument(metavar="FILE|DIR|URL|-...", help="Plain, gzip or zstd, in any order.")]
 
@@ -83,9 +83,7 @@ class ReadingFlags:
         if not given:
             beside = {Path(name).parent / CONFIG_FILE for name in names if Path(name).is_file()}
             for file in sorted(filter(Path.is_file, beside)):
-                remark(
-                    f"Warning: {file} is not read for a file that is named. Name its folder, or give --config."
-                )
+                warn(f"{file} is not read for a file that is named. Name its folder, or give --config.")
 
         def options_of(name: str) -> ReadOptions:
             found = (each for folder, each in configs.items() if given or Path(name).is_relative_to(folder))

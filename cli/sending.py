@@ -65,12 +65,10 @@ def _to_send(document: Document, warnings: list[str]) -> Document | None:
     if document.found_in_folder and reader_for(document) not in READERS:
         warnings.append(f"Skipped a file of no known format, {document.name}.")
         return None
-    if document.assumes_windows_1252:
+    if warning := document.encoding_warning:
         if first_record(document) is not None:  # JSON and YAML are Unicode by definition.
             return replace(document, encoding="utf-8")
-        warnings.append(
-            f"{document.name} is not UTF-8, and was read as Windows-1252. Check its names, or give --encoding."
-        )
+        warnings.append(warning)
     return document
 
 

@@ -36,6 +36,11 @@ def remark(text: str) -> None:
     print(plain(text), file=sys.stderr, flush=True)
 
 
+def warn(*warnings: str) -> None:
+    for warning in warnings:
+        remark(f"Warning: {warning}")
+
+
 def show_table(header: list[str], rows: list[list[str]]) -> None:
     # A line break in a name could pass for another row.
     rows = [[plain(cell).replace("\n", "\\n") for cell in row] for row in rows]

@@ -21,7 +21,7 @@ from ..ingest.export import export_catalog
 from ..ingest.verify import verify_catalog
 from ..schema.context import Catalog
 from .catalog import located, with_catalog
-from .terminal import occasional_remarks, remark, show
+from .terminal import occasional_remarks, remark, show, warn
 
 
 class Format(Enum):
@@ -55,7 +55,7 @@ def export(
         raise Invalid("--filter needs --format csv. The other format holds the whole catalog.")
     # Scripts written for version 0.1.0 get JSON lines under any name.
     if file_format is None and file.lower().endswith((".csv", ".csv.gz", ".csv.zst")):
-        remark(f"Warning: {file} will hold JSON lines, whatever its name. For a table, add --format csv.")
+        warn(f"{file} will hold JSON lines, whatever its name. For a table, add --format csv.")
     with _writer(file) as write:
         counts = with_catalog(lambda catalog: export_catalog(catalog.database.primary, write))
     remark(f"Exported {counts['benchmark_runs']:,} runs, in {counts.total():,} rows.")

@@ -18,7 +18,7 @@ from ..schema.common.lookup import find_match
 from ..schema.context import Catalog, Context
 from ..schema.events import EventFilter, listing_of
 from .catalog import with_catalog
-from .terminal import remark, show, show_json, show_table
+from .terminal import remark, show, show_json, show_table, warn
 
 commands = Typer(help="Add, list, test and remove webhooks.", no_args_is_help=True)
 
@@ -122,7 +122,7 @@ async def _lasting_ref(context: Context, kind: Kind, text: str | None) -> str | 
         raise Invalid(f"--{noun} should be a reference to a {noun}, not {text!r:.100}.")
     if match := await find_match(context, kind, text):
         return kind.id(match.key)
-    remark(f"Warning: no {noun} matches {text!r:.100} yet. The webhook gets no event until one does.")
+    warn(f"no {noun} matches {text!r:.100} yet. The webhook gets no event until one does.")
     return text
 
 

@@ -84,6 +84,12 @@ class Document:
         """Nearly any bytes are valid Windows-1252, so detecting it proves little."""
         return self.encoding is None and self.codec == "cp1252"
 
+    @property
+    def encoding_warning(self) -> str | None:
+        if not self.assumes_windows_1252:
+            return None
+        return f"{self.name} is not UTF-8, and was read as Windows-1252. Check its names, or give --encoding."
+
     @cached_property
     def head(self) -> str:
         """Enough of the start to tell the format by, even where it isn't text."""

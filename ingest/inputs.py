@@ -12,9 +12,9 @@ from typing import BinaryIO
 from ..catalog.errors import Invalid, KernelrankError
 from .documents import MEGABYTE, Document, SizeLimits
 from .download import downloader, is_url, shown
+from .options import CONFIG_FILE
 
 STANDARD_INPUT = "standard input"
-OPTIONS_FILE = "kernelrank.toml"
 
 
 class BrokenLink(Document):
@@ -67,7 +67,7 @@ def _files_in(folder: Path, visited: set[Path]) -> Iterator[Path]:
     """Links are followed, each folder once. A broken link is kept, so that reading it says so."""
     visited.add(folder.resolve())
     for path in sorted(folder.iterdir()):
-        if path.name.startswith(".") or path.name == OPTIONS_FILE:
+        if path.name.startswith(".") or path.name == CONFIG_FILE:
             continue
         if path.is_dir():
             if path.resolve() not in visited:

@@ -34,6 +34,7 @@ class Reading:
     options: ReadOptions
     suites: dict[tuple[str, str], KnownSuite] = field(default_factory=dict)
     definitions: dict[str, Manifest] = field(default_factory=dict)
+    # By the kernel's name.
     yardsticks: dict[str, KernelReferences] = field(default_factory=dict)
 
 

@@ -23,6 +23,7 @@ from . import items
 
 # Forgetting keeps memory flat, and costs only a repeated row, which the merge ignores.
 _MOST_REMEMBERED = 20_000
+_BYTES_OF_A_ROW = 500
 
 
 def _json(value: object) -> str:
@@ -34,7 +35,13 @@ def _storable(place: items.Place) -> str:
     return str(place).encode(errors="replace").decode().replace("\0", "?")
 
 
+def _observation(item: items.Rerun | items.Attestation) -> tuple[object, ...]:
+    return *(item.observed or (None, None)), item.evidence_url
+
+
 class Rows:
+    """`size` is roughly the bytes of the rows that have not been taken yet."""
+
     def __init__(self) -> None:
         self.projects: list[NamedProject] = []
         self.runs = 0
@@ -81,12 +88,20 @@ class Rows:
                 self._row("uploads", *astuple(item))
             case items.UploadRetraction(upload, at, reason, by_maintainer, lifted_at):
                 self._row("upload_retractions", upload, at, reason, by_maintainer, lifted_at)
-            case items.Withdrawal() | items.Rerun() | items.Attestation():
-                self._judgement(item)
+            case items.Withdrawal():
+                withdrawal = (item.kind, item.successor, item.reason, item.at, item.lifted_at, item.upload)
+                self._row("withdrawals", _storable(item.place), item.run, *withdrawal)
+            case items.Rerun():
+                rerun = (item.runner, item.at, item.passed, item.confirms, item.environment)
+                self._row("reruns", _storable(item.place), item.run, *rerun, *_observation(item))
+            case items.Attestation():
+                said = (item.author, item.id, item.kind.value, item.body, item.created_at)
+                details = (*_observation(item), item.environment_summary)
+                self._row("attestations", _storable(item.place), item.run, *said, *details)
 
     def _row(self, table: str, *values: object) -> None:
         self._tables[table].append((self._seq, *values))
-        self.size += 500
+        self.size += _BYTES_OF_A_ROW
 
     def _manifest_row(self, table: str, manifest: Manifest, *values: object) -> None:
         self._row(table, *values, manifest.text)
@@ -175,17 +190,3 @@ class Rows:
             item.restored,
             item.upload,
         )
-
-    def _judgement(self, item: items.Withdrawal | items.Rerun | items.Attestation) -> None:
-        subject = (_storable(item.place), item.run)
-        if isinstance(item, items.Withdrawal):
-            span = (item.at, item.lifted_at)
-            self._row("withdrawals", *subject, item.kind, item.successor, item.reason, *span, item.upload)
-            return
-        observation = (*(item.observed or (None, None)), item.evidence_url)
-        if isinstance(item, items.Rerun):
-            outcome = (item.passed, item.confirms, item.environment)
-            self._row("reruns", *subject, item.runner, item.at, *outcome, *observation)
-        else:
-            said = (item.author, item.id, item.kind.value, item.body, item.created_at)
-            self._row("attestations", *subject, *said, *observation, item.environment_summary)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from functools import partial
 from uuid import UUID
 
 from ..catalog.digests import Json
@@ -9,6 +10,7 @@ from ..catalog.errors import Invalid
 from ..catalog.refs import Kind
 from ..db.importing.standings import GroupStandings
 from .items import ColumnRoles, Problem, Remark, Skipped
+from .mapping.spelling import clipped
 
 MOST_LISTED = 100
 LONGEST_SENT = 4000
@@ -56,13 +58,14 @@ class Summary:
 
     def for_a_client(self) -> "Summary":
         """Of a bounded size: messages can quote the documents at any length."""
+        short = partial(clipped, longest=LONGEST_SENT)
         return replace(
             self,
             tables=[],
-            skipped=sum((Counter({_clipped(why): count}) for why, count in self.skipped.items()), Counter()),
-            warnings=[_clipped(warning) for warning in self.warnings],
+            skipped=sum((Counter({short(why): count}) for why, count in self.skipped.items()), Counter()),
+            warnings=[short(warning) for warning in self.warnings],
             problems=[
-                Problem(replace(each.place, path=_clipped(each.place.path)), _clipped(each.message))
+                Problem(replace(each.place, path=short(each.place.path)), short(each.message))
                 for each in self.problems
             ],
         )
@@ -85,10 +88,6 @@ class Summary:
             "warnings": self.warnings,
             "invalid": self.problem_lines(),
         }
-
-
-def _clipped(text: str) -> str:
-    return text if len(text) <= LONGEST_SENT else f"{text[: LONGEST_SENT - 1]}…"
 
 
 class ImportRefused(Invalid):

@@ -14,6 +14,7 @@ from ..errors import Invalid
 from .fields import PATTERNS
 
 MOST_FAULTS = 100
+CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f]")
 UNSTORABLE_CHARACTER = re.compile("[\0\ud800-\udfff]")
 
 

@@ -48,34 +48,22 @@ def export_of(rows: Iterable[tuple[str, Json]]) -> str:
     )
 
 
-def body_of(manifest: Manifest) -> Any:
+def _body_of(manifest: Manifest) -> Any:
     return json.loads(manifest.text)
 
 
 def _rows(random: Random) -> Iterator[tuple[str, Json]]:
-    for project in _PROJECTS:
-        yield (
-            "projects",
-            {"id": project, "slug": f"illustrative-{project}", "name": f"Illustrative {project}"},
-        )
+    yield from map(project_row, _PROJECTS)
     for kernel in _KERNELS:
         operation = operation_of(kernel)
-        yield (
-            "operations",
-            {"semanticDigest": operation.digest, "manifest": body_of(operation), "tags": [SOURCE]},
-        )
+        yield operation_row(operation)
         revisions = [(project, version) for version in (1, 2, 3) for project in _PROJECTS]
         kernels = [_implementation(operation, *revision) for revision in revisions]
         for (project, _), manifest in zip(revisions, kernels, strict=True):
-            row = {
-                "implementationDigest": manifest.digest,
-                "projectId": project,
-                "manifest": body_of(manifest),
-            }
-            yield "implementations", row
+            yield implementation_row(manifest, project)
         for size, gpu in product(_SIZES, _GPUS):
             workload = workload_of(operation, size)
-            yield "workloads", {"workloadDigest": workload.digest, "manifest": body_of(workload)}
+            yield workload_row(workload)
             timed = kernel.unit == "ns"
             bound = kernel.bound * _GPUS[gpu] * size / _SIZES[0] if timed else kernel.bound / _GPUS[gpu]
             yield from _group(random, kernel, bound, kernels, workload, environment_of(gpu))
@@ -119,8 +107,29 @@ def _group(
         yield run_row(run, protocol, environment)
 
 
+def project_row(project: str) -> tuple[str, Json]:
+    return "projects", {"id": project, "slug": f"illustrative-{project}", "name": f"Illustrative {project}"}
+
+
+def operation_row(operation: Manifest) -> tuple[str, Json]:
+    return "operations", {
+        "semanticDigest": operation.digest,
+        "manifest": _body_of(operation),
+        "tags": [SOURCE],
+    }
+
+
+def workload_row(workload: Manifest) -> tuple[str, Json]:
+    return "workloads", {"workloadDigest": workload.digest, "manifest": _body_of(workload)}
+
+
+def implementation_row(code: Manifest, project: str) -> tuple[str, Json]:
+    row = {"implementationDigest": code.digest, "projectId": project, "manifest": _body_of(code)}
+    return "implementations", row
+
+
 def run_row(run: Manifest, protocol: Manifest, environment: Manifest) -> tuple[str, Json]:
-    manifests = {"run": body_of(run), "protocol": body_of(protocol), "environment": body_of(environment)}
+    manifests = {"run": _body_of(run), "protocol": _body_of(protocol), "environment": _body_of(environment)}
     row = {"runDigest": run.digest, "sourceId": SOURCE, "publishedAt": run.spec["observedAt"]}
     return "benchmark_runs", {**row, "manifest": manifests}
 
@@ -176,14 +185,19 @@ def workload_of(operation: Manifest, tokens: int) -> Manifest:
 
 
 def _implementation(operation: Manifest, project: str, version: int) -> Manifest:
+    symbol = f"illustrative-{project}/{operation.spec['family']}"
+    name, title = f"{operation.name}-{project}-v{version}", f"{operation.title}, {project} v{version}"
+    return implementation_of(operation, symbol, f"v{version}", name, title)
+
+
+def implementation_of(operation: Manifest, symbol: str, version: str, name: str, title: str) -> Manifest:
     spec = {
-        "projectRevision": {"version": f"v{version}"},
+        "projectRevision": {"version": version},
         "operation": {"specDigest": operation.digest},
-        "callable": {"language": "triton", "symbol": f"illustrative-{project}/{operation.spec['family']}"},
+        "callable": {"language": "triton", "symbol": symbol},
         "support": {"hardwareArchitectures": ["illustrative"], "dtypes": ["bf16"]},
         "licensing": {},
     }
-    name, title = f"{operation.name}-{project}-v{version}", f"{operation.title}, {project} v{version}"
     return build_manifest("ImplementationRevision", spec, name=name, title=title)
 
 

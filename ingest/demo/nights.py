@@ -7,17 +7,20 @@ from random import Random
 
 from ...catalog.digests import Json
 from ...catalog.instants import format_instant
-from ...catalog.manifests import Manifest, build_manifest
+from ...catalog.manifests import build_manifest
 from .illustrative import (
-    SOURCE,
     Kernel,
-    body_of,
     environment_of,
     export_of,
     harness,
+    implementation_of,
+    implementation_row,
     operation_of,
+    operation_row,
+    project_row,
     run_row,
     workload_of,
+    workload_row,
 )
 
 _FIRST_NIGHT = datetime(2026, 8, 1, 3, tzinfo=UTC)
@@ -42,23 +45,17 @@ def nights_export() -> str:
 
 def _rows(random: Random) -> Iterator[tuple[str, Json]]:
     operation, protocol = operation_of(Kernel("layernorm", "LayerNorm", bound=0)), harness()
-    yield "operations", {"semanticDigest": operation.digest, "manifest": body_of(operation), "tags": [SOURCE]}
-    for project in ("team", "rival"):
-        yield (
-            "projects",
-            {"id": project, "slug": f"illustrative-{project}", "name": f"Illustrative {project}"},
-        )
+    yield operation_row(operation)
+    yield from map(project_row, ("team", "rival"))
     workloads = {tokens: workload_of(operation, tokens) for tokens in _TOKENS}
-    for workload in workloads.values():
-        yield "workloads", {"workloadDigest": workload.digest, "manifest": body_of(workload)}
+    yield from map(workload_row, workloads.values())
     old, new = (environment_of("a", cudaToolkit=version) for version in ("12.8", "13.0"))
 
     for night, (kernel, (project, pace)) in product(range(1, _NIGHTS + 1), _KERNELS.items()):
-        environment, code = new if night >= _NEW_CUDA_FROM else old, _revision(operation, kernel, night)
-        yield (
-            "implementations",
-            {"implementationDigest": code.digest, "projectId": project, "manifest": body_of(code)},
-        )
+        environment = new if night >= _NEW_CUDA_FROM else old
+        # The title names the kernel, so it is the same on every night.
+        code = implementation_of(operation, kernel, f"night-{night}", kernel.replace("_", "-"), title=kernel)
+        yield implementation_row(code, project)
         slowdown = 1.22 if kernel == _REGRESSED and night >= _REGRESSION_FROM else 1
         for tokens, workload in workloads.items():
             latency = {"median": round(tokens * pace * slowdown * random.gauss(1, _NOISE))}
@@ -79,15 +76,3 @@ def _rows(random: Random) -> Iterator[tuple[str, Json]]:
                 title=f"Illustrative {kernel} · {workload.title} · night {night}",
             )
             yield run_row(run, protocol, environment)
-
-
-def _revision(operation: Manifest, kernel: str, night: int) -> Manifest:
-    spec = {
-        "projectRevision": {"version": f"night-{night}"},
-        "operation": {"specDigest": operation.digest},
-        "callable": {"language": "triton", "symbol": kernel},
-        "support": {"hardwareArchitectures": ["illustrative"], "dtypes": ["bf16"]},
-        "licensing": {},
-    }
-    # The title names the kernel, so it is the same on every night.
-    return build_manifest("ImplementationRevision", spec, name=kernel.replace("_", "-"), title=kernel)

@@ -11,12 +11,12 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainVa
 
 from ...catalog.errors import Invalid
 from ...catalog.manifests import ManifestError
+from ...catalog.manifests.faults import CONTROL_CHARACTER
 from ...catalog.manifests.fields import FailFast
 from ...catalog.manifests.validation import validate
 from ..documents import Document
 from ..items import Item, Notice, Place, Problem
 from ..records import records
-from .spelling import CONTROL_CHARACTER
 
 T = TypeVar("T")
 

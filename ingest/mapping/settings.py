@@ -36,6 +36,11 @@ def _case(operation: Manifest, axes: dict[str, int]) -> Manifest:
         "tensors": {},
         "correctness": {"comparator": UNKNOWN},
     }
+    return named_case(spec, operation, axes)
+
+
+def named_case(spec: Json, operation: Manifest, axes: dict[str, int]) -> Manifest:
+    """A case that is named after its operation and these axes."""
     sizes = ", ".join(f"{axis}={size}" for axis, size in axes.items())
     title = clipped(" · ".join(filter(None, (operation.title, sizes))))
     return build_manifest("WorkloadCase", spec, name=slug_of(f"{operation.name} {sizes}"), title=title)

@@ -10,8 +10,6 @@ from ...catalog.manifests.faults import UNSTORABLE_CHARACTER
 from ...catalog.names import slug_of
 from ...catalog.shapes import UNKNOWN as UNKNOWN
 
-CONTROL_CHARACTER = re.compile("[\x00-\x1f\x7f-\x9f]")
-
 _DTYPES = {
     "bfloat16": "bf16",
     "float16": "fp16",
@@ -42,7 +40,7 @@ def dtype_named(name: str) -> str:
 
 
 def clipped(text: str, longest: int = 200) -> str:
-    """Only for metadata, which takes no part in a digest."""
+    """Only for messages and metadata, which take no part in a digest."""
     return text if len(text) <= longest else text[: longest - 1] + "…"
 
 

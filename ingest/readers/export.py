@@ -24,7 +24,7 @@ from ..items import Item, Notice, Place, Problem, Skipped
 from ..reading import Reader, Reading
 from ..records import records
 from . import export_rows as rows
-from .manifests import WORKLOAD_KINDS, ManifestParser
+from .manifests import CONDITION_KINDS, WORKLOAD_KINDS, ManifestParser
 
 T = TypeVar("T")
 
@@ -150,8 +150,9 @@ class _Export:
         return [manifest, *_uuid_of(row, manifest.digest)]
 
     def _condition(self, row: rows.ConditionRow, place: Place) -> list[Item]:
-        kinds = ("BenchmarkProtocol", "ExecutionEnvironment")
-        return [self.parser.parse(row.manifest, *kinds, path="manifest", claimed=row.digest)]
+        return [
+            self.parser.parse(row.manifest, *CONDITION_KINDS.values(), path="manifest", claimed=row.digest)
+        ]
 
     def _implementation(self, row: rows.ImplementationRow, place: Place) -> list[Item]:
         digest = row.implementation_digest
@@ -175,7 +176,7 @@ class _Export:
             *conditions,
             items.Run(run, place, source, row.published_at, row.twin, row.comparison_key, restored, upload),
             *_uuid_of(row, run.digest),
-            *_judgements(row, row.published_at or parse_instant(run.spec["observedAt"]), place),
+            *_withdrawals_and_reruns(row, row.published_at or parse_instant(run.spec["observedAt"]), place),
         ]
 
     def _exported_id(self, row: rows.ExportedIdRow, place: Place) -> list[Item]:
@@ -195,7 +196,7 @@ def _uuid_of(row: rows.Row, target: str | items.Project) -> list[Item]:
     return []
 
 
-def _judgements(row: rows.RunRow, published_at: datetime, place: Place) -> Iterator[Item]:
+def _withdrawals_and_reruns(row: rows.RunRow, published_at: datetime, place: Place) -> Iterator[Item]:
     """KernelIndex dates only retractions, so the rest count from the run's publication."""
     if row.retracted_at or row.retraction_reason:
         reason = row.retraction_reason or "Retracted by KernelIndex."

@@ -21,7 +21,7 @@ from ..reading import Reader, Reading
 from ..records import records
 
 WORKLOAD_KINDS = ("WorkloadCase", "WorkloadSuite")
-_CONDITIONS = {"protocol": "BenchmarkProtocol", "environment": "ExecutionEnvironment"}
+CONDITION_KINDS = {"protocol": "BenchmarkProtocol", "environment": "ExecutionEnvironment"}
 _BUNDLE_KINDS = {
     "projects": ("SoftwareProject",),
     "operations": ("OperationSpec",),
@@ -70,11 +70,11 @@ class ManifestParser:
         if not isinstance(record, dict):
             raise ManifestError([Fault(path, "expected {run, protocol, environment}")])
         if not self._keep_unknown:
-            _refuse_unknown(record, ["run", *_CONDITIONS])
+            _refuse_unknown(record, ["run", *CONDITION_KINDS])
         run = self.parse(record.get("run"), "BenchmarkRun", path=f"{path}.run", claimed=claimed)
         return run, [
             self._condition(record[key], kind, f"{path}.{key}", run.spec[f"{key}Digest"])
-            for key, kind in _CONDITIONS.items()
+            for key, kind in CONDITION_KINDS.items()
             if key in record
         ]
 

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from itertools import count, islice
 from typing import NamedTuple
 
+from ...catalog.manifests.faults import CONTROL_CHARACTER
 from ..documents import Document, Unreadable
 from ..items import Item, Notice, Place, Problem, Skipped
-from ..mapping.spelling import CONTROL_CHARACTER
 
 SEPARATORS = ",;\t"
 MOST_COLUMNS = 200
@@ -37,6 +37,13 @@ def cleaned(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
     return " ".join(text.split())
+
+
+def control_character_in(cells: list[str], place: Place) -> Problem | None:
+    control = CONTROL_CHARACTER.search("".join(cells))
+    return (
+        Problem(place, f"a cell holds the control character {control[0]!r}. Remove it.") if control else None
+    )
 
 
 def column_key(title: str) -> str:
@@ -121,10 +128,8 @@ class Table:
         return Place(self.document.name, self.header.lines_above + 1)
 
     def remarks(self) -> Iterator[Item]:
-        if self.document.assumes_windows_1252:
-            yield Notice(
-                f"{self.document.name} is not UTF-8, and was read as Windows-1252. Check its names, or give --encoding."
-            )
+        if warning := self.document.encoding_warning:
+            yield Notice(warning)
         above = islice(self.document.lines(), self.header.lines_above)
         if skipped := sum(bool(line.strip(f"{SEPARATORS} \n")) for line in above):
             yield Skipped("lines above a table's header", skipped)
@@ -144,8 +149,8 @@ class Table:
                     f"this row has {len(cells)} cells, and the header names {needed} columns. "
                     f"Give each column a name and a cell, and quote any {self.header.separator!r} in a cell.",
                 )
-            elif control := CONTROL_CHARACTER.search("".join(cells)):
-                yield Problem(place, f"a cell holds the control character {control[0]!r}. Remove it.")
+            elif problem := control_character_in(cells, place):
+                yield problem
             else:
                 yield Row(place, dict(zip(self.titles, cells + [""] * len(titles), strict=False)))
         if not found:

@@ -46,6 +46,7 @@ _OF_TIMES = {*_PASSES, *_OF_THE_HOST, *_BESIDE_THE_KERNEL, *_TIMES, *_PLAIN}
 _OF_TIMES |= {"kernel", "gpu", "cuda", "device", "wall", "total", "execution", "exec", "run", "e2e"}
 _USED = {"peak", "allocated", "reserved", "used"}
 _OF_RATES = {*_PASSES, *_PLAIN, "throughput", "bandwidth", "effective", "achieved", "energy"}
+_AFTER_AN_IMPLEMENTATION = {*_QUANTITIES, *_PASSES, "peak"}
 # A time with one of these in its name is a setting of the benchmark.
 _SETTINGS = {
     "warmup",
@@ -95,7 +96,8 @@ class Measure:
 
     @staticmethod
     def named(title: str, column: str | None = None) -> "Measure":
-        words, before_last = _unit_key(title).split("_"), _unit_key(title).split("_")[-2:-1]
+        words = _unit_key(title).split("_")
+        before_last = words[-2:-1]
         # `latency_s` is in seconds, and `tokens_s` is a rate. `widgets_per_s` is not in seconds, whatever it is.
         tails = (3,) if before_last == ["per"] else (2, 1) if set(before_last) & _COUNTED_IN_NAMES else (1,)
         unit = None
@@ -189,11 +191,7 @@ def implementation_in(title: str, column: str) -> tuple[str, Measure]:
     whole_title = Measure.named(title, column)
     for start in starts[1:]:
         tail = Measure.named(title[start:], column)
-        names_a_measure = tail.unit == whole_title.unit and set(tail.words) <= {
-            *_QUANTITIES,
-            *_PASSES,
-            "peak",
-        }
+        names_a_measure = tail.unit == whole_title.unit and set(tail.words) <= _AFTER_AN_IMPLEMENTATION
         if names_a_measure and (tail.unit or tail.statistic or tail.words[-1] in _QUANTITIES):
             before = title[:start].rstrip(" _-:([/")
             return (before, tail) if len(before) <= len(name) else (name, Measure.named(ylabel or "", column))

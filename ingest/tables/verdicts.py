@@ -20,7 +20,8 @@ FAILURES = {
 }
 _PASSES = ("passed", "pass", "ok", "success", "correct")
 _RIGHT = {*_PASSES, "true", "yes", "y", "1", "1_0", "valid", "match", "✓", "✔", "✅"}
-_FALSE = {"false", "no", "n", "0", "0_0", "✗", "✘", "❌"}
+_CROSSES = {"✗", "✘", "❌"}
+_FALSE = {"false", "no", "n", "0", "0_0", *_CROSSES}
 # With these names a column may hold a verdict, and with these an error's message.
 _VERDICT_NAME = re.compile(
     r"(^|_)(check|checked|verif\w+|valid\w*|ok|success|pass(ed)?|correct\w*|allclose|match(es)?)$"
@@ -77,7 +78,7 @@ def role_of_a_failure(column: str, cell: str, *, is_number: bool) -> str | None:
     key = column_key(cell)
     if _VERDICT_NAME.search(column) and (key in _FALSE or key in FAILURES):
         return "correct"
-    if key in FAILURES or key in _FALSE - {"false", "no", "n", "0", "0_0"}:
+    if key in FAILURES or key in _CROSSES:
         return "status" if key in FAILURES else "correct"
     names_errors = _COUNT_OF_FAILURES.fullmatch(column) or (_ERROR_NAME.search(column) and not is_number)
     if (names_errors and cell.lower() not in _NO_ERROR) or _ERROR_TEXT.search(cell):

@@ -11,8 +11,7 @@ from typing import NamedTuple
 from ...catalog.errors import Invalid
 from ..documents import Document, Unreadable
 from ..items import Place, Problem, Remark, Skipped
-from ..mapping.spelling import CONTROL_CHARACTER
-from ..tables.layout import SEPARATORS, cleaned, column_key
+from ..tables.layout import SEPARATORS, cleaned, column_key, control_character_in
 
 _STARTS_A_QUOTATION = re.compile(r'''^\s*(```|~~~[a-z]*$)|[=(] ?[rf]?"""''')
 _LINES_TO_A_ROW = 20
@@ -81,10 +80,8 @@ class Signature:
                 continue
             if not self._is_a_row(header, cells):
                 others += 1
-            elif control := CONTROL_CHARACTER.search("".join(cells)):
-                yield Problem(
-                    Place(name, number), f"a cell holds the control character {control[0]!r}. Remove it."
-                )
+            elif problem := control_character_in(cells, Place(name, number)):
+                yield problem
             else:
                 yield LoggedRow(Place(name, number), table, separator, header, cells)
         if others:

@@ -11,11 +11,12 @@ import orjson
 
 from ...catalog.digests import digest_of_bytes, hex_of
 from ...catalog.manifests import RunStatus
+from ...catalog.manifests.faults import CONTROL_CHARACTER
 from ...catalog.samples import margin_of_mean
 from ..documents import Document, Unreadable
 from ..items import Place
 from ..mapping.hardware import names_a_model
-from ..mapping.spelling import CONTROL_CHARACTER, storable
+from ..mapping.spelling import storable
 from ..tables.layout import MOST_COLUMNS, Header, Table, cleaned, column_key
 from ..tables.measures import Measure
 from ..tables.roles import role_names

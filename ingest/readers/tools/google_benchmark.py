@@ -37,6 +37,8 @@ _UNUSED = {"repetition_index", "aggregate_unit", "skip_message"}
 
 
 class _Row(Partly):
+    """Any field that is not declared here is a user's counter."""
+
     name: str
     run_name: str | None = None
     run_type: Literal["iteration", "aggregate"] | None = None
@@ -131,9 +133,8 @@ def _result(row: _Row, name: str, place: Place, context: dict[str, str]) -> Resu
 def _aggregate_of(row: _Row, names: set[str]) -> tuple[str, str | None]:
     """The run's name, and the statistic. Before `run_type`, an aggregate is a suffix beside `_stddev`."""
     if row.run_type is not None:
-        return row.run_name or row.name, (
-            row.aggregate_name or "other"
-        ) if row.run_type == "aggregate" else None
+        statistic = (row.aggregate_name or "other") if row.run_type == "aggregate" else None
+        return row.run_name or row.name, statistic
     base, _, suffix = row.name.rpartition("_")
     is_aggregate = suffix in ("BigO", "RMS") or (f"{base}_stddev" in names and "/" not in suffix)
     return (base, suffix) if is_aggregate else (row.name, None)
@@ -151,10 +152,8 @@ def _results(
     if "mean" not in aggregates:
         return [Skipped("aggregates with no time, such as a benchmark's complexity")]
     (row, place), spread = aggregates["mean"], aggregates.get("stddev")
-    result, deviation = (
-        _result(row, name, place, context),
-        spread[0].nanoseconds(spread[0].real_time) if spread else None,
-    )
+    result = _result(row, name, place, context)
+    deviation = spread[0].nanoseconds(spread[0].real_time) if spread else None
     repeats = _parsed(name, row).harness.get("repeats", "")
     count = row.repetitions or (int(repeats) if re.fullmatch(r"\d{1,9}", repeats) else None)
     interval = around_mean(result.values.get("real_time"), deviation, count)

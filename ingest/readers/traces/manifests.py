@@ -9,7 +9,8 @@ from ....catalog.manifests import Manifest, RunStatus, build_manifest
 from ....catalog.names import slug_of
 from ...mapping.definitions import axis_sizes
 from ...mapping.hardware import hardware, names_a_model
-from ...mapping.spelling import UNKNOWN, by_token, clipped, mean_latency, stated, token
+from ...mapping.settings import named_case
+from ...mapping.spelling import UNKNOWN, by_token, mean_latency, stated, token
 from .fields import STATUSES, Environment, Evaluation, Performance, Tolerance, Workload
 
 FLASHINFER = "flashinfer-bench"
@@ -88,9 +89,7 @@ def case_of(workload: Workload, operation: Manifest, *, defined: bool) -> Manife
         "correctness": _correctness(workload.tolerance or Tolerance()),
         **stated(scalars=scalars),
     }
-    sizes = ", ".join(f"{axis}={size}" for axis, size in workload.axes.items())
-    title = clipped(" · ".join(filter(None, (operation.title, sizes))))
-    return build_manifest("WorkloadCase", spec, name=slug_of(f"{operation.name} {sizes}"), title=title)
+    return named_case(spec, operation, workload.axes)
 
 
 def _correctness(tolerance: Tolerance) -> Json:
