@@ -12,7 +12,8 @@ from typer import Argument, Option
 
 from ..catalog.errors import Invalid
 from ..ingest.documents import Document
-from ..ingest.inputs import opened
+from ..ingest.download import is_url
+from ..ingest.inputs import STANDARD_INPUT, opened
 from ..ingest.options import CONFIG_FILE, Config, DateOrder, DecimalMark, ReadOptions, options_from
 from .terminal import warn
 
@@ -78,20 +79,38 @@ class ReadingFlags:
     @contextmanager
     def documents(self, names: list[str]) -> Iterator[list[Document]]:
         """Each with its own options: the flags, over the given file or else that of its folder."""
-        flags, given = self.options(), self.config
-        files = {"": given} if given else {f"{Path(name)}": Path(name, CONFIG_FILE) for name in names}
-        if not given:
-            beside = {Path(name).parent / CONFIG_FILE for name in names if Path(name).is_file()}
-            for file in sorted(filter(Path.is_file, beside)):
-                warn(f"{file} is not read for a file that is named. Name its folder, or give --config.")
-
-        def options_of(name: str) -> ReadOptions:
-            found = (each for folder, each in configs.items() if given or Path(name).is_relative_to(folder))
-            return flags.over(next(found, Config()).options_for(name))
-
+        flags = self.options()
+        if not self.config:
+            _warn_of_unread_configs(names)
         with opened(names) as documents:
-            configs = {folder: Config.at(file) for folder, file in files.items() if given or file.is_file()}
+            given = self.config and Config.at(self.config)
+            of_folders = {} if given else _configs_of_folders(names)
+
+            def options_of(name: str) -> ReadOptions:
+                return flags.over((given or _config_of(name, of_folders)).options_for(name))
+
             yield [replace(document, options=options_of(document.name)) for document in documents]
+
+
+def _warn_of_unread_configs(names: list[str]) -> None:
+    beside = {Path(name).parent / CONFIG_FILE for name in names if Path(name).is_file()}
+    for file in sorted(filter(Path.is_file, beside)):
+        warn(f"{file} is not read for a file that is named. Name its folder, or give --config.")
+
+
+def _configs_of_folders(names: list[str]) -> dict[Path, Config]:
+    files = (Path(name, CONFIG_FILE) for name in names)
+    return {file.parent: Config.at(file) for file in files if file.is_file()}
+
+
+def _config_of(name: str, of_folders: dict[Path, Config]) -> Config:
+    """That of the innermost named folder that holds the file. Standard input and URLs are in none."""
+    path = Path(name)
+    if name != STANDARD_INPUT and not is_url(name):
+        for folder in path.parents:
+            if folder in of_folders and ".." not in path.relative_to(folder).parts:
+                return of_folders[folder]
+    return Config()
 
 
 def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
