@@ -154,7 +154,9 @@ class Measure:
     @property
     def may_be_a_result(self) -> bool:
         """For a name that isn't known, such as `ours_ms`."""
-        if self.is_known or not self.words or {*_SETTINGS, *_BESIDE_THE_KERNEL, "peak"} & set(self.words):
+        if self.is_known or self.is_speedup or not self.words:
+            return False
+        if {*_SETTINGS, *_BESIDE_THE_KERNEL, "peak"} & set(self.words):
             return False
         if self.unit in BYTES_IN:
             return self.words[-1] in _MEMORY and not (self.unit or "").startswith(("g", "t"))

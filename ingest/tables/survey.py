@@ -47,7 +47,8 @@ class Contents:
     @property
     def counts_rows(self) -> bool:
         """Whether it holds 0 or 1 and the numbers that follow, as the row numbers of pandas and R do."""
-        if not all(map(str.isdecimal, self.names)):
+        # `int` refuses a number of thousands of digits.
+        if not all(name.isdecimal() and len(name) < 20 for name in self.names):
             return False
         numbers = sorted(map(int, self.names))
         return not numbers or (numbers[0] <= 1 and numbers[-1] - numbers[0] == len(numbers) - 1)

@@ -350,3 +350,16 @@ def test_a_bad_config_is_refused_with_its_cause(tmp_path, text, cause):
     (path := tmp_path / "kernelrank.toml").write_text(text)
     with pytest.raises(Exception, match=cause):
         Config.at(path)
+
+
+@pytest.mark.parametrize("ratio", ["speedup_vs_torch_ms", "speedup_over_torch_tflops"])
+def test_a_speedup_whose_name_ends_in_a_unit_is_never_ranked_by(ratio):
+    assert standings(read(table(f"ours_ms,{ratio}", "slow,2.5,0.5", "fast,1.5,0.75"))) == [["fast", "slow"]]
+    assert "no column of values" in read(table(ratio, "slow,0.5", "fast,0.75")).problems
+
+
+def test_a_huge_number_under_no_title_is_refused_with_its_line():
+    rows = (f"{'9' * digits},scan,H100,2026-03-04,ours,1" for digits in (1, 5000))
+    result = read("\n".join([",operation,gpu,date,implementation,latency_ms", *rows]))
+    assert result.problems.startswith("file1:3")
+    assert result.problems.endswith("at most 2000 characters")
