@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
+from functools import partial
 from statistics import geometric_mean
+from typing import cast
 
 import strawberry
 from asyncpg import Record
@@ -19,7 +21,7 @@ from ..common.describing import attribute, field_with, object_type
 from ..common.rows import find_all
 from ..context import Context
 from ..runs import comparisons, run
-from .ladders import ladders
+from .ladders import EMPTY, GroupValue, ladders
 
 
 @object_type
@@ -41,6 +43,7 @@ class HeadToHead:
 
     context: strawberry.Private[Context]
     shared_groups: strawberry.Private[Listing]
+    options: strawberry.Private[BoardOptions]
     wins: int = attribute("Groups where the project has the better rank.")
     losses: int = attribute("Groups where the rival has.")
     ties: int = attribute("Groups where they share a rank.")
@@ -49,15 +52,22 @@ class HeadToHead:
     )
     by_metric: list[MetricResult] = attribute("The result for each metric, by name.")
 
-    @field_with(reads="Run.ladder")
+    @field_with(reads="Run.group_id Run.sort_value")
     def comparisons(self, first: First = None, after: After = None) -> Connection[links.Comparison]:
         """One for each of those groups, with the rival's run as the baseline."""
-        return connect(self.context, self.shared_groups, _comparisons_in, (first, after, None, None))
+        make_nodes = partial(_comparisons_in, options=self.options)
+        return connect(self.context, self.shared_groups, make_nodes, (first, after, None, None))
 
 
-async def _comparisons_in(context: Context, rows: list[Record]) -> list[comparisons.Comparison]:
+async def _comparisons_in(
+    context: Context, rows: list[Record], options: BoardOptions
+) -> list[comparisons.Comparison]:
+    """The runs are ranked on the board that chose them, because its other runs decide which intervals tie."""
     found = await find_all(context, run.Run, [row[side] for row in rows for side in ("ours", "theirs")])
-    return [comparisons.compare(ours, theirs) for ours, theirs in zip(found[::2], found[1::2], strict=True)]
+    values = cast(list[GroupValue], [(each.group_id, each.sort_value) for each in found])
+    loaded = await ladders(context, options).load_many(values)
+    ranks = [(ladder or EMPTY).rank(value) for ladder, (_, value) in zip(loaded, values, strict=True)]
+    return list(map(comparisons.compare, found[::2], found[1::2], ranks[::2], ranks[1::2]))
 
 
 async def head_to_head(context: Context, shared: Listing, options: BoardOptions) -> HeadToHead:
@@ -85,6 +95,7 @@ async def head_to_head(context: Context, shared: Listing, options: BoardOptions)
     return HeadToHead(
         context=context,
         shared_groups=shared,
+        options=options,
         wins=sum(each.wins for each in by_metric),
         losses=sum(each.losses for each in by_metric),
         ties=sum(each.ties for each in by_metric),

@@ -123,13 +123,12 @@ def _measured(run: runs.Run) -> tuple[str, str, str] | None:
     return (run.claim.metric, run.claim.statistic, run.claim.unit) if run.claim else None
 
 
-def compare(run: runs.Run, baseline: runs.Run, baseline_rank: int | None = None) -> Comparison:
-    """Both need their `ladder`, unless the baseline's rank is given."""
-    baseline_rank = baseline_rank or baseline.rank()
+def compare(run: runs.Run, baseline: runs.Run, rank: int | None, baseline_rank: int | None) -> Comparison:
+    """The two ranks must be from one board."""
     verdict = comparison.verdict_of(
         same_run=run.digest == baseline.digest,
         same_group=run.group_id == baseline.group_id,
-        rank=run.rank(),
+        rank=rank,
         baseline_rank=baseline_rank,
     )
     return Comparison(run=run, baseline=baseline, verdict=verdict, baseline_leads=baseline_rank == 1)

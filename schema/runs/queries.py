@@ -72,7 +72,7 @@ class RunQueries:
     ) -> links.Comparison | None:
         """Any two runs. Where they can't be compared, it says what would have to match. Null if either is unknown."""
         ours, theirs = await runs.run_named(info.context, run), await runs.run_named(info.context, baseline)
-        return comparisons.compare(ours, theirs) if ours and theirs else None
+        return comparisons.compare(ours, theirs, ours.rank(), theirs.rank()) if ours and theirs else None
 
     @field_with(cost=2000)
     async def run_counts(

@@ -355,7 +355,7 @@ class Run(Node):
     def compare_with_leader(self) -> links.Comparison | None:
         """This run against #1 of its group. Null where it has no group, or the group no ranked run."""
         leader = self.group.leader if self.group else None
-        return comparisons.compare(self, leader, baseline_rank=1) if leader else None
+        return comparisons.compare(self, leader, self.rank(), baseline_rank=1) if leader else None
 
 
 async def find_run(context: Context, digest: str | None) -> Run | None:

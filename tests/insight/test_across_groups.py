@@ -147,3 +147,22 @@ async def test_no_speedup_blends_two_metrics(api):
         ],
     }
     assert (await api.ask(query, metric="latency"))["geomeanSpeedup"] == pytest.approx(4)
+
+
+async def test_current_comparisons_tie_and_lead_as_the_current_board_does(api):
+    values = {"lucky": 100, "ours": 104, "theirs": 108}
+    runs = [entry(value, interval=(value - 3, value + 3), project=name) for name, value in values.items()]
+    # The lucky run ties with ours, which ends that tie before theirs. It is not on the current board.
+    runs[0].run["metadata"]["labels"] = {"branch": "topic"}
+    await api.load(*runs)
+    fields = "wins ties comparisons { nodes { verdict summary } }"
+    ever, now = [
+        await api.ask(
+            f'{{ headToHead(project: "ours", rival: "theirs", current: {current}) {{ {fields} }} }}'
+        )
+        for current in ("false", "true")
+    ]
+    assert (ever["wins"], ever["comparisons"]["nodes"][0]["verdict"]) == (1, "BETTER")
+    [comparison] = now["comparisons"]["nodes"]
+    assert (now["ties"], comparison["verdict"]) == (1, "TIED")
+    assert comparison["summary"].startswith("Tied with #1")
