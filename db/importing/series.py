@@ -69,25 +69,35 @@ async def _file(connection: Connection, chosen: str, argument: object) -> None:
     count, first_added = added
     if count >= 1000:
         await connection.execute("ANALYZE series")
+    # A series that was not added just now has had a run before.
     await connection.execute(
         f"""
-        {_INSERT} FROM {_RUNS} LEFT JOIN groups g ON g.id = r.group_id, LATERAL (
-            SELECT id FROM series s
-            WHERE {_SAME_KERNEL_AND_WORK} AND coalesce(
-                (s.metric, s.statistic, s.unit) = (g.metric, g.statistic, g.unit), r.status <> 'passed'
-            ) OFFSET 0
-        ) s
-        WHERE {chosen}
+        WITH filed AS (
+            {_INSERT} FROM {_RUNS} LEFT JOIN groups g ON g.id = r.group_id, LATERAL (
+                SELECT id FROM series s
+                WHERE {_SAME_KERNEL_AND_WORK} AND coalesce(
+                    (s.metric, s.statistic, s.unit) = (g.metric, g.statistic, g.unit), r.status <> 'passed'
+                ) OFFSET 0
+            ) s
+            WHERE {chosen} RETURNING series_id
+        )
+        UPDATE series SET repeated = true WHERE NOT repeated AND id = ANY(ARRAY(
+            SELECT series_id FROM filed GROUP BY series_id HAVING count(*) > 1 OR coalesce(series_id < $2, true)
+        ))
         """,
         argument,
+        first_added,
     )
     if count:
         # A kernel may have failed before it first gave a value.
         await connection.execute(
             f"""
-            {_INSERT} FROM {_RUNS} JOIN series s ON {_SAME_KERNEL_AND_WORK}
-            WHERE s.id >= $1 AND r.group_id IS NULL AND r.status <> 'passed'
-            ON CONFLICT DO NOTHING
+            WITH filed AS (
+                {_INSERT} FROM {_RUNS} JOIN series s ON {_SAME_KERNEL_AND_WORK}
+                WHERE s.id >= $1 AND r.group_id IS NULL AND r.status <> 'passed'
+                ON CONFLICT DO NOTHING RETURNING series_id
+            )
+            UPDATE series SET repeated = true WHERE id = ANY(ARRAY(SELECT series_id FROM filed))
             """,
             first_added,
         )

@@ -22,6 +22,23 @@ ORDER_SQL = ", ".join(key.sql for key in ORDER)
 
 LADDER_COLUMNS = ("sort_values", "lows", "highs", "group_source_native")
 
+# Searching a series for its latest run takes about as long as passing over this many runs of a group.
+_RUNS_PER_SEARCH = 8
+
+
+class Moment(NamedTuple):
+    """SQL for what holds of run `r` of group `g`, now or at some instant."""
+
+    ranked: str = "r.ranked"
+    # Of a row `p` of `series_runs`: that its run had arrived, and was neither retracted nor superseded.
+    present: str = "NOT p.withdrawn"
+    evidence: str = "r.evidence"
+    project: str = "r.project_id"
+    source_native: str = "g.source_native"
+
+
+NOW = Moment()
+
 
 def todays_entries(group_id: str) -> str:
     return (
@@ -43,11 +60,11 @@ def first_run(group_id: str, condition: str = "true") -> str:
 
 
 def on_mainline(mainline: Mainline, bind: Parameters) -> str:
-    """Of a row `p` of `series_runs`."""
+    """Of a row `p` of `series_runs` or of `runs`."""
     return f"(p.branch IS NULL OR p.branch = ANY({bind(mainline, 'text[]')}))"
 
 
-def current_run(series_id: str, environment_id: str, mainline: str, present: str = "NOT p.withdrawn") -> str:
+def current_run(series_id: str, environment_id: str, mainline: str, present: str = NOW.present) -> str:
     """The id of a kernel's current run, or no row if its latest observation failed.
 
     This repeats `catalog.series.median_repeat`, and a property test holds the two together.
@@ -61,18 +78,43 @@ def current_run(series_id: str, environment_id: str, mainline: str, present: str
         HAVING count(*) = count(sort_value) AND count(*) > 0"""
 
 
-def current_runs(mainline: str, present: str = "NOT p.withdrawn", of_series: str = "true") -> str:
-    """The whole rows of the current runs of group `g`. It takes one step for each kernel, however many runs it has."""
-    return f"""
-        SELECT r.* FROM series s, LATERAL ({current_run("s.id", "g.environment_id", mainline, present)}) latest,
-                        LATERAL (SELECT * FROM runs WHERE id = latest.id OFFSET 0) r
-        WHERE (s.workload_id, s.protocol_id, s.metric, s.statistic, s.unit)
+def current_runs(mainline: str, moment: Moment = NOW, project_id: int | None = None) -> str:
+    """The whole rows of the current runs of group `g`.
+
+    A kernel that was measured repeatedly takes one search, however many runs it has. The others need no search:
+    where they are many, one pass over the group's runs finds them all.
+    """
+    series = """
+        SELECT id FROM series
+        WHERE (workload_id, protocol_id, metric, statistic, unit)
             = (g.workload_id, g.protocol_id, g.metric, g.statistic, g.unit)
-          AND s.gpu = (SELECT gpu FROM environments WHERE id = g.environment_id) AND {of_series}"""
+          AND gpu = (SELECT gpu FROM environments WHERE id = g.environment_id)"""
+    of_project = "true" if project_id is None else f"project_id = {project_id:d}"
+    repeated = f"{series} AND repeated AND {of_project}"
+    # The planner expects few rows of `unnest`, so it hashes them. It would scan a large subquery for each run.
+    runs_of_repeated = f"""
+        SELECT unnest(ARRAY(
+            SELECT run_id FROM ({repeated}) s,
+            LATERAL (SELECT run_id FROM series_runs WHERE series_id = s.id OFFSET 0) p
+        ))"""
+    return f"""
+        SELECT r.* FROM (
+            SELECT EXISTS ({series} AND NOT repeated OFFSET g.run_count / {_RUNS_PER_SEARCH}) AS in_one_pass OFFSET 0
+        ) way, LATERAL ((
+            SELECT * FROM (SELECT * FROM runs r WHERE group_id = g.id AND {moment.ranked} AND {of_project}) p
+            WHERE in_one_pass AND {mainline} AND id NOT IN ({runs_of_repeated}) OFFSET 0
+        ) UNION ALL (
+            SELECT r.*
+            FROM ({repeated} UNION ALL {series} AND NOT repeated AND {of_project} AND NOT in_one_pass) s,
+            LATERAL ({current_run("s.id", "g.environment_id", mainline, moment.present)}) latest,
+            LATERAL (SELECT * FROM runs WHERE id = latest.id OFFSET 0) r
+        )) r"""
 
 
-def current_entries(mainline: str, of_series: str = "true") -> str:
-    return f"SELECT *, sort_value AS value, evidence AS level FROM ({current_runs(mainline, of_series=of_series)}) r"
+def current_entries(mainline: str, project_id: int | None = None) -> str:
+    return (
+        f"SELECT *, sort_value AS value, evidence AS level FROM ({current_runs(mainline, NOW, project_id)}) r"
+    )
 
 
 def current_leader(mainline: Mainline, bind: Parameters) -> str:
@@ -111,20 +153,9 @@ def ladder_from(
     return Ladder(values or (), (lows, highs) if lows and highs and intervals_tie(source_native) else None)
 
 
-class Moment(NamedTuple):
-    """SQL for what holds of run `r` of group `g`, now or at some instant."""
-
-    ranked: str = "r.ranked"
-    # Of a row `p` of `series_runs`: that its run had arrived, and was neither retracted nor superseded.
-    present: str = "NOT p.withdrawn"
-    evidence: str = "r.evidence"
-    project: str = "r.project_id"
-    source_native: str = "g.source_native"
-
-
 def moment_at(as_of: AsOf | None, bind: Parameters) -> Moment:
     if as_of is None:
-        return Moment()
+        return NOW
     at, recorded = bind(as_of.at, "timestamptz"), as_of.clock is Clock.RECORDED
     arrived, made, lifted = (
         ("recorded_at", "recorded_at", "lift_recorded_at")
@@ -177,7 +208,7 @@ class Board:
 def _entries(options: BoardOptions, moment: Moment, bind: Parameters) -> str:
     source, value, conditions = "runs r", "r.sort_value", ["r.group_id = g.id", moment.ranked]
     if options.current:
-        source, conditions = f"({current_runs(on_mainline(options.mainline, bind), moment.present)}) r", []
+        source, conditions = f"({current_runs(on_mainline(options.mainline, bind), moment)}) r", []
     if options.by is not None:
         source += " JOIN run_details d ON d.run_id = r.id"
         metric = f"(d.metrics -> {bind(options.by, 'text')})::float8"
