@@ -105,6 +105,10 @@ class Search:
         return operation_words(" ".join(self.values(Meaning.WORDS)))
 
     @property
+    def passes(self) -> list[str]:
+        return list(filter(None, map(vocabulary.pass_meant, self.values(Meaning.PASS))))
+
+    @property
     def filter(self) -> GroupFilter:
         named: dict[str, Any] = {
             meaning.name.lower(): " ".join(values)

@@ -56,9 +56,12 @@ def operations_matching(words: Sequence[str], bind: Parameters) -> str:
     return _matching(_OPERATIONS, words, bind)
 
 
-def _matching(rows: str, words: Sequence[str], bind: Parameters) -> str:
-    """A word counts most in the name, then in the family. Each other word in the name makes it less close."""
-    conditions, points, patterns = [], ["0"], []
+def _matching(rows: str, words: Sequence[str], bind: Parameters, passes: Sequence[str] = ()) -> str:
+    """A word counts most in the name, then in the family. Each other word in the name makes it less close.
+
+    The `passes` that were asked for are no other words.
+    """
+    conditions, points, patterns = [], ["0"], list(map(vocabulary.pass_pattern, passes))
     for word in words:
         patterns.append(vocabulary.word_pattern(word))
         pattern = bind(patterns[-1], "text")
@@ -100,12 +103,14 @@ def _groups(search: Search, ids: ScopeIds, bind: Parameters) -> tuple[str, list[
         ),
         *(f"g.id IN ({_groups_referred_to(ref, bind)})" for ref in search.references),
         *(_precision_condition(dtype, bind) for dtype in search.values(Meaning.PRECISION)),
-        *(_pass_condition(word, bind) for word in search.values(Meaning.PASS)),
+        *(_pass_condition(meant, bind) for meant in search.passes),
     ]
     if search.values(Meaning.SIZE):
         conditions.append(_sizes_condition(search, bind))
     if words := search.words:
-        operations, subjects = operations_matching(words, bind), _matching(_SUBJECTS, words, bind)
+        operations, subjects = (
+            _matching(rows, words, bind, search.passes) for rows in (_OPERATIONS, _SUBJECTS)
+        )
     else:
         operations, subjects = (
             f"SELECT id, 0::float8 AS score FROM ({rows}) rows" for rows in (_OPERATIONS, _SUBJECTS)
@@ -154,9 +159,8 @@ def _states_pass(pattern: str) -> str:
     )"""
 
 
-def _pass_condition(word: str, bind: Parameters) -> str:
+def _pass_condition(meant: str, bind: Parameters) -> str:
     """Most sources don't mention the pass of a forward kernel. In a name, `full` is no pass: `full_attention`."""
-    meant = vocabulary.pass_meant(word) or ""
     pattern = bind(vocabulary.pass_pattern(meant), "text")
     stated = f"{_has_in_name(pattern)} OR {_states_pass(pattern)}"
     if meant != vocabulary.FORWARD:

@@ -202,6 +202,11 @@ async def test_a_pass_is_found_wherever_a_source_states_it(api):
             'scale "bwd" 16777216': {"scale_bwd"},
         },
     )
+    await api.load(f"{header},latency_us\nscale_also,ours,H100,2026-03-01,8,backward,1")
+    names = [
+        each["workload"]["operation"]["name"] for each in (await api.ask(SEARCH, q="scale bwd"))["nodes"]
+    ]
+    assert names.index("scale_bwd") < names.index("scale_also")
 
 
 async def test_kernels_are_found_by_name_and_revision(small):
