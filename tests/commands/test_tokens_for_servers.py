@@ -1,13 +1,11 @@
 """Every command that asks a server sends it the token, and says how to give one where it is refused."""
 
-from dataclasses import dataclass, field
-
 import pytest
 from typer.main import get_command
 
 from kernelrank.cli.main import app
-from support import remote
-from support.mock_site import Answer
+from support.mock_site import Answer, Site, on_loopback
+from support.remote import command_line
 
 COMMANDS = {
     "query": ["{ __typename }"],
@@ -22,23 +20,23 @@ WRITING = ("publish", "upload retract", "upload reinstate")
 TOKEN, OTHER_TOKEN = "kr_illustrative_token", "kr_another_illustrative_token"
 
 
-@dataclass
-class PrivateServer(remote.Relay):
+class PrivateServer(Site):
     """It knows no account with a role."""
 
-    authorizations: list[str | None] = field(default_factory=list)
+    @property
+    def authorizations(self):
+        return [post.headers.get("Authorization") for post in self.posts]
 
-    def answer(self, path, headers, body):
-        self.authorizations.append(given := headers.get("Authorization"))
-        status, code = (403, "FORBIDDEN") if given else (401, "UNAUTHENTICATED")
+    def answer_post(self, post):
+        status, code = (403, "FORBIDDEN") if "Authorization" in post.headers else (401, "UNAUTHENTICATED")
         refusal = {"errors": [{"message": "This catalog is private.", "extensions": {"code": code}}]}
-        return self.troubles.pop() if self.troubles else Answer(refusal, status)
+        self.usual = Answer(refusal, status)
+        return super().answer_post(post)
 
 
 @pytest.fixture
-def server(monkeypatch):
-    monkeypatch.setattr(remote, "Relay", PrivateServer)
-    with remote.relaying() as private:
+def server():
+    with on_loopback(PrivateServer()) as private:
         yield private
 
 
@@ -51,7 +49,7 @@ def refusal(capsys, tmp_path, monkeypatch):
     def run(command, *flags, **settings):
         status = 2 if command in ("find", "check") else 1
         line = [*command.split(), *COMMANDS[command], *flags]
-        done = remote.command_line(capsys)(*line, status=status, **settings)
+        done = command_line(capsys)(*line, status=status, **settings)
         assert "--token" in done.err
         return done.out + done.err
 
