@@ -176,3 +176,21 @@ async def find_operations_named(session: Session, ref: Ref) -> tuple[int, ...]:
         *bind.values,
     )
     return tuple(row[0] for row in rows)
+
+
+def _without_separators(text: str) -> str:
+    """One stays between two digits, for `conv_1_28` is not `conv_12_8`."""
+    return f"regexp_replace(translate(lower({text}), '_-', '  '), '(?<![0-9]) +| +(?![0-9])', '', 'g')"
+
+
+async def find_operations_spelled_otherwise(session: Session, name: str) -> tuple[int, ...]:
+    """Those with a name or an alias that differs from this only in letter case, spaces, hyphens and underscores."""
+    session.snapshot = True
+    rows = await session.fetch(
+        f"""
+        SELECT DISTINCT id FROM operations, unnest(name || aliases) known
+        WHERE {_without_separators("known")} = {_without_separators("$1::text")}
+        """,
+        name,
+    )
+    return tuple(row[0] for row in rows)

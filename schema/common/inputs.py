@@ -29,7 +29,9 @@ class _Scope:
         default=None,
     )
     operation: str | None = attribute(
-        "A reference to an operation. A name means every operation of that name.", default=None
+        "A reference to an operation. A name means every operation of that name. `layernorm` finds `layer_norm` "
+        "where nothing has the first spelling.",
+        default=None,
     )
     project: str | None = attribute("A reference to a project.", default=None)
     gpu: str | None = attribute(

@@ -54,13 +54,18 @@ async def find_id(context: Context, kind: Kind, text: str | None) -> int | None:
 
 
 async def operation_ids(context: Context, text: str | None) -> tuple[int, ...] | None:
-    """For a filter. A name means every operation of that name, and a digest or an id means one."""
+    """For a filter. A name means every operation of that name, and a digest or an id means one.
+
+    Other spellings of a name count only where the reference matches nothing as it is.
+    """
     if text is None:
         return None
-    if named := await lookups.find_operations_named(context.session, parse_ref(text, Kind.OPERATION)):
+    ref = parse_ref(text, Kind.OPERATION)
+    if named := await lookups.find_operations_named(context.session, ref):
         return named
-    match = await find_match(context, Kind.OPERATION, text)
-    return (match.id,) if match else ()
+    if match := await find_match(context, Kind.OPERATION, text):
+        return (match.id,)
+    return await lookups.find_operations_spelled_otherwise(context.session, ref.name)
 
 
 async def scope_ids(context: Context, scope: Scope) -> ScopeIds:

@@ -1,5 +1,9 @@
 """Finding an implementation, and the lists between projects, implementations and runs."""
 
+import pytest
+
+from support.illustrative import entry
+
 TABLE = """operation,implementation,project,revision,gpu,date,n,latency_us
 scale,Tiled,acme,r1,H100,2026-03-01,64,10
 scale,Tiled,acme,r1,H100,2026-03-02,128,20
@@ -40,3 +44,35 @@ async def test_a_project_lists_its_implementations_and_each_its_runs(api):
     )
     assert days == [("r1", "01"), ("r1", "02"), ("r2", "03")]
     assert await api.ask(f'{{ project(ref: "{project["permalink"]}") {{ slug }} }}') == {"slug": "acme"}
+
+
+async def operations_found(api, typed):
+    """By a filter of groups, a filter of runs, a search and the list of operations, which must agree."""
+    fields = "workload { operation { name } }"
+    found = [
+        [each["workload"]["operation"]["name"] for each in await api.all_of(field, fields, arguments)]
+        for field, arguments in (
+            ("comparisonGroups", f'filter: {{operation: "{typed}"}}'),
+            ("runs", f'filter: {{operation: "{typed}"}}'),
+            ("search", f'query: "operation:\\"{typed}\\""'),
+        )
+    ]
+    listed = [each["name"] for each in await api.all_of("operations", "name", f'ref: "{typed}"')]
+    assert [sorted(each) for each in found] == [sorted(listed)] * 3
+    return sorted(listed)
+
+
+@pytest.mark.parametrize("stored", ["layer_norm", "layernorm"])
+async def test_an_operation_is_found_however_its_words_are_parted(api, stored):
+    await api.load(entry(10, op=stored), entry(10, op="fused_layer_norm"))
+    for typed in ("layer_norm", "layernorm", "Layer Norm", "LayerNorm", "layer-norm"):
+        assert await operations_found(api, typed) == [stored], typed
+    assert await operations_found(api, "layer") == []
+
+
+async def test_the_stored_spelling_wins_and_sizes_are_not_run_together(api):
+    await api.load(*(entry(10, op=name) for name in ("rms_norm", "rmsnorm", "conv_1_28", "conv_12_8")))
+    assert await operations_found(api, "rmsnorm") == ["rmsnorm"]
+    assert await operations_found(api, "RMS Norm") == ["rms_norm", "rmsnorm"]
+    assert await operations_found(api, "Conv 1 28") == ["conv_1_28"]
+    assert await operations_found(api, "conv128") == []
