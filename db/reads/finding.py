@@ -20,6 +20,7 @@ MOST_SHAPES = 5000
 MOST_IN_A_POINT = 100
 # A group with no more ranked runs than this is always walked from its best run down.
 _SHORT_LADDER = 300
+# Of a protocol `p` and an operation `o`. The pattern repeats that of `catalog.labels`, and a test holds them together.
 _PASS = r"""coalesce(
     substring(p.comparability_notes FROM '\mPass: ([^.]+)\.'), o.settings ->> 'pass', o.settings ->> 'direction'
 )"""
