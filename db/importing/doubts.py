@@ -2,20 +2,25 @@
 
 from ...catalog.display import display
 from ...catalog.instants import format_instant
+from ...catalog.series import Mainline
 from ...catalog.sources import LIGER
 from ...catalog.uploads import IMPLAUSIBLE_JUMP
 from ..connections.pool import Connection
+from ..parameters import Parameters
+from ..reads.board import on_mainline
+from ..writes import Write
 from .outcome import Outcome
 
 _MOST_NAMED = 5
 _LIGER_IN_EXPORTS = "liger-kernel-bench"
 
 
-async def warn(connection: Connection, last_id: int, outcome: Outcome) -> None:
+async def warn(write: Write, last_id: int, outcome: Outcome) -> None:
     """Each doubt involves a new run, one with an id above `last_id`, so importing again repeats none."""
     if outcome.added["runs"]:
-        for doubt in (_later_failures, _two_values_at_one_instant, _liger_twice):
-            outcome.warnings += await doubt(connection, last_id)
+        outcome.warnings += await _later_failures(write.connection, last_id, write.mainline)
+        outcome.warnings += await _two_values_at_one_instant(write.connection, last_id)
+        outcome.warnings += await _liger_twice(write.connection, last_id)
 
 
 async def warn_of_jumps(connection: Connection, last_id: int, outcome: Outcome) -> None:
@@ -45,26 +50,27 @@ async def warn_of_jumps(connection: Connection, last_id: int, outcome: Outcome) 
     ] + _the_rest(rows[0]["total"] if rows else 0, "values that far from their group's leader")
 
 
-async def _later_failures(connection: Connection, last_id: int) -> list[str]:
-    """A kernel is one project's implementation name, in any revision. A failed run may have no group."""
+async def _later_failures(connection: Connection, last_id: int, mainline: Mainline) -> list[str]:
+    """Only the mainline decides a current rank. A failed run may have no group."""
+    bind = Parameters([last_id])
     case = "workload_id, protocol_id, environment_id, coalesce(r.project_id, -r.implementation_id)"
     rows = await connection.fetch(
         f"""
         SELECT kernel, failed_at, (SELECT label FROM groups WHERE id = group_id), total FROM (
-            SELECT coalesce(i.name, i.digest) AS kernel, min(group_id) FILTER (WHERE ranked) AS group_id,
+            SELECT min(coalesce(i.name, i.digest)) AS kernel, min(group_id) FILTER (WHERE ranked) AS group_id,
                    max(observed_at) AS failed_at, count(*) OVER () AS total
             FROM runs r JOIN implementations i ON i.id = r.implementation_id
-            WHERE NOT withdrawn AND ({case}) IN (
+            WHERE NOT withdrawn AND {on_mainline(mainline, bind, "r")} AND ({case}) IN (
                 SELECT {case} FROM runs r
                 WHERE status <> 'passed' AND workload_id IN (SELECT workload_id FROM runs WHERE id > $1)
             )
-            GROUP BY {case}, 1
+            GROUP BY {case}, kernel_of(r.project_id, i.name, i.digest)
             HAVING bool_or(ranked) AND max(r.id) > $1
                AND max(observed_at) > max(observed_at) FILTER (WHERE status = 'passed')
             ORDER BY 1, 2 LIMIT {_MOST_NAMED}
         ) failed
         """,
-        last_id,
+        *bind.values,
     )
     return [
         f"{row['kernel']!r} is ranked in {row['label']!r} by an earlier run, but its latest run there, observed "

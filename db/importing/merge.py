@@ -62,7 +62,7 @@ async def merge(
     await events.settle_groups(write, last_id)
     await groups.check_claimed_keys(connection, outcome)
     await runs.warn_of_oddities(connection, last_id, outcome)
-    await doubts.warn(connection, last_id, outcome)
+    await doubts.warn(write, last_id, outcome)
     if outcome.unchanged["runs"]:
         await uploads.warn_of_retracted(connection, outcome)
         await runs.warn_of_other_branches(connection, outcome)

@@ -59,9 +59,9 @@ def first_run(group_id: str, condition: str = "true") -> str:
     return f"SELECT * FROM ({best}) e ORDER BY {ORDER_SQL} LIMIT 1"
 
 
-def on_mainline(mainline: Mainline, bind: Parameters) -> str:
-    """Of a row `p` of `series_runs` or of `runs`."""
-    return f"(p.branch IS NULL OR p.branch = ANY({bind(mainline, 'text[]')}))"
+def on_mainline(mainline: Mainline, bind: Parameters, alias: str = "p") -> str:
+    """Of a row of `series_runs` or of `runs`."""
+    return f"({alias}.branch IS NULL OR {alias}.branch = ANY({bind(mainline, 'text[]')}))"
 
 
 def current_run(series_id: str, environment_id: str, mainline: str, present: str = NOW.present) -> str:
