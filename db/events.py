@@ -12,6 +12,7 @@ from .reads.paging import Key, Listing
 from .writes import Write
 
 LIST_NAME = "events"
+LATEST_ID = "(SELECT coalesce(max(id), 0) FROM events)"
 
 
 async def announce(write: Write, kind: EventKind, run_ids: str, *arguments: Hashable) -> None:
@@ -93,5 +94,5 @@ def listing(kinds: tuple[EventKind, ...] | None, group_id: int | None, project_i
 
 
 async def latest_id(session: Session) -> int:
-    latest: int = (await session.fetch("SELECT coalesce(max(id), 0) FROM events"))[0][0]
+    latest: int = (await session.fetch(f"SELECT {LATEST_ID}"))[0][0]
     return latest

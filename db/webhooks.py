@@ -11,6 +11,7 @@ from asyncpg import Record
 
 from ..catalog.errors import NotFound
 from ..catalog.events import EventKind
+from . import events
 from .connections.pool import Pool
 from .connections.session import Session
 from .parameters import Parameters
@@ -18,7 +19,6 @@ from .reads.paging import Listing, count_rows
 from .trust import audit
 from .writes import CHANGE_CHANNEL, OPERATOR, transaction
 
-_LAST_EVENT = "(SELECT coalesce(max(id), 0) FROM events)"
 _WAKE_WORKERS = f"NOTIFY {CHANGE_CHANNEL}"
 
 
@@ -72,7 +72,7 @@ async def add(pool: Pool, url: str, secret: str, wanted: Filter) -> int:
         webhook_id: int = await connection.fetchval(
             f"""
             INSERT INTO webhooks (url, secret, kinds, group_ref, project_ref, position)
-            VALUES ($1, $2, $3, $4, $5, {_LAST_EVENT}) RETURNING id
+            VALUES ($1, $2, $3, $4, $5, {events.LATEST_ID}) RETURNING id
             """,
             url,
             secret,
@@ -123,7 +123,7 @@ async def seconds_until_due(pool: Pool) -> dict[int, float]:
     rows = await pool.fetch(
         f"""
         SELECT id, extract(epoch FROM due_at - now())::float8 FROM webhooks
-        WHERE NOT disabled AND position < {_LAST_EVENT}
+        WHERE NOT disabled AND position < {events.LATEST_ID}
         """
     )
     return {row[0]: row[1] for row in rows}

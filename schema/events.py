@@ -18,8 +18,7 @@ from ..catalog.refs import Kind
 from ..db import events
 from ..db.connections.catalog_version import last_change
 from ..db.reads.paging import Listing, Position, Window, fetch_pages
-from .common import cursors, links
-from .common import rows as stored
+from .common import cursors, links, rows
 from .common.connections import After, Before, Connection, First, Last, connect
 from .common.describing import (
     argument,
@@ -80,7 +79,7 @@ class Event:
     @field
     async def group(self) -> links.ComparisonGroup | None:
         """The group that it happened in. Null for runs with no measurement."""
-        return await stored.find(self.context, groups.ComparisonGroup, self.row["group"])
+        return await rows.find(self.context, groups.ComparisonGroup, self.row["group"])
 
     @field
     async def run(self) -> links.Run | None:
@@ -114,7 +113,7 @@ async def listing_of(context: Context, wanted: EventFilter | None) -> Listing:
     )
 
 
-async def events_in(context: Context, rows: list[Record]) -> list[Event]:
+async def events_in(context: Context, found: list[Record]) -> list[Event]:
     return [
         Event(
             context=context,
@@ -123,7 +122,7 @@ async def events_in(context: Context, rows: list[Record]) -> list[Event]:
             kind=EventKind(row["kind"]),
             at=row["at"],
         )
-        for row in rows
+        for row in found
     ]
 
 

@@ -178,15 +178,15 @@ async def _nearest_groups(
     context: Context, identities: list[GroupIdentity], found: preview.Preview
 ) -> dict[GroupIdentity, related.RelatedGroup]:
     stored = await context.loader(_stored_groups).load_many(identities)
-    homeless = [identity for identity, group in zip(identities, stored, strict=True) if group is None]
-    if not homeless:
+    unstored = [identity for identity, group in zip(identities, stored, strict=True) if group is None]
+    if not unstored:
         return {}
     unpublished = {}
     for digest, text in found.manifests.items():
         await context.budget.pause()
         if text:
             unpublished[digest] = stored_manifest(text)
-    nearby = await related.nearest_groups(context, homeless, 1, unpublished)
+    nearby = await related.nearest_groups(context, unstored, 1, unpublished)
     return {identity: nearest[0] for identity, nearest in nearby.items() if nearest}
 
 

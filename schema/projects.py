@@ -48,11 +48,11 @@ class Project(Node):
 
     @field_with(statements=1)
     def runs(
-        self, info: Info, first: First = None, after: After = None, last: Last = None, before: Before = None
+        self, first: First = None, after: After = None, last: Last = None, before: Before = None
     ) -> Connection[links.Run]:
         """Its runs, newest first."""
         page = (first, after, last, before)
-        return rows.listed(info.context, run.Run, stored_runs.OF_PROJECT, page, self.slug)
+        return rows.listed(self.context, run.Run, stored_runs.OF_PROJECT, page, self.slug)
 
 
 @stored_type(tables.IMPLEMENTATIONS)

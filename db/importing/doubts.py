@@ -50,6 +50,26 @@ async def warn_of_jumps(connection: Connection, last_id: int, outcome: Outcome) 
     ] + _the_rest(rows[0]["total"] if rows else 0, "values that far from their group's leader")
 
 
+async def warn_of_beaten_bounds(connection: Connection, last_id: int, outcome: Outcome) -> None:
+    """Either the run or the bound is new."""
+    beaten = await connection.fetch(
+        f"""
+        SELECT r.name, count(*) OVER () AS total
+        FROM group_references b JOIN groups g ON g.digest = b.group_digest JOIN runs r ON r.group_id = g.id
+        WHERE b.kind = 'physical_bound' AND r.ranked AND r.sort_value < sign(r.sort_value) * b.value
+          AND (r.id > $1 OR g.digest IN (SELECT group_digest FROM staged_references) AND $2)
+        ORDER BY r.id LIMIT {_MOST_NAMED}
+        """,
+        last_id,
+        outcome.added["references"] > 0,
+    )
+    if beaten:
+        outcome.warnings.append(
+            f"{beaten[0]['total']} of the runs beat their source's physical bound, and stay ranked because "
+            f"bounds are estimates. Among them: {', '.join(row['name'] for row in beaten)}."
+        )
+
+
 async def _later_failures(connection: Connection, last_id: int, mainline: Mainline) -> list[str]:
     """Only the mainline decides a current rank. A failed run may have no group."""
     bind = Parameters([last_id])

@@ -11,11 +11,10 @@ from ..connections.pool import Connection, Pool
 from ..trust import audit, corrections
 from ..writes import OPERATOR, take_turn
 from . import descriptions, doubts, groups, origins, rights, runs, series, supersession, trust, uploads
+from .outcome import LARGE as LARGE
 from .outcome import Outcome
 from .projects import NamedProject, merge_projects
 
-# From this many rows on, plans made for the catalog as it was can be far off.
-LARGE = 1000
 _PARENTS = "projects, operations, workloads, implementations, protocols, environments, sources, groups"
 
 
@@ -61,7 +60,8 @@ async def merge(
     await doubts.warn_of_jumps(connection, last_id, outcome)
     await events.settle_groups(write, last_id)
     await groups.check_claimed_keys(connection, outcome)
-    await runs.warn_of_oddities(connection, last_id, outcome)
+    await runs.warn_of_other_values(connection, outcome)
+    await doubts.warn_of_beaten_bounds(connection, last_id, outcome)
     await doubts.warn(write, last_id, outcome)
     if outcome.unchanged["runs"]:
         await uploads.warn_of_retracted(connection, outcome)

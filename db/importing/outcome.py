@@ -6,6 +6,9 @@ from uuid import UUID
 
 from ..connections.pool import Connection
 
+# From this many rows on, plans made for the catalog as it was can be far off.
+LARGE = 1000
+
 
 @dataclass(slots=True)
 class Outcome:

@@ -157,7 +157,7 @@ async def add_runs(write: Write, publisher_id: int | None, upload_id: int | None
     return last_id
 
 
-async def warn_of_oddities(connection: Connection, last_id: int, outcome: Outcome) -> None:
+async def warn_of_other_values(connection: Connection, outcome: Outcome) -> None:
     for row in await connection.fetch(
         f"""
         SELECT s.place, r.digest
@@ -169,22 +169,6 @@ async def warn_of_oddities(connection: Connection, last_id: int, outcome: Outcom
         outcome.warnings.append(
             f"{row['place']}: run {abbreviated(row['digest'])} holds this result, observed at the same instant, "
             "with another value. The stored one stays."
-        )
-    beaten = await connection.fetch(
-        """
-        SELECT r.name, count(*) OVER () AS total
-        FROM group_references b JOIN groups g ON g.digest = b.group_digest JOIN runs r ON r.group_id = g.id
-        WHERE b.kind = 'physical_bound' AND r.ranked AND r.sort_value < sign(r.sort_value) * b.value
-          AND (r.id > $1 OR g.digest IN (SELECT group_digest FROM staged_references) AND $2)
-        ORDER BY r.id LIMIT 5
-        """,
-        last_id,
-        outcome.added["references"] > 0,
-    )
-    if beaten:
-        outcome.warnings.append(
-            f"{beaten[0]['total']} of the runs beat their source's physical bound, and stay ranked because "
-            f"bounds are estimates. Among them: {', '.join(row['name'] for row in beaten)}."
         )
 
 

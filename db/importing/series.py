@@ -1,6 +1,8 @@
 """Filing runs in their series."""
 
 from ..connections.pool import Connection
+from ..reads.tables import implementation_name
+from .outcome import LARGE
 
 _KERNEL = "kernel_of(r.project_id, i.name, i.digest)"
 _RUNS = "runs r JOIN implementations i ON i.id = r.implementation_id JOIN environments e ON e.id = r.environment_id"
@@ -40,7 +42,7 @@ async def _file(connection: Connection, chosen: str, argument: object) -> None:
         f"""
         WITH wanted AS (
             SELECT r.project_id, {_KERNEL} AS kernel, r.workload_id, r.protocol_id, e.gpu, g.metric, g.statistic,
-                   g.unit, min(coalesce(i.name, left(i.digest, 23) || '…') COLLATE "C") AS implementation,
+                   g.unit, min({implementation_name("i")} COLLATE "C") AS implementation,
                    min(g.id) AS group_id, min(r.id) AS first
             FROM {_RUNS} JOIN groups g ON g.id = r.group_id
             WHERE {chosen} GROUP BY 1, 2, 3, 4, 5, 6, 7, 8
@@ -67,7 +69,7 @@ async def _file(connection: Connection, chosen: str, argument: object) -> None:
         argument,
     )
     count, first_added = added
-    if count >= 1000:
+    if count >= LARGE:
         await connection.execute("ANALYZE series")
     # A series that was not added just now has had a run before.
     await connection.execute(

@@ -12,13 +12,12 @@ import asyncpg
 from ...catalog.digests import abbreviated
 from ...catalog.errors import Conflict
 from ..writes import Write
-from .outcome import Outcome, rows_changed
+from .outcome import LARGE, Outcome, rows_changed
 
 # As SQL. These reasons tell the supersessions that are made here from those that a person or a source made.
 _LATER = "'A later observation of the same result was imported.'"
 _DEFINED = "'The same trace was imported with its definition.'"
 _SENT_AGAIN = "'The same result was imported again after its upload was retracted.'"
-_MANY = 1000
 _MAY_REPLACE_A_LATER_TWIN = "coalesce(new.publisher_id = old.publisher_id, new.publisher_id IS NULL)"
 
 
@@ -156,7 +155,7 @@ async def settle_results(write: Write, run_ids: Sequence[int]) -> None:
     """
     if not run_ids:
         return
-    if len(run_ids) >= _MANY:
+    if len(run_ids) >= LARGE:
         # This also drops the plans that the connection made while the table was small.
         await write.connection.execute("ANALYZE withdrawals")
     related = await write.connection.fetchval(

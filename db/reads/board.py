@@ -78,6 +78,12 @@ def current_run(series_id: str, environment_id: str, mainline: str, present: str
         HAVING count(*) = count(sort_value) AND count(*) > 0"""
 
 
+def is_current(run_id: str, mainline: str) -> str:
+    """Whether a ranked run of group `g` is its kernel's current run."""
+    its_series = f"(SELECT series_id FROM series_runs WHERE run_id = {run_id})"
+    return f"{run_id} = ({current_run(its_series, 'g.environment_id', mainline)})"
+
+
 def current_runs(mainline: str, moment: Moment = NOW, project_id: int | None = None) -> str:
     """The whole rows of the current runs of group `g`.
 
@@ -120,10 +126,8 @@ def current_entries(mainline: str, project_id: int | None = None) -> str:
 def current_leader(mainline: Mainline, bind: Parameters) -> str:
     """The id of the first current run of group `g`. In a group of very many kernels, that is mostly the all-time #1."""
     condition = on_mainline(mainline, bind)
-    its_series = "(SELECT series_id FROM series_runs WHERE run_id = best.id)"
     return f"""coalesce(
-        (SELECT id FROM ({first_run("g.id")}) best
-         WHERE id = ({current_run(its_series, "g.environment_id", condition)})),
+        (SELECT id FROM ({first_run("g.id")}) best WHERE {is_current("best.id", condition)}),
         (SELECT id FROM ({current_entries(condition)}) e ORDER BY {ORDER_SQL} LIMIT 1)
     )"""
 

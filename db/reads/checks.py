@@ -15,7 +15,7 @@ from ..parameters import Parameters
 from .board import on_mainline
 from .filters import revision_condition
 from .series import PACKED, in_series, latest_points
-from .tables import SERIES_CASE
+from .tables import series_case
 
 _MEASUREMENTS = """(
     SELECT ROW(d.other_measurements::text, d.metric, d.statistic, d.unit, d.value, d.sample_count,
@@ -68,7 +68,7 @@ async def locate(
     wanted = ", ".join(bind(column, "text[]") for column in zip(*sought, strict=True))
     rows = await session.fetch(
         f"""
-        SELECT position - 1, s.id, s.digest, {SERIES_CASE.replace("THIS", "s")}, s.unit, coalesce(e.id, 0), EXISTS (
+        SELECT position - 1, s.id, s.digest, {series_case("s")}, s.unit, coalesce(e.id, 0), EXISTS (
             SELECT FROM series_runs p
             WHERE p.run_id = (SELECT id FROM runs WHERE digest = wanted.run) AND {on_mainline(mainline, bind)}
         )
@@ -112,7 +112,7 @@ async def fetch_results_of_revision(
     bind = Parameters([project])
     rows = await session.fetch(
         f"""
-        SELECT s.id, s.digest, {SERIES_CASE.replace("THIS", "s")}, s.unit, environment_id, is_in_series,
+        SELECT s.id, s.digest, {series_case("s")}, s.unit, environment_id, is_in_series,
                s.implementation, observed_at, sort_values, {_MEASUREMENTS.format("latest.run_id")}
         FROM (
             SELECT DISTINCT ON (p.series_id, p.environment_id) p.series_id, p.environment_id, p.observed_at,
@@ -218,7 +218,7 @@ async def fetch_missing(
     return await session.fetch(
         f"""
         WITH reference AS (SELECT DISTINCT upload_id, observed_at FROM runs WHERE id = ANY($2::bigint[]))
-        SELECT s.digest, s.implementation, {SERIES_CASE.replace("THIS", "s")} AS label, total FROM (
+        SELECT s.digest, s.implementation, {series_case("s")} AS label, total FROM (
             SELECT series_id, count(*) OVER () AS total FROM (
                 SELECT p.series_id FROM {runs}
                 WHERE NOT p.withdrawn AND (

@@ -11,10 +11,11 @@ from ...catalog.filters import GroupFilter
 from ...catalog.series import Mainline
 from ..connections.session import Session
 from ..parameters import Parameters, all_of
-from .board import ORDER_SQL, current_run, current_runs, on_mainline
+from .board import ORDER_SQL, current_runs, is_current, on_mainline
 from .filters import DTYPES, ScopeIds, group_conditions
 from .paging import Key, Listing
 from .search import operations_matching
+from .tables import implementation_name
 
 MOST_SHAPES = 5000
 MOST_IN_A_POINT = 100
@@ -55,12 +56,10 @@ def _current(mainline: str, condition: str, most: int | None) -> str:
     has_long_series = f"""(g.ranked_count > {_SHORT_LADDER} AND NOT EXISTS (
         SELECT FROM series WHERE (workload_id, protocol_id) = (g.workload_id, g.protocol_id) OFFSET g.ranked_count / 10
     ))"""
-    its_series = "(SELECT series_id FROM series_runs WHERE run_id = r.id)"
     return f"""
         SELECT *, sort_value AS value, evidence AS level FROM ((
             SELECT * FROM (SELECT * FROM runs WHERE group_id = g.id AND ranked ORDER BY sort_value OFFSET 0) r
-            WHERE NOT {has_long_series} AND {condition}
-              AND r.id = ({current_run(its_series, "g.environment_id", mainline)})
+            WHERE NOT {has_long_series} AND {condition} AND {is_current("r.id", mainline)}
             {"" if most is None else f"ORDER BY sort_value FETCH FIRST {most:d} ROWS WITH TIES"}
         ) UNION ALL (
             SELECT * FROM ({current_runs(mainline)}) r WHERE {has_long_series} AND {condition}
@@ -208,7 +207,7 @@ async def fetch_points(
     rows = await session.fetch(
         f"""
         SELECT g.id, g.digest AS group, g.source_native, e.digest AS run, e.value, e.low, e.high,
-               kernel_of(e.project_id, i.name, i.digest) AS kernel, coalesce(i.name, left(i.digest, 23) || '…') AS name,
+               kernel_of(e.project_id, i.name, i.digest) AS kernel, {implementation_name("i")} AS name,
                (SELECT slug FROM projects WHERE id = e.project_id) AS project
         FROM {wanted} AS wanted (id) JOIN groups g USING (id),
         LATERAL (SELECT * FROM ({entries}) e ORDER BY {ORDER_SQL} LIMIT {MOST_IN_A_POINT}) e,

@@ -38,6 +38,16 @@ def _by_id(table: Table, column: str) -> Relation:
     return Relation(table, f"SELECT * FROM {table.name} WHERE id = THIS.{column}")
 
 
+def implementation_name(alias: str) -> str:
+    """One that no manifest has named goes by the start of its digest."""
+    return f"coalesce({alias}.name, left({alias}.digest, 23) || '…')"
+
+
+def series_case(alias: str) -> str:
+    """A series' label without its kernel."""
+    return f"(SELECT coalesce(series_label, label) FROM groups WHERE id = {alias}.first_group_id)"
+
+
 SOURCES = Table(
     "sources", "t", ("row_id",), _plain(None, "slug name url license attribution illustrative"), key="slug"
 )
@@ -62,7 +72,7 @@ IMPLEMENTATIONS = Table(
     ("row_id",),
     {
         **_plain(Kind.IMPLEMENTATION, "digest revision language license repository"),
-        "name": _column("coalesce(THIS.name, left(THIS.digest, 23) || '…')"),
+        "name": _column(implementation_name("THIS")),
         "source_available": _column("THIS.has_source"),
         "source_file": _column("THIS.source_file", orjson.loads),
     },
@@ -154,15 +164,13 @@ GROUPS = Table(
     {**_MEASURED_UNDER},
 )
 
-# What a series measures, without its kernel.
-SERIES_CASE = "(SELECT coalesce(series_label, label) FROM groups WHERE id = THIS.first_group_id)"
 SERIES = Table(
     "series",
     "t",
     ("row_id", "unit"),
     {
         **_plain(Kind.SERIES, "digest implementation gpu metric statistic unit"),
-        "label": _column(f"THIS.implementation || ' · ' || {SERIES_CASE}"),
+        "label": _column(f"THIS.implementation || ' · ' || {series_case('THIS')}"),
     },
     _by_digest("series"),
     {

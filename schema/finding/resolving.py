@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Annotated
 
 import orjson
@@ -100,9 +99,9 @@ class Resolution:
     async def warnings(self) -> list[str]:
         """Why nothing is exact, where that is not just for want of a measurement."""
         failed = await finding.kernels_that_failed(self.context.session, *self.near) if self.near[0] else []
-        return self.remarks + [f"These kernels have failed at this very shape: {', '.join(failed)}."] * bool(
-            failed
-        )
+        if not failed:
+            return self.remarks
+        return [*self.remarks, f"These kernels have failed at this very shape: {', '.join(failed)}."]
 
 
 def _axes_of(request: KernelRequest) -> dict[str, float]:
@@ -120,8 +119,8 @@ async def _fits(
     if not (words := operation_words(request.operation)):
         raise Invalid("`operation` should hold a word, such as gemm.")
     axes, metric = _axes_of(request), (request.metric or "latency").strip()
-    wanted = GroupFilter(gpu=request.gpu, dtype=request.dtype, metric=metric, min_ranked_runs=1)
-    wanted = replace(wanted, dtype=None) if any_dtype else wanted
+    dtype = None if any_dtype else request.dtype
+    wanted = GroupFilter(gpu=request.gpu, dtype=dtype, metric=metric, min_ranked_runs=1)
     shapes = await finding.fetch_shapes(
         context.session, words, wanted, await scope_ids(context, wanted), axes
     )

@@ -82,7 +82,7 @@ class ComparisonGroup(Node):
 
     @field_with(reads="source_native")
     def profile(self) -> ComparisonProfile:
-        """SOURCE_NATIVE as soon as any of its runs is."""
+        """SOURCE_NATIVE if any of its ranked runs is. Where none is ranked, all of its runs count."""
         return ComparisonProfile.SOURCE_NATIVE if self.source_native else ComparisonProfile.STRICT_EXACT
 
     @field
