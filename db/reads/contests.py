@@ -94,7 +94,7 @@ async def project_standings(
         tally = _tally_by_group(todays_entries("g.id"), in_scope, tied)
     # The list is made of the counts, so that a page and `totalCount` don't each work them out.
     counts, bind = await session.fetch(tally, *bind.values), Parameters()
-    rows = bind.rows(counts, "integer", "bigint", "bigint", "bigint")
+    rows = bind.rows(list(map(tuple, counts)), "integer", "bigint", "bigint", "bigint")
     source = f"{rows} AS tally (project_id, entered, led, podiums)"
     keys = (*(Key(count, "bigint") for count in ("led", "podiums", "entered")), Key("-project_id", "integer"))
     columns = "(SELECT slug FROM projects WHERE id = project_id) AS slug, entered, led, podiums"
