@@ -41,11 +41,12 @@ def _fork_server() -> socket.socket:
         server = subprocess.Popen(
             [sys.executable, "-P", Path(__file__).with_name("fork_server.py"), str(theirs.fileno())],
             env=_VARIABLES_AT_START,
-            # Python notes at its start whether these can seek, and a command's may be pipes.
+            # Python notes at its start whether stdin can seek, and a command's is a pipe.
             stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stdout=subprocess.DEVNULL,
             pass_fds=[theirs.fileno()],
+            # After Ctrl-C it must still report the ends of the servers that the tests stop.
+            start_new_session=True,
         )
     atexit.register(server.communicate)
     atexit.register(ours.close)
