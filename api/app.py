@@ -6,12 +6,13 @@ from contextlib import asynccontextmanager
 from typing import NoReturn
 
 from starlette.applications import Starlette
+from starlette.datastructures import MutableHeaders
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.middleware.gzip import GZipMiddleware
 from starlette.requests import Request
 from starlette.routing import BaseRoute, Router
-from starlette.types import ASGIApp, Lifespan, Receive, Scope, Send
+from starlette.types import ASGIApp, Lifespan, Message, Receive, Scope, Send
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from ..catalog.errors import Invalid
@@ -22,13 +23,17 @@ from ..schema.root import schema
 from . import pages
 from .exchange import Exchange
 from .graphiql import GraphiQL
+from .guards.browsers import Browsers
 from .guards.callers import Callers
 from .guards.capacity import Capacity
 from .guards.http import HttpGuard
 from .guards.rate_limit import RateLimit
 from .monitoring.endpoints import monitoring_routes
 from .monitoring.metrics import Metrics, RouteKind
+from .pages.errors import refusal_page
+from .refusals import Refusal
 from .settings import MIB, Settings
+from .sign_in import SignIn
 from .transports.event_stream import EventStreams
 from .transports.http import HttpTransport
 from .transports.operations import CostedService, OperationRunner, ReplicatedService
@@ -48,12 +53,13 @@ class App:
 
     def __init__(self, settings: Settings, rate_limit: RateLimit, metrics: Metrics) -> None:
         self._database = _database(settings)
-        callers = Callers(self._database.primary, rate_limit)
+        service = _service(settings, self._database)
+        browsers = Browsers(service.catalog.public_url)
+        callers = Callers(self._database.primary, rate_limit, browsers, private=settings.private)
         self._capacity = Capacity(settings, metrics)
-        self._guard = HttpGuard(callers, self._capacity)
+        self._guard = HttpGuard(callers, self._capacity, self._refuse_page)
 
         graphiql = GraphiQL(settings.data_dir or default_data_dir())
-        service = _service(settings, self._database)
         self._operations = OperationRunner(service, callers, self._capacity)
         self._webhooks = WebhookSender(service.catalog, metrics)
         self._streams = EventStreams(self._operations)
@@ -61,10 +67,13 @@ class App:
         cache = ResponseCache(self._database.version, cache_bytes) if cache_bytes else None
         self._http = HttpTransport(self._operations, self._streams, cache, graphiql.page)
 
-        monitoring = monitoring_routes(self._database, metrics)
+        monitoring = monitoring_routes(self._database, metrics, private=settings.private)
         self._monitoring_paths = {route.path for route in monitoring}
         self._monitoring = Router(monitoring)
-        self._site = _site([*graphiql.routes, *pages.ROUTES], self._lifespan)
+        site_routes = [*graphiql.routes, *SignIn(settings, service.catalog, browsers).routes, *pages.ROUTES]
+        self._site = _site(site_routes, self._lifespan)
+        # Beside these, there are only GRAPHQL_PATHS.
+        self.routes = [*monitoring, *site_routes]
         self._outermost = _behind_proxies(_with_cors(self._dispatch, settings), settings)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -88,10 +97,23 @@ class App:
             await self._site(scope, receive, send)
 
     async def _serve_page(self, exchange: Exchange) -> None:
+        async def send_uncached(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message)["cache-control"] = "private, no-store"
+            await exchange.send(message)
+
+        send = exchange.send if exchange.caller.account is None else send_uncached
+        await self._site(self._page_scope(exchange), exchange.receive, send)
+
+    async def _refuse_page(self, exchange: Exchange, refusal: Refusal) -> None:
+        scope = self._page_scope(exchange)
+        await refusal_page(Request(scope), refusal)(scope, exchange.receive, exchange.send)
+
+    def _page_scope(self, exchange: Exchange) -> Scope:
         exchange.scope.setdefault("state", {}).update(
             operations=self._operations, caller=exchange.caller, log_fields=exchange.log_fields
         )
-        await self._site(exchange.scope, exchange.receive, exchange.send)
+        return exchange.scope
 
     @asynccontextmanager
     async def _lifespan(self, site: Starlette) -> AsyncIterator[None]:

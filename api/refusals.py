@@ -5,7 +5,7 @@ import math
 from enum import Enum
 from typing import Any
 
-from ..catalog.errors import KernelrankError, TimedOut, Unauthenticated, Unavailable
+from ..catalog.errors import Forbidden, KernelrankError, TimedOut, Unauthenticated, Unavailable
 
 logger = logging.getLogger(__name__)
 
@@ -19,6 +19,7 @@ class Reason(Enum):
     PERSISTED_QUERY_NOT_FOUND = "PERSISTED_QUERY_NOT_FOUND", 200
     BAD_REQUEST = "BAD_REQUEST", 400
     UNAUTHENTICATED = Unauthenticated.code, 401
+    FORBIDDEN = Forbidden.code, 403
     ORIGIN_NOT_ALLOWED = "ORIGIN_NOT_ALLOWED", 403
     METHOD_NOT_ALLOWED = "METHOD_NOT_ALLOWED", 405
     NOT_ACCEPTABLE = "NOT_ACCEPTABLE", 406
@@ -77,7 +78,7 @@ def refusal_for(error: Exception) -> Refusal:
     """What the client is told of an error. One that is not meant for users is logged, and masked."""
     if isinstance(error, Refusal):
         return error
-    if isinstance(error, (Unauthenticated, Unavailable, TimedOut)):
+    if isinstance(error, (Unauthenticated, Forbidden, Unavailable, TimedOut)):
         return Refusal(Reason[error.code], str(error))
     logger.error("Unexpected error", exc_info=error)
     return Refusal(Reason.INTERNAL_SERVER_ERROR, "Internal server error.")

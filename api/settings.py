@@ -2,12 +2,21 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, IPvAnyNetwork, ValidationError
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    IPvAnyNetwork,
+    SecretStr,
+    ValidationError,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ..catalog.errors import Invalid
+from ..catalog.roles import Role
 from ..catalog.series import DEFAULT_MAINLINE
 from ..db.database import Database
 from ..ingest.reading_process import ReadingLimits, ReadingProcesses
@@ -16,6 +25,7 @@ from ..schema.execution import Limits
 
 PREFIX = "KERNELRANK_"
 MIB = 1024 * 1024
+GITHUB_URL = "https://github.com"
 
 T = TypeVar("T")
 
@@ -27,6 +37,13 @@ def _split(value: object) -> object:
 def _split_urls(value: object) -> object:
     """One URL may list several hosts, so a comma parts two URLs only before a scheme."""
     return re.split(r"\s*,\s*(?=\w+://)|\s+", value.strip(", ")) if isinstance(value, str) else value
+
+
+def _split_roles(value: object) -> object:
+    """An empty variable counts as unset, so no role is written `none`."""
+    if not isinstance(value, str):
+        return value
+    return () if value.strip().lower() == "none" else _split(value.lower())
 
 
 def _matching(pattern: str, expected: str) -> AfterValidator:
@@ -45,6 +62,15 @@ DatabaseUrl = Annotated[str, _matching(r"postgres(ql)?://.*", "a URL such as pos
 PublicUrl = Annotated[
     str, _no_final_slash, _matching(r"https?://[^\s?#]+", "a URL such as https://kernels.example.org")
 ]
+# The client's secret and people's identities travel there.
+ProviderUrl = Annotated[
+    str,
+    _no_final_slash,
+    _matching(
+        r"https://[^\s?#]+|http://(localhost|127\.0\.0\.1|\[::1\])(:\d+)?(/[^\s?#]*)?",
+        "an https:// URL, or an http:// URL on localhost",
+    ),
+]
 Origin = Annotated[
     str, _no_final_slash, _matching(r"\*|\w[\w+.-]*://[^\s/]+", "* or origins such as https://example.org")
 ]
@@ -53,6 +79,13 @@ Count = Annotated[int, Field(gt=0)]
 
 _LIMITS = Limits()
 _READING = ReadingLimits()
+_NEEDS = (
+    ("github_client_id", "github_client_secret"),
+    ("github_client_secret", "github_client_id"),
+    ("oidc_issuer", "oidc_client_id"),
+    ("oidc_client_id", "oidc_issuer"),
+    ("oidc_client_secret", "oidc_client_id"),
+)
 
 
 class Settings(BaseSettings):
@@ -71,6 +104,19 @@ class Settings(BaseSettings):
     response_cache: int = Field(default=32, ge=0)
     # Deprecated, and ignored.
     fact_cache: int = Field(default=64, ge=0)
+
+    private: bool = False
+    new_account_roles: Annotated[tuple[Role, ...] | None, NoDecode, BeforeValidator(_split_roles)] = None
+    github_client_id: str | None = None
+    github_client_secret: SecretStr | None = None
+    github_url: ProviderUrl = GITHUB_URL
+    oidc_issuer: ProviderUrl | None = None
+    oidc_client_id: str | None = None
+    oidc_client_secret: SecretStr | None = None
+    oidc_name: Annotated[
+        str, _matching(r"\w[\w .&'-]{0,29}", "a name of up to 30 letters, digits and spaces")
+    ] = "OpenID"
+    sign_in_timeout: Seconds = 10
 
     rate_limit: int = Field(default=6000, ge=0)
     max_concurrent_requests: Count = 512
@@ -93,6 +139,19 @@ class Settings(BaseSettings):
 
     log_level: Annotated[Literal["info", "warning", "error"], BeforeValidator(str.lower)] = "info"
     shutdown_timeout: Seconds = 20
+
+    @model_validator(mode="after")
+    def _providers_are_whole(self) -> Self:
+        for given, needed in _NEEDS:
+            if getattr(self, given) is not None and getattr(self, needed) is None:
+                raise ValueError(f"{PREFIX}{needed.upper()}: it must be set with {PREFIX}{given.upper()}")
+        return self
+
+    @property
+    def roles_of_new_accounts(self) -> tuple[Role, ...]:
+        if self.new_account_roles is not None:
+            return self.new_account_roles
+        return () if self.private else (Role.CONTRIBUTOR,)
 
     @property
     def limits(self) -> Limits:
@@ -123,7 +182,8 @@ def read_settings() -> Settings:
         return Settings()
     except ValidationError as error:
         problems = (
-            f"{PREFIX}{str(problem['loc'][0]).upper()}: {problem['msg'].removeprefix('Value error, ')}"
+            "".join(f"{PREFIX}{str(name).upper()}: " for name in problem["loc"][:1])
+            + problem["msg"].removeprefix("Value error, ")
             for problem in error.errors()
         )
         raise Invalid("\n".join(problems)) from None

@@ -3,10 +3,12 @@
 from enum import Enum
 from urllib.parse import urlsplit
 
+from .display import display
 from .errors import Invalid
 from .manifests.faults import UNSTORABLE_CHARACTER
 from .measurements import Measurement
 from .units import parse_quantity
+from .uploads import IMPLAUSIBLE_JUMP
 
 ATTESTATIONS_PER_ACCOUNT_A_DAY = 20
 REPORTS_PER_RUN_A_DAY = 20
@@ -78,12 +80,31 @@ class Form:
         """In the unit of the run's own claim, where it makes one."""
         if not value or not value.strip():
             return None
+        # The hint has the unit that pages show, which for a time is not the stored one.
+        example = display(claim.value, claim.unit) if claim else None
         try:
-            amount, unit = parse_quantity(value, claim.unit if claim else None)
+            amount, unit = parse_quantity(value, claim.unit if claim else None, example)
         except Invalid as error:
             self.refuse("observed", str(error))
             return None
         return observation(amount, unit, claim)
+
+    def agreement(self, observed: Measurement | None, claim: Measurement | None) -> None:
+        """A value that is said to agree with the claim, and is far from it, most likely has the wrong unit."""
+        if not (observed and claim and claim.value > 0):
+            return
+        if not claim.value / IMPLAUSIBLE_JUMP <= observed.value <= claim.value * IMPLAUSIBLE_JUMP:
+            shown, claimed = (display(each.value, each.unit) for each in (observed, claim))
+            self.refuse(
+                "observed",
+                f"{shown} is more than {IMPLAUSIBLE_JUMP} times off the run's {claimed}, so it does not "
+                "reproduce the run. Check its unit.",
+            )
+
+
+def checked_reason(reason: str) -> str:
+    with Form() as form:
+        return form.text("reason", reason)
 
 
 def observation(value: float, unit: str, claim: Measurement | None) -> Measurement:

@@ -22,8 +22,11 @@ class Action(Enum):
     CORRECT_UPLOAD = "retract or reinstate uploads"
     MODERATE = "moderate attestations and reports"
     READ_PRIVATE = "read reports and the audit log"
+    MANAGE_ACCOUNTS = "list, invite and change accounts"
+    MANAGE_TOKENS = "list, make and revoke your tokens"
 
 
+# An action that is not listed takes an account, and no role.
 ROLE_FOR = {
     Action.ATTEST: Role.CONTRIBUTOR,
     Action.PUBLISH: Role.PUBLISHER,
@@ -32,6 +35,7 @@ ROLE_FOR = {
     Action.CORRECT_UPLOAD: Role.PUBLISHER,
     Action.MODERATE: Role.MAINTAINER,
     Action.READ_PRIVATE: Role.MAINTAINER,
+    Action.MANAGE_ACCOUNTS: Role.MAINTAINER,
 }
 # A publisher corrects its own uploads, and a maintainer any.
 _OTHER_ROLE_FOR = {Action.CORRECT_UPLOAD: Role.MAINTAINER}
@@ -42,11 +46,23 @@ PUBLISHERS_TIME = 10
 
 @dataclass(frozen=True, slots=True)
 class Account:
+    """A caller's account, within the limits of the token that the caller sent or signed in with."""
+
     id: int
     name: str
     roles: frozenset[Role]
     # Those that the caller's token is limited to. With none, it has no limit.
     projects: tuple[str, ...] = ()
+    # Those that the account has and the token was not given.
+    withheld_roles: frozenset[Role] = frozenset()
+    token_id: int | None = None
+    # Anyone can have many sessions and self-made tokens, so limits on traffic count them together.
+    counts_as_account: bool = False
+
+    @property
+    def is_member(self) -> bool:
+        """Whether the account has a role, which is what reading a private catalog takes."""
+        return bool(self.roles or self.withheld_roles)
 
     def covers(self, slug: str, name: str, *, described: bool) -> bool:
         """Whether the caller's token reaches this project."""
@@ -60,13 +76,16 @@ def _roles_for(action: Action) -> list[Role]:
 
 
 def may(viewer: Account | None, action: Action) -> bool:
-    return viewer is not None and not viewer.roles.isdisjoint(_roles_for(action))
+    return viewer is not None and (action not in ROLE_FOR or not viewer.roles.isdisjoint(_roles_for(action)))
 
 
 def require(viewer: Account | None, action: Action) -> Account:
     if viewer is None:
-        raise Unauthenticated(f"To {action.value}, send a token as `Authorization: Bearer <token>`.")
+        raise Unauthenticated(
+            f"To {action.value}, sign in, or send a token as `Authorization: Bearer <token>`."
+        )
     if not may(viewer, action):
         role = " or ".join(each.name for each in _roles_for(action))
-        raise Forbidden(f"To {action.value} takes the {role} role, which {viewer.name} does not have.")
+        lacker = viewer.name if viewer.withheld_roles.isdisjoint(_roles_for(action)) else "this token"
+        raise Forbidden(f"To {action.value} takes the {role} role, which {lacker} does not have.")
     return viewer

@@ -95,11 +95,12 @@ def finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def parse_quantity(text: str, unit: str | None) -> tuple[float, str]:
+def parse_quantity(text: str, unit: str | None, example: str | None = None) -> tuple[float, str]:
     """A positive value with its unit, such as "15.2 µs", converted to `unit` where one is given."""
     match = _QUANTITY.fullmatch(text.strip()) if len(text) <= 100 else None
     if not match or not re.fullmatch(r"[a-z][a-z0-9_]*", given := unit_named(match[2])):
-        raise Invalid(f'{text!r:.60} is not a value with its unit. Write it like "15.2 {unit or "µs"}".')
+        example = example or f"15.2 {'µs' if unit is None or unit in NANOSECONDS_IN else unit}"
+        raise Invalid(f'{text!r:.60} is not a value with its unit. Write it like "{example}".')
     amount = Decimal(match[1])
     # `tokens_per_s` is displayed as tokens/s.
     if unit is not None and given != unit and given != unit.replace("_per_", "_"):

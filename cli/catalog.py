@@ -15,7 +15,7 @@ from ..db.connections.opening import Connector
 from ..db.connections.url import CantConnect, Unusable
 from ..db.database import open_database
 from ..db.migrate import database_beside, migrate
-from ..db.trust.accounts import authenticate
+from ..db.trust.tokens import authenticate
 from ..ingest.demo import demo_documents
 from ..ingest.publish import publish
 from ..ingest.reading_process import ReadingLimits, ReadingProcesses

@@ -24,6 +24,7 @@ _COMMANDS = {
     "verify": ("upkeep", "verify"),
     "migrate": ("upkeep", "migrate"),
     "sync": ("sync", "commands"),
+    "account": ("accounts", "commands"),
     "token": ("tokens", "commands"),
     "upload": ("uploads", "commands"),
     "webhook": ("webhooks", "commands"),

@@ -1,5 +1,6 @@
 """`kernelrank serve`."""
 
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from typing import Annotated
 
@@ -7,9 +8,12 @@ from typer import Argument, Option
 
 from ..api import server
 from ..api.graphiql import fetch_bundles
-from ..catalog.errors import Invalid
+from ..catalog.accounts import invitation_link
+from ..catalog.errors import Conflict, Invalid, NotFound
 from ..catalog.roles import Role
-from ..db.trust.accounts import create_token
+from ..db.connections.pool import Pool
+from ..db.trust import accounts
+from ..db.trust.tokens import create_token
 from ..ingest.demo import demo_documents
 from ..ingest.inputs import opened
 from ..ingest.options import ReadOptions
@@ -35,30 +39,38 @@ def serve(
     if demo and files:
         raise Invalid("Give files or --demo, not both: made-up results never share a catalog with yours.")
 
-    async def fill(catalog: Catalog) -> str | None:
+    async def fill(catalog: Catalog) -> tuple[str, str] | None:
         await check_replicas(settings)
         if documents:
             show_summary(await import_documents(catalog, documents, ReadOptions()))
         if not demo:
             return None
         await publish(catalog.database.primary, demo_documents(), mainline=catalog.mainline)
-        return await create_token(
-            catalog.database.primary, "demo", Role, datetime.now(UTC) + _DEMO_TOKEN_LIFE
-        )
+        return await _demo_account(catalog.database.primary)
 
     def announce(url: str) -> None:
         lines = [f"kernelrank is serving {url}", f"GraphiQL and the API: {url}/graphql"]
-        if token:
+        if demo_account:
+            token, code = demo_account
             lines += [
                 "All but three of the demo's runs are illustrative.",
-                "To try mutations, send this header:",
+                f"To sign in with every role, open {invitation_link(settings.public_url or url, code)}",
+                "To try mutations from a program, send this header:",
+                f'{{"Authorization": "Bearer {token}"}}',
             ]
-            lines += [f'{{"Authorization": "Bearer {token}"}}']
         show("\n".join(lines))
 
     with located(demo=demo) as settings:
         with opened(files or ()) as documents:
-            token = run_on(settings, fill)
+            demo_account = run_on(settings, fill)
         assert settings.data_dir is not None
         fetch_bundles(settings.data_dir)
         server.serve(settings, host=host, port=port, workers=workers, on_ready=announce)
+
+
+async def _demo_account(pool: Pool) -> tuple[str, str]:
+    """A token and an invitation's code. Someone who tried the maintainers' page may have disabled the account."""
+    with suppress(NotFound, Conflict):
+        await accounts.enable(pool, "demo", "The demo was started.")
+    token = await create_token(pool, "demo", Role, datetime.now(UTC) + _DEMO_TOKEN_LIFE)
+    return token, (await accounts.reinvite(pool, "demo"))[1]

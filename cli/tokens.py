@@ -9,7 +9,7 @@ from typer import Argument, Option, Typer
 from ..catalog.errors import Invalid
 from ..catalog.instants import format_instant, parse_instant
 from ..catalog.roles import Role
-from ..db.trust import accounts
+from ..db.trust import accounts, tokens
 from .catalog import with_catalog
 from .terminal import remark, show, show_table
 
@@ -40,7 +40,7 @@ def create(
     expires_at = None if expires is None else _expiry(expires)
     show(
         with_catalog(
-            lambda catalog: accounts.create_token(
+            lambda catalog: tokens.create_token(
                 catalog.database.primary, name, role or (), expires_at, project or ()
             )
         )
@@ -50,8 +50,8 @@ def create(
 @commands.command("list")
 def list_tokens() -> None:
     """List the tokens, with their accounts and roles, and the projects of limited ones."""
-    tokens = with_catalog(lambda catalog: accounts.list_tokens(catalog.database.primary))
-    any_limited = any(token["projects"] for token in tokens)
+    stored = with_catalog(lambda catalog: tokens.list_tokens(catalog.database.primary))
+    any_limited = any(token["projects"] for token in stored)
     rows = [
         [
             str(token["id"]),
@@ -62,7 +62,7 @@ def list_tokens() -> None:
             token["state"],
             *[",".join(token["projects"]) or "any"] * any_limited,
         ]
-        for token in tokens
+        for token in stored
     ]
     show_table(["ID", "ACCOUNT", "ROLES", "CREATED", "EXPIRES", "STATE", *["PROJECTS"] * any_limited], rows)
 
@@ -73,8 +73,8 @@ def revoke(
         str, Argument(metavar="ID|NAME|TOKEN", help="An account's name revokes all its tokens.")
     ],
 ) -> None:
-    """Revoke a token. It stops working at once, in every process."""
-    count = with_catalog(lambda catalog: accounts.revoke_tokens(catalog.database.primary, which))
+    """Revoke a token, with those that were made through it. It stops working at once, in every process."""
+    count = with_catalog(lambda catalog: tokens.revoke_tokens(catalog.database.primary, which))
     remark(f"Revoked {count} token{'s' * (count != 1)}.")
 
 

@@ -20,9 +20,6 @@ _COLUMNS = f"""
     u.uuid, u.at, u.documents, (SELECT ROW(id, name, roles) FROM accounts WHERE id = u.publisher_id) AS publisher,
     (SELECT ROW(made_at, reason) {_OPEN_RETRACTIONS} ORDER BY made_at DESC LIMIT 1) AS retraction"""
 
-NEWEST_FIRST = Listing(
-    "uploads", _COLUMNS, "uploads u", (Key("u.at", "timestamptz"), Key("u.id", "bigint")), descending=True
-)
 RUNS = Listing(
     "runs",
     "r.*",
@@ -31,6 +28,13 @@ RUNS = Listing(
     ("r.upload_id = (SELECT id FROM uploads WHERE uuid = parent.key::uuid)",),
     descending=True,
 )
+
+
+def listing(publisher: str | None) -> Listing:
+    by_publisher = ("u.publisher_id = (SELECT id FROM accounts WHERE name = $1::text)",), (publisher,)
+    conditions, arguments = ((), ()) if publisher is None else by_publisher
+    newest = Key("u.at", "timestamptz"), Key("u.id", "bigint")
+    return Listing("uploads", _COLUMNS, "uploads u", newest, conditions, arguments, descending=True)
 
 
 async def fetch(session: Session, uuids: Sequence[UUID]) -> dict[UUID, Record]:

@@ -10,6 +10,7 @@ import strawberry
 
 from ..catalog.roles import Account
 from ..catalog.series import DEFAULT_MAINLINE, Mainline
+from ..db.connections.pool import Pool
 from ..db.connections.session import Session
 from ..db.database import Database
 from ..db.reads.projection import Selected
@@ -94,11 +95,15 @@ class Context:
         self._loaders.clear()
         await self.session.close()
 
+    async def primary(self) -> Pool:
+        """The pool for a write. Reads that follow see what was written."""
+        await self.reset()
+        return self.catalog.database.primary
+
     @asynccontextmanager
     async def write(self, actor: str) -> AsyncIterator[Write]:
-        """Reads that follow see what was written."""
-        await self.reset()
-        async with writing(self.catalog.database.primary, actor, self.catalog.mainline) as write:
+        """A write to the catalog, in its turn."""
+        async with writing(await self.primary(), actor, self.catalog.mainline) as write:
             yield write
 
 

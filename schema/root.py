@@ -6,6 +6,8 @@ from typing import Annotated
 
 import strawberry
 from strawberry.schema.config import StrawberryConfig
+from strawberry.types import get_object_definition
+from strawberry.utils.str_converters import to_camel_case
 
 from ..catalog.digests import PREFIX
 from ..catalog.errors import Invalid
@@ -31,10 +33,11 @@ from .runs.run import find_run
 from .tracking.checks import CheckQueries
 from .tracking.series import Series, SeriesQueries
 from .tracking.uploads import UploadMutations, UploadQueries, find_upload
-from .trust.accounts import AccountQueries
+from .trust.accounts import AccountMutations, AccountQueries
 from .trust.attestations import AttestationMutations, AttestationQueries, find_attestation
-from .trust.corrections import CorrectionMutations
+from .trust.corrections import CorrectionMutations, CorrectionQueries
 from .trust.reports import ReportMutations, ReportQueries, find_report
+from .trust.tokens import TokenMutations, TokenQueries
 
 _FOUND_BY_DIGEST: dict[Kind | None, type[Node]] = {
     Kind.GROUP: ComparisonGroup,
@@ -49,6 +52,8 @@ _FOUND_BY_DIGEST: dict[Kind | None, type[Node]] = {
 
 @object_type
 class Query(
+    TokenQueries,
+    CorrectionQueries,
     SweepQueries,
     ResolveQueries,
     UploadQueries,
@@ -106,9 +111,24 @@ async def _find_node(context: Context, id: str) -> Node | None:
 
 
 @object_type
-class Mutation(UploadMutations, CorrectionMutations, IntakeMutations, ReportMutations, AttestationMutations):
-    """Changes. Send a token as `Authorization: Bearer <token>`. Mistakes come back as `userErrors`."""
+class Mutation(
+    AccountMutations,
+    TokenMutations,
+    UploadMutations,
+    CorrectionMutations,
+    IntakeMutations,
+    ReportMutations,
+    AttestationMutations,
+):
+    """Changes. Sign in, or send a token as `Authorization: Bearer <token>`. Mistakes come back as `userErrors`."""
 
+
+# These write no results, so they take no turn behind an import.
+MUTATIONS_OUT_OF_TURN = frozenset(
+    to_camel_case(each.python_name)
+    for group in (AccountMutations, TokenMutations, ReportMutations)
+    for each in get_object_definition(group, strict=True).fields
+)
 
 _DATE_TIME = strawberry.scalar(
     name="DateTime",

@@ -24,9 +24,9 @@ class GraphiQL:
         """The page never quotes the request: its script reads a link's query from the address."""
         remote = [bundle for bundle in BUNDLES if not bundle_path(self._data_dir, bundle).is_file()]
         # Relative addresses keep working behind a proxy that adds a prefix.
-        local = "../graphiql" if request.url.path.endswith("/") else "graphiql"
+        home = "../" if request.url.path.endswith("/") else "./"
         assets = [
-            (bundle.cdn_url if bundle in remote else f"{local}/{bundle.file_name}", bundle.integrity)
+            (bundle.cdn_url if bundle in remote else f"{home}graphiql/{bundle.file_name}", bundle.integrity)
             for bundle in BUNDLES
         ]
         headers = {
@@ -35,7 +35,7 @@ class GraphiQL:
             "Referrer-Policy": "no-referrer",
             "Vary": "Accept",
         }
-        return HTMLResponse(_TEMPLATE.render(assets=assets, local=local, examples=EXAMPLES), headers=headers)
+        return HTMLResponse(_TEMPLATE.render(assets=assets, home=home, examples=EXAMPLES), headers=headers)
 
     async def _asset(self, request: Request) -> Response:
         name = request.path_params["name"]

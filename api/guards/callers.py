@@ -1,4 +1,4 @@
-"""Identifying the caller of a request, and counting the request against its rate limit."""
+"""Identifying a request's caller, counting it against the rate limit, and keeping a catalog private."""
 
 import ipaddress
 import re
@@ -10,7 +10,10 @@ from starlette.types import Scope
 from ...catalog.errors import Unauthenticated
 from ...catalog.roles import Account
 from ...db.connections.pool import Pool, current_client
-from ...db.trust.accounts import authenticate
+from ...db.trust.sign_ins import account_in_session
+from ...db.trust.tokens import authenticate
+from ..refusals import Reason, Refusal
+from .browsers import Browsers
 from .capacity import TimedRequest
 from .rate_limit import RateLimit
 
@@ -22,42 +25,68 @@ class Caller:
     address: str
     token: str | None = None
     account: Account | None = None
+    session: str | None = None
 
     @property
     def client(self) -> str:
         """What limits are counted against."""
+        if self.account is not None and self.account.counts_as_account:
+            return f"account {self.account.id}"
         return self.address if self.token is None else f"token {self.token}"
 
 
 class Callers:
-    def __init__(self, primary: Pool, rate_limit: RateLimit) -> None:
+    def __init__(self, primary: Pool, rate_limit: RateLimit, browsers: Browsers, *, private: bool) -> None:
+        self.browsers = browsers
+        self.private = private
         self._primary = primary
         self._rate_limit = rate_limit
 
-    async def admit(self, address: str, authorization: str | None, timed: TimedRequest) -> Caller:
-        """Count one request, find the account that an `Authorization` header stands for, and work for that client."""
+    async def admit(
+        self, address: str, authorization: str | None, timed: TimedRequest, session: str | None = None
+    ) -> Caller:
+        """Count one request, find the account of its `Authorization` header or else its session, and work for it.
+
+        A wrong token is an error. A session that has ended is not, because browsers keep sending its cookie.
+        """
+        if authorization is not None or session is not None:
+            # Counted apart from the address's other requests, so that those can't lock out a valid token.
+            guesses = f"wrong tokens from {address}"
+            self._rate_limit.check(guesses)
+            try:
+                return await self._identified(address, authorization, session, timed)
+            except Unauthenticated:
+                self._rate_limit.spend(guesses)
+                if authorization is not None:
+                    self._rate_limit.spend(address)
+                    raise
+        self._rate_limit.spend(address)
+        current_client.set(address)
+        return Caller(address)
+
+    async def _identified(
+        self, address: str, authorization: str | None, session: str | None, timed: TimedRequest
+    ) -> Caller:
         if authorization is None:
-            self._rate_limit.spend(address)
-            current_client.set(address)
-            return Caller(address)
-        # Counted apart from the address's other requests, so that those can't lock out a valid token.
-        guesses = f"wrong tokens from {address}"
-        self._rate_limit.check(guesses)
-        try:
-            if (bearer := _BEARER.fullmatch(authorization)) is None:
-                raise Unauthenticated("The Authorization header must read `Bearer <token>`.")
+            caller = Caller(address, session=session)
+        elif bearer := _BEARER.fullmatch(authorization):
             caller = Caller(address, bearer[1])
-            self.count(caller)
-            # Made-up tokens must not each get a share, nor a valid one wait behind the address's slow reads.
-            look_ups = f"token look-ups from {address}"
-            current_client.set(look_ups)
-            timed.start(look_ups)
-            await self.confirm(caller)
-            timed.pause()
+        else:
+            raise Unauthenticated("The Authorization header must read `Bearer <token>`.")
+        before_look_up = f"token {caller.token or session}"
+        self._rate_limit.spend(before_look_up)
+        # Made-up tokens must not each get a share, nor a valid one wait behind the address's slow reads.
+        look_ups = f"token look-ups from {address}"
+        current_client.set(look_ups)
+        timed.start(look_ups)
+        try:
+            await self._look_up(caller)
         except Unauthenticated:
-            self._rate_limit.spend(guesses)
-            self._rate_limit.spend(address)
+            timed.pause()
             raise
+        timed.pause()
+        if caller.client != before_look_up:
+            self.count(caller)
         current_client.set(caller.client)
         return caller
 
@@ -65,9 +94,29 @@ class Callers:
         self._rate_limit.spend(caller.client)
 
     async def confirm(self, caller: Caller) -> None:
-        """Look the token up again. It may have expired or been revoked since the connection opened."""
+        """Look the caller up again. Its token, session or roles may have ended since the connection opened."""
+        await self._look_up(caller)
+        self.require_reader(caller)
+
+    async def _look_up(self, caller: Caller) -> None:
         if caller.token is not None:
             caller.account = await authenticate(self._primary, caller.token)
+        elif caller.session is not None:
+            caller.account = await account_in_session(self._primary, caller.session)
+
+    def may_read(self, caller: Caller) -> bool:
+        return not self.private or (caller.account is not None and caller.account.is_member)
+
+    def require_reader(self, caller: Caller) -> None:
+        if self.may_read(caller):
+            return
+        if caller.account is None:
+            raise Refusal(Reason.UNAUTHENTICATED, "This catalog is private. Sign in, or send a token.")
+        raise Refusal(
+            Reason.FORBIDDEN,
+            f"This catalog is private, and the account {caller.account.name} has no role in it. "
+            "Ask a maintainer to give it one.",
+        )
 
 
 def address_of(scope: Scope) -> str:

@@ -8,7 +8,6 @@ from time import perf_counter
 from traceback import clear_frames
 
 from starlette.requests import ClientDisconnect
-from starlette.responses import PlainTextResponse
 from starlette.types import Receive, Scope, Send
 
 from ...catalog.roles import PUBLISHERS_TIME, Action, may
@@ -16,20 +15,26 @@ from ..exchange import Exchange
 from ..monitoring.logs import record_request
 from ..monitoring.metrics import RouteKind
 from ..refusals import Reason, Refusal, refusal_for
-from ..transports.negotiation import sends_gzip
+from ..transports.negotiation import accepts, sends_gzip
 from ..transports.replies import refusal_reply
+from .browsers import Cookie
 from .callers import Callers
 from .capacity import PUBLISHERS_INFLATION, SMALL_BODY_BYTES, Capacity, TimedRequest
 
 Handler = Callable[[Exchange], Awaitable[None]]
+RefusalHandler = Callable[[Exchange, Refusal], Awaitable[None]]
 
 # Clients that ask again the moment they are refused would leave no time for the requests that were let in.
 OVERLOAD_PAUSE_SECONDS = 0.25
 CLIENT_LEFT = 499  # As nginx logs it.
+# The starts of the paths that are the same for everyone, and of all that a private catalog serves to anyone.
+ASSET_PATHS = ("/static/", "/graphiql/")
+OPEN_PATHS = (*ASSET_PATHS, "/sign-in", "/sign-out", "/invitation")
 
 
 class HttpGuard:
-    def __init__(self, callers: Callers, capacity: Capacity) -> None:
+    def __init__(self, callers: Callers, capacity: Capacity, refuse_page: RefusalHandler) -> None:
+        self._refuse_page = refuse_page
         self._callers = callers
         self._capacity = capacity
         self._metrics = capacity.metrics
@@ -48,7 +53,10 @@ class HttpGuard:
                     exchange.caller.address,
                     None if authorization is None else authorization.decode("latin-1"),
                     exchange.timed,
+                    self._session(route, exchange) if b"cookie" in headers else None,
                 )
+                if self._callers.private and not _is_open(route, exchange):
+                    self._callers.require_reader(exchange.caller)
                 if b"content-length" in headers or b"transfer-encoding" in headers:
                     exchange.body = await self._read_body(exchange, receive)
                 exchange.timed.start(exchange.caller.client)
@@ -68,6 +76,13 @@ class HttpGuard:
             record_request(
                 self._metrics, route, method, path, status, began, exchange.caller, exchange.log_fields
             )
+
+    def _session(self, route: RouteKind, exchange: Exchange) -> str | None:
+        browsers = self._callers.browsers
+        if route is RouteKind.GRAPHQL:
+            return browsers.session_for_api(exchange.headers)
+        is_asset = exchange.scope["path"].startswith(ASSET_PATHS)
+        return None if is_asset else browsers.cookie(exchange.headers, Cookie.SESSION)
 
     async def _read_body(self, exchange: Exchange, receive: Receive) -> bytes:
         """A large body is read on only when there is room for all of it, which it keeps until the request ends."""
@@ -127,8 +142,14 @@ class HttpGuard:
         if route is RouteKind.GRAPHQL:
             await exchange.reply(refusal_reply(refusal, exchange.headers))
         else:
-            response = PlainTextResponse(f"{refusal}\n", refusal.status, refusal.headers)
-            await response(exchange.scope, exchange.receive, exchange.send)
+            await self._refuse_page(exchange, refusal)
+
+
+def _is_open(route: RouteKind, exchange: Exchange) -> bool:
+    """GraphiQL's page is open too. It holds nothing of the catalog, and takes a token."""
+    if route is RouteKind.GRAPHQL:
+        return exchange.scope["method"] != "POST" and accepts(exchange.headers).prefers_html
+    return bool(exchange.scope["path"].startswith(OPEN_PATHS))
 
 
 def _inflated(body: bytes, size: int) -> bytes:

@@ -21,7 +21,7 @@ PROBE_SECONDS = 0.8
 _UNCACHED = {"cache-control": "no-store"}
 
 
-def monitoring_routes(database: Database, metrics: Metrics) -> list[Route]:
+def monitoring_routes(database: Database, metrics: Metrics, *, private: bool) -> list[Route]:
     async def versions() -> dict[str, Version | None]:
         answers = {probe.name: probe.read() for probe in database.probes}
         await asyncio.wait(answers.values(), timeout=PROBE_SECONDS)
@@ -44,7 +44,8 @@ def monitoring_routes(database: Database, metrics: Metrics) -> list[Route]:
         )
         for name, version in (await versions()).items():
             up.add_metric([name], version is not None)
-            if version is not None:
+            # How often a private catalog changes is its own business.
+            if version is not None and not private:
                 writes.add_metric([name], version[0])
         registry = SimpleNamespace(collect=lambda: [*metrics.collect(), up, writes])
         return Response(generate_latest(registry), headers=_UNCACHED, media_type=CONTENT_TYPE_PLAIN_0_0_4)

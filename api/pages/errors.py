@@ -5,10 +5,23 @@ from http import HTTPStatus
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
 from ...catalog.digests import Json
-from .rendering import render
+from ..refusals import Refusal
+from ..transports.negotiation import accepts
+from .links import Links
+from .rendering import counted, render
+
+_REFUSAL_TITLES = {
+    HTTPStatus.UNAUTHORIZED: "This takes an account",
+    HTTPStatus.FORBIDDEN: "Your account may not see this",
+    HTTPStatus.REQUEST_ENTITY_TOO_LARGE: "This form is too large",
+    HTTPStatus.TOO_MANY_REQUESTS: "Too many requests",
+    HTTPStatus.SERVICE_UNAVAILABLE: "The catalog is busy or away",
+    HTTPStatus.GATEWAY_TIMEOUT: "This took too long",
+}
+_TO_RESEND = ", which sends the form again with all that you typed"
 
 
 class PageError(Exception):
@@ -17,6 +30,8 @@ class PageError(Exception):
     kind: str | None = None
     ref: str | None = None
     matches: Sequence[Json] = ()
+    advice: str | None = None
+    offers_sign_in = False
 
 
 class BadRequest(PageError):
@@ -40,6 +55,36 @@ class Ambiguous(PageError):
         self.title, self.kind, self.matches = f"Which {kind}?", kind, matches
 
 
+class CrossSiteForm(PageError):
+    status = HTTPStatus.FORBIDDEN
+    title = "This form was sent from another site"
+
+
+class SignInFailed(PageError):
+    title = "You were not signed in"
+    offers_sign_in = True
+
+    def __init__(self, message: str, status: HTTPStatus = HTTPStatus.BAD_REQUEST) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Refused(PageError):
+    def __init__(self, refusal: Refusal, *, is_form: bool) -> None:
+        self.status = HTTPStatus(refusal.status)
+        self.title = _REFUSAL_TITLES.get(self.status, self.status.phrase)
+        self.offers_sign_in = self.status is HTTPStatus.UNAUTHORIZED
+        if refusal.retry_after:
+            self.advice = (
+                f"Reload this page in {counted(refusal.retry_after, 'second')}{_TO_RESEND * is_form}."
+            )
+        elif self.offers_sign_in and is_form:
+            self.advice = "Your session has ended, and nothing was changed. Sign in, and send the form again."
+        elif self.status is HTTPStatus.REQUEST_ENTITY_TOO_LARGE:
+            self.advice = "Nothing was changed. Go back, shorten the text, and send the form again."
+        super().__init__(str(refusal))
+
+
 class NoRoute(PageError):
     def __init__(self, status: HTTPStatus, method: str) -> None:
         if status is HTTPStatus.NOT_FOUND:
@@ -60,4 +105,18 @@ async def no_route(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
     response = await page(request, NoRoute(HTTPStatus(error.status_code), request.method))
     response.headers.update(error.headers or {})
+    return response
+
+
+def refusal_page(request: Request, refusal: Refusal) -> Response:
+    """People get a page, and are sent to sign in if that would help. Programs get a line of text."""
+    is_form = request.method == "POST"
+    if not (is_form or accepts(dict(request.scope["headers"])).prefers_html):
+        return PlainTextResponse(f"{refusal}\n", refusal.status, refusal.headers)
+    # With a wrong token in a header, the sign-in page would be refused in its turn.
+    if refusal.status == HTTPStatus.UNAUTHORIZED and not is_form and "authorization" not in request.headers:
+        return RedirectResponse(Links(request).sign_in(), HTTPStatus.SEE_OTHER, {"cache-control": "no-store"})
+    problem = Refused(refusal, is_form=is_form)
+    response = render(request, "problem", status=refusal.status, problem=problem, has_options=False)
+    response.headers.update(refusal.headers)
     return response

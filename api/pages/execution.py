@@ -51,11 +51,22 @@ def operations_of(request: Request) -> OperationRunner:
     return operations
 
 
-async def run_query(request: Request, name: str, variables: Json, caller: Caller | None = None) -> Answer:
-    operations = operations_of(request)
-    query, log_fields = query_text(name), request.state.log_fields
+def caller_of(request: Request) -> Caller:
+    caller: Caller = request.state.caller
+    return caller
+
+
+def headers_of(request: Request) -> dict[bytes, bytes]:
+    return dict(request.scope["headers"])
+
+
+async def run_query(request: Request, name: str, variables: Json) -> Answer:
+    return await run_operation(request, query_text(name), variables, caller_of(request))
+
+
+async def run_operation(request: Request, query: str, variables: Json, asker: Caller) -> Answer:
+    operations, log_fields = operations_of(request), request.state.log_fields
     variables = {key: value for key, value in variables.items() if value is not None}
-    asker: Caller = caller or request.state.caller
     try:
         call = await operations.prepare({"query": query, "variables": variables}, asker, log_fields)
         response = await operations.execute(call, asker, log_fields)

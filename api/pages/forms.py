@@ -1,109 +1,235 @@
-"""Attesting and reporting from a run's page: POST, then a redirect, or the page again with the mistakes."""
+"""The pages' forms. Each runs one mutation of queries/forms.graphql, whose variables are its fields."""
 
 import re
+import secrets
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
 from http import HTTPStatus
 from typing import NamedTuple
 from urllib.parse import parse_qsl
+from zlib import crc32
 
+import graphql
+from starlette.datastructures import ImmutableMultiDict
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from ...catalog.digests import Json, digest_of
 from ...catalog.errors import Conflict, Forbidden, LimitReached, Unauthenticated
+from ..guards.browsers import Cookie, Sender, form_key
 from ..guards.callers import Caller
 from ..guards.capacity import TimedRequest
 from ..refusals import Reason, Refusal
-from .errors import BadRequest, PageError
-from .execution import operations_of, ref_in, run_query
+from .errors import BadRequest, CrossSiteForm
+from .execution import caller_of, headers_of, operations_of, query_text, ref_in, run_operation
 from .links import Links
 from .rendering import HEADERS
-from .views import Draft, run_page_with
+
+Page = Callable[[Request], Awaitable[Response]]
+Fields = ImmutableMultiDict[str, str]
 
 # Room for every field at its longest, where a character can take twelve bytes once it is escaped.
 MAX_FORM_BYTES = 64 * 1024
+NOTICE_LIFE = timedelta(minutes=1)
 _STATUSES = {
+    Unauthenticated.code: HTTPStatus.FORBIDDEN,
     Forbidden.code: HTTPStatus.FORBIDDEN,
     Conflict.code: HTTPStatus.CONFLICT,
     LimitReached.code: HTTPStatus.TOO_MANY_REQUESTS,
 }
+# Fields that say what a form is about. They are mostly hidden, so their mistakes go at the top of the page.
+_SUBJECTS = ("id", "run", "account")
 
 
-class _Form(NamedTuple):
-    """`fields` are those of the mutation's input, and `section` is where the page shows the outcome."""
+class Notice(NamedTuple):
+    """What the page says once a form is accepted, and in which section. Without one, it is at the top."""
 
-    fields: tuple[str, ...]
-    section: str
+    text: str
+    section: str = ""
 
 
-_FORMS = {
-    "attest": _Form(("kind", "body", "observed", "environmentSummary", "evidenceUrl"), "attestations"),
-    "report": _Form(("reason", "detail", "evidenceUrl", "contact"), "report"),
+# A form that is not listed answers with a secret, which no redirect may carry. Its page shows the payload.
+_NOTICES = {
+    "attest": Notice("Your attestation was filed.", "attestations"),
+    "report": Notice("Your report was sent to the maintainers.", "report"),
+    "withdraw": Notice("Your attestation was withdrawn.", "attestations"),
+    "hide": Notice("The attestation is hidden.", "attestations"),
+    "unhide": Notice("The attestation is no longer hidden.", "attestations"),
+    "retract": Notice("The run was retracted."),
+    "reinstate": Notice("The run was reinstated."),
+    "close_report": Notice("The report was closed."),
+    "retract_upload": Notice("The upload was retracted."),
+    "reinstate_upload": Notice("The upload was reinstated."),
+    "revoke_token": Notice("The token was revoked."),
+    "set_roles": Notice("The roles were saved."),
+    "disable": Notice("The account is disabled, and its attestations are hidden."),
+    "enable": Notice("The account is enabled."),
+}
+_MUTATIONS = {
+    each.name.value: each
+    for each in graphql.parse(query_text("forms")).definitions
+    if isinstance(each, graphql.OperationDefinitionNode) and each.name
 }
 
 
-class CrossSiteForm(PageError):
-    """A report needs no token, so any site could otherwise make its visitors file one."""
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What came of the form that led to this page. `errors` are by field, where "" stands for the whole form."""
 
-    status = HTTPStatus.FORBIDDEN
-    title = "This form was sent from another site"
+    form: str = ""
+    typed: Json = field(default_factory=dict)
+    errors: Mapping[str, str] = field(default_factory=dict)
+    notice: Notice | None = None
+    payload: Json | None = None
 
-
-async def submit(request: Request) -> Response:
-    sent = await _read(request)
-    name = sent.get("form", "")
-    if name not in _FORMS:
-        raise BadRequest(f"The field `form` must be one of: {', '.join(_FORMS)}.")
-    # Browsers count a line break as one character, and then send it as two.
-    values = {field: sent.get(field, "").replace("\r\n", "\n") for field in _FORMS[name].fields}
-    given, caller = {"run": ref_in(request), **values}, None
-
-    if name == "attest":
-        try:
-            caller = await _caller_with_token(request, sent.get("token", "").strip())
-        except Unauthenticated as error:
-            draft = Draft(name, values, {"token": str(error)}, HTTPStatus.FORBIDDEN)
-            return await run_page_with(request, draft)
-        # The text is part of the key, so that going back and writing another note is no conflict.
-        given["idempotencyKey"] = digest_of({"nonce": sent.get("nonce", ""), **values})
-
-    outcome = (await run_query(request, name, {"input": given}, caller)).data["outcome"]
-    if outcome["userErrors"]:
-        return await run_page_with(request, _refused(name, values, outcome["userErrors"]))
-    address = Links(request).page(outcome["filed"]["run"], filed=name)
-    return RedirectResponse(f"{address}#{_FORMS[name].section}", HTTPStatus.SEE_OTHER, HEADERS)
+    def draft(self, form: str, subject: Json) -> Json:
+        """What one form of the page is drawn with: its own id and nonce, and what was typed if it was refused."""
+        refused = self.errors and form == self.form and subject.items() <= self.typed.items()
+        return {
+            "id": f"{form}-{crc32(repr(subject).encode()):x}" if subject else form,
+            "nonce": secrets.token_hex(16),
+            "typed": self.typed if refused else {},
+            "errors": self.errors if refused else {},
+        }
 
 
-async def _read(request: Request) -> dict[str, str]:
-    if request.headers.get("sec-fetch-site") == "cross-site":
-        raise CrossSiteForm("Nothing was filed. Open the run's page, and use the form there.")
+def with_forms(page: Page, *names: str) -> Page:
+    """A page that takes these forms. An accepted one redirects to the page, and a refused one is shown in it."""
+
+    async def serve(request: Request) -> Response:
+        if request.method == "POST":
+            return await _submit(request, page, names)
+        browsers = operations_of(request).callers.browsers
+        noted = browsers.cookie(headers_of(request), Cookie.NOTICE)
+        notice = next((_NOTICES.get(name) for name in names if noted == _note(request, name)), None)
+        response = await _show(request, page, Outcome(notice=notice))
+        if notice:
+            browsers.clear_cookie(request, response, Cookie.NOTICE)
+        return response
+
+    return serve
+
+
+async def _show(request: Request, page: Page, outcome: Outcome, status: int = HTTPStatus.OK) -> Response:
+    request.state.outcome = outcome
+    response = await page(request)
+    response.status_code = status
+    return response
+
+
+def _note(request: Request, form: str) -> str:
+    return f"{form}.{crc32(request.scope['path'].encode()):x}"
+
+
+async def _submit(request: Request, page: Page, names: tuple[str, ...]) -> Response:
+    # A report needs no token, so any site could otherwise make its visitors file one.
+    fields = await read_form(request, refused=(Sender.OTHER_SITE,))
+    name = fields.get("form", "")
+    if name not in names:
+        raise BadRequest(f"The field `form` must be one of: {', '.join(names)}.")
+    typed = _values(_MUTATIONS[name], fields)
+    variables = typed | ({"run": ref_in(request)} if "ref" in request.path_params else {})
+    # The text is part of the key, so that going back and writing another note is no conflict.
+    variables["idempotencyKey"] = digest_of({"nonce": fields.get("nonce", ""), **typed})
+
+    try:
+        sender = await _sender(request, fields)
+        answer = await run_operation(request, graphql.print_ast(_MUTATIONS[name]), variables, sender)
+    except Unauthenticated as error:
+        return await _show(request, page, Outcome(name, typed, {"token": str(error)}), HTTPStatus.FORBIDDEN)
+    except Refusal as refusal:
+        if refusal.retry_after is None:
+            raise
+        message = f"{refusal} What you typed is kept below, so that you can send it again."
+        response = await _show(request, page, Outcome(name, typed, {"": message}), refusal.status)
+        response.headers.update(refusal.headers)
+        return response
+
+    payload = answer.data["outcome"]
+    if mistakes := payload["userErrors"]:
+        status = _STATUSES.get(mistakes[0]["code"], HTTPStatus.UNPROCESSABLE_ENTITY)
+        return await _show(request, page, Outcome(name, typed, _by_field(mistakes, typed, fields)), status)
+    if name not in _NOTICES:
+        return await _show(request, page, Outcome(name, payload=payload))
+    address = f"{Links(request).here()}#{_NOTICES[name].section}"
+    response = RedirectResponse(address, HTTPStatus.SEE_OTHER, HEADERS)
+    browsers = operations_of(request).callers.browsers
+    browsers.set_cookie(request, response, Cookie.NOTICE, _note(request, name), NOTICE_LIFE)
+    return response
+
+
+async def read_form(request: Request, *, refused: Collection[Sender]) -> Fields:
+    if operations_of(request).callers.browsers.sender(headers_of(request)) in refused:
+        raise CrossSiteForm("Nothing was changed. Open the page on this site, and use the form there.")
     if not request.headers.get("content-type", "").lower().startswith("application/x-www-form-urlencoded"):
         raise Refusal(Reason.UNSUPPORTED_MEDIA_TYPE, "Send the form as application/x-www-form-urlencoded.")
     body = await request.body()
     if len(body) > MAX_FORM_BYTES:
         raise Refusal(Reason.BODY_TOO_LARGE, f"The form is over {MAX_FORM_BYTES:,} bytes.")
     try:
-        return dict(parse_qsl(body.decode(), errors="strict"))
+        return Fields(parse_qsl(body.decode(), keep_blank_values=True, errors="strict"))
     except UnicodeDecodeError:
         raise BadRequest("The form is not valid UTF-8.") from None
 
 
-async def _caller_with_token(request: Request, token: str) -> Caller:
+def _values(mutation: graphql.OperationDefinitionNode, fields: Fields) -> Json:
+    """A list comes from checkboxes or from the lines of a text. `place` tells equal forms of one page apart."""
+    values: Json = {"place": fields.get("place", "")}
+    for definition in mutation.variable_definitions or ():
+        name, kind = definition.variable.name.value, graphql.print_ast(definition.type)
+        # Browsers count a line break as one character, and then send it as two.
+        text = fields.get(name, "").replace("\r\n", "\n")
+        if kind.startswith("["):
+            lines = (line.strip() for each in fields.getlist(name) for line in each.splitlines())
+            values[name] = list(filter(None, lines))
+        elif kind == "Int":
+            values[name] = int(text) if re.fullmatch("[0-9]{1,9}", text) else text or None
+        else:
+            values[name] = text
+    return values
+
+
+async def _sender(request: Request, fields: Fields) -> Caller:
+    """A typed token comes first. A session counts only with its form key, without which the form is anonymous."""
+    caller = caller_of(request)
+    if fields.get("token", "").strip():
+        return await caller_with_token(request, fields["token"])
+    return caller if caller.session is None or has_form_key(request, fields) else Caller(caller.address)
+
+
+def has_form_key(request: Request, fields: Mapping[str, str]) -> bool:
+    session = caller_of(request).session
+    return bool(
+        session and secrets.compare_digest(fields.get("key", "").encode(), form_key(session).encode())
+    )
+
+
+async def caller_with_token(request: Request, token: str) -> Caller:
     """As if it came in a header, so that guesses count against the same limit."""
-    if not token:
-        raise Unauthenticated("Attesting takes a token. Ask this catalog's operator for one.")
     operations = operations_of(request)
     try:
         with TimedRequest(operations.capacity) as timed:
-            return await operations.callers.admit(request.state.caller.address, f"Bearer {token}", timed)
+            return await operations.callers.admit(
+                caller_of(request).address, f"Bearer {token.strip()}", timed
+            )
     except Unauthenticated:
         raise Unauthenticated("This token is unknown, has expired or was revoked.") from None
 
 
-def _refused(name: str, values: dict[str, str], user_errors: list[Json]) -> Draft:
+def _by_field(mistakes: list[Json], typed: Json, fields: Fields) -> dict[str, str]:
     errors = {}
-    for error in user_errors:
-        field = "token" if error["code"] == Forbidden.code else (error["field"] or [""])[-1]
-        # Beside the field, its name in the API would only puzzle.
-        errors[field if field in (*values, "token") else ""] = re.sub(r"^`\w+`", "This", error["message"])
-    status = _STATUSES.get(user_errors[0]["code"], HTTPStatus.UNPROCESSABLE_ENTITY)
-    return Draft(name, values, errors, status)
+    for mistake in mistakes:
+        name, message = (mistake["field"] or [""])[-1], mistake["message"]
+        if mistake["code"] == Unauthenticated.code:
+            message = (
+                "This form came with neither a token nor your present session. Send it again once signed in."
+            )
+        if mistake["code"] in (Unauthenticated.code, Forbidden.code) and not name and "token" in fields:
+            errors["token"] = message
+        else:
+            # Beside the field, its name in the API would only puzzle.
+            errors[name if name in typed and name not in _SUBJECTS else ""] = re.sub(
+                r"^`\w+`", "This", message
+            )
+    return errors

@@ -8,12 +8,16 @@ from starlette.requests import Request
 from ...catalog.digests import Json, hex_of
 from .assets import VERSIONS
 
+LONGEST_NEXT_PATH = 4000
+
 
 class Links:
     def __init__(self, request: Request, /, **implied: str) -> None:
         """`implied` are parameters that the page chose itself, and that its links to itself must keep."""
         # The path as sent, because an escaped slash is no folder to a browser.
         self.home = "../" * (request.scope["raw_path"].count(b"/") - 1) or "./"
+        path, query = request.scope["raw_path"].lstrip(b"/"), request.scope["query_string"]
+        self._here = quote(path + b"?" * bool(query) + query, safe="/%:?&=+,")
         self._without_place = {**implied, **request.query_params, "after": None, "before": None}
 
     def to(self, path: str, /, **parameters: object) -> str:
@@ -44,6 +48,15 @@ class Links:
     def again(self, /, **changes: object) -> str:
         """This page with other parameters. Its place in a list is forgotten."""
         return _query({**self._without_place, **changes}) or "?"
+
+    def here(self) -> str:
+        return self.to(self._here)
+
+    def sign_in(self) -> str:
+        """It leads back to this page, unless that is itself a step of signing in."""
+        if self._here.startswith(("sign-", "invitation")):
+            return self.to("sign-in")
+        return self.to("sign-in", next=f"/{self._here}" if len(self._here) < LONGEST_NEXT_PATH else None)
 
     def explorer(self, query: str, variables: Json) -> str:
         return self.to(

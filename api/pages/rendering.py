@@ -9,8 +9,11 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from ...catalog import comparison, digests, display
+from ...catalog import comparison, digests, display, roles
+from ...catalog.community import LONG_TEXT, SHORT_TEXT
 from ...catalog.digests import Json
+from ..guards.browsers import form_key
+from ..guards.callers import Caller, Callers
 from .links import Links, is_web_address
 
 HEADERS = {
@@ -33,6 +36,9 @@ TEMPLATES = Environment(
 )
 TEMPLATES.tests["web_address"] = is_web_address
 TEMPLATES.tests["stated"] = display.is_stated
+TEMPLATES.globals.update(
+    all_roles=[role.name for role in roles.Role], long_text=LONG_TEXT, short_text=SHORT_TEXT
+)
 _SUBMISSION = re.compile(r"\bsubmission[- ]\d+$")
 _PHRASES = {
     "SOURCE_NATIVE": "Source-native comparison",
@@ -50,7 +56,18 @@ _PHRASES = {
 def render(
     request: Request, template: str, *, status: int = 200, links: Links | None = None, **context: object
 ) -> Response:
-    html = TEMPLATES.get_template(f"{template}.html").render(links=links or Links(request), **context)
+    caller: Caller = request.state.caller
+    callers: Callers = request.state.operations.callers
+    html = TEMPLATES.get_template(f"{template}.html").render(
+        links=links or Links(request),
+        viewer=caller.account,
+        may={action.name: roles.may(caller.account, action) for action in roles.Action},
+        may_read=callers.may_read(caller),
+        private=callers.private,
+        form_key=caller.session and form_key(caller.session),
+        outcome=getattr(request.state, "outcome", None),
+        **context,
+    )
     return HTMLResponse(html, status, HEADERS)
 
 

@@ -1,15 +1,13 @@
 """The pages of a group, a run, and a comparison of two runs."""
 
-import secrets
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from http import HTTPStatus
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from ...catalog.boards import TODAY
-from ...catalog.community import LONG_TEXT, SHORT_TEXT, AttestationKind, ReportReason
+from ...catalog.community import AttestationKind, ReportReason
 from ...catalog.digests import Json
 from ...catalog.evidence import EvidenceLevel
 from ...catalog.units import NANOSECONDS_IN
@@ -64,40 +62,20 @@ def _other_metrics(group: Json) -> list[str]:
     return [name for name in group["rankableMetrics"] if name != group["metric"] and name not in repeats]
 
 
-@dataclass(frozen=True, slots=True)
-class Draft:
-    """A form that was refused: what was typed, and what is wrong by field. "" stands for the whole form."""
-
-    form: str = ""
-    typed: Mapping[str, str] = field(default_factory=dict)
-    errors: Mapping[str, str] = field(default_factory=dict)
-    status: int = 200
-
-
 async def run_page(request: Request) -> Response:
-    return await run_page_with(request, Draft())
-
-
-async def run_page_with(request: Request, draft: Draft) -> Response:
     answer = await query_run(request, "run", **paging_arguments(request, ATTESTATIONS_A_PAGE))
     run = answer.data["run"]
     leader = run["compareWithLeader"]["baseline"] if run["rank"] else None
     return render(
         request,
         "run",
-        status=draft.status,
         answer=answer,
         sources=sources_of([run, leader, run["group"] and run["group"]["currentLeader"]]),
         run=run,
         leader=leader,
         manifests=_manifests_text(run),
-        draft=draft,
-        filed=None if draft.form else request.query_params.get("filed"),
-        nonce=secrets.token_hex(16),
         kinds=[kind.name for kind in AttestationKind],
         reasons=[reason.name for reason in ReportReason],
-        long_text=LONG_TEXT,
-        short_text=SHORT_TEXT,
     )
 
 

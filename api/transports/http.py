@@ -58,7 +58,7 @@ class HttpTransport:
     async def _answer(self, exchange: Exchange, accepted: Accepts, get: bool) -> Reply | None:
         """None if the answer went out as a stream."""
         payload: bytes = exchange.scope["query_string"] if get else exchange.body
-        private = exchange.caller.token is not None
+        private = exchange.caller.account is not None
         cache = None if private or accepted.json is None else self._cache
         # Keyed by the bytes as they came, so that a hit parses nothing.
         key = (payload, get, accepted.json, accepted.gzip)

@@ -11,7 +11,7 @@ from ...catalog.errors import Unavailable
 from ...catalog.roles import Account, Action, may
 from ...schema.events import Pace, current_pace
 from ...schema.execution import Operation, Response, Service
-from ...schema.trust.reports import writes_only_reports
+from ...schema.root import MUTATIONS_OUT_OF_TURN
 from ..guards.callers import Caller, Callers
 from ..guards.capacity import Capacity, weight_of
 from .parameters import Call, CallPreparer
@@ -88,14 +88,15 @@ class OperationRunner:
         self._preparer = CallPreparer(service)
 
     async def prepare(self, parameters: object, caller: Caller, log_fields: dict[str, object]) -> Call:
+        self.callers.require_reader(caller)
         call = await self._preparer.prepare(parameters, caller.client)
         if call.operation.name:
             log_fields["operation"] = call.operation.name[:MAX_LOGGED_NAME]
         return call
 
     async def execute(self, call: Call, caller: Caller, log_fields: dict[str, object]) -> Response:
-        # A report must not wait for a write slot, whose holders may be waiting behind an import.
-        if call.operation.kind == "mutation" and not writes_only_reports(call.operation):
+        # A report or a revocation must not wait for a write slot, whose holders may be waiting behind an import.
+        if call.operation.kind == "mutation" and call.operation.root_fields() - MUTATIONS_OUT_OF_TURN:
             response = await self._execute_in_write_slot(call, caller)
         else:
             response = await self._execute_in_share(call, caller)

@@ -23,7 +23,7 @@ _CONTENT_TYPES = {
     media_type: (b"content-type", (media_type or JSON) + b"; charset=utf-8")
     for media_type in (JSON, GRAPHQL_JSON, None)
 }
-VARY = (b"vary", b"Accept, Accept-Encoding, Authorization")
+VARY = (b"vary", b"Accept, Accept-Encoding, Authorization, Cookie")
 
 
 def has_error(response: Mapping[str, Any], code: str) -> bool:

@@ -7,7 +7,6 @@ from enum import IntEnum
 from functools import partial
 from time import perf_counter
 from typing import Any
-from urllib.parse import urlsplit
 
 import orjson
 from starlette.responses import JSONResponse
@@ -16,13 +15,13 @@ from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
 from ...schema.execution import RequestError
 from ..guards.backlog import SMALL_RESPONSE_BYTES
+from ..guards.browsers import Sender
 from ..guards.callers import Caller, address_of
 from ..guards.capacity import SMALL_BODY_BYTES, TimedRequest
 from ..monitoring.logs import begin_request, record_request
 from ..monitoring.metrics import RouteKind
 from ..protocol import DRAINED
 from ..refusals import Reason, Refusal, refusal_for, share_exceeded
-from ..settings import Settings
 from .operations import OperationRunner
 from .parameters import bad_request, from_json
 
@@ -47,6 +46,7 @@ class CloseCode(IntEnum):
 _CLOSE_CODES = {
     Reason.BAD_REQUEST.code: CloseCode.BAD_REQUEST,
     Reason.UNAUTHENTICATED.code: CloseCode.FORBIDDEN,
+    Reason.FORBIDDEN.code: CloseCode.FORBIDDEN,
     Reason.INTERNAL_SERVER_ERROR.code: CloseCode.INTERNAL_SERVER_ERROR,
 }
 
@@ -67,6 +67,7 @@ class GraphQLSocket:
         self._callers = operations.callers
         self._capacity = operations.capacity
         self._socket = WebSocket(scope, receive, send)
+        self._headers: dict[bytes, bytes] = dict(scope["headers"])
         self._caller = Caller(address_of(scope))
         self._running: dict[str, asyncio.Task[None]] = {}
         self._draining: set[asyncio.Task[object]] = set()
@@ -74,7 +75,7 @@ class GraphQLSocket:
 
     async def serve(self) -> None:
         began = perf_counter()
-        begin_request(dict(self._socket.headers.raw).get(b"x-request-id"))
+        begin_request(self._headers.get(b"x-request-id"))
         log_fields: dict[str, object] = {"stream": True}
         status = 101
         try:
@@ -96,8 +97,9 @@ class GraphQLSocket:
         self._record("GET", status, began, log_fields)
 
     async def _serve(self) -> None:
-        _check_origin(self._socket, self._capacity.settings)
-        await self._identify(self._socket.headers.get("authorization"))
+        self._check_origin()
+        session = self._callers.browsers.session_for_api(self._headers)
+        await self._identify(self._socket.headers.get("authorization"), session)
         with self._capacity.subscription(self._caller.client):
             if SUBPROTOCOL not in self._socket.scope["subprotocols"]:
                 await self._accept(None)
@@ -106,6 +108,7 @@ class GraphQLSocket:
                 )
             await self._accept(SUBPROTOCOL)
             await self._initialise()
+        self._callers.require_reader(self._caller)
         # Counted again, because a token in `connection_init` changes which client the socket counts against.
         with self._capacity.subscription(self._caller.client):
             await self._send({"type": "connection_ack"})
@@ -118,6 +121,14 @@ class GraphQLSocket:
                     task.cancel()
                 await asyncio.gather(*tasks, return_exceptions=True)
 
+    def _check_origin(self) -> None:
+        """Browsers apply no CORS to WebSockets, so the server has to."""
+        origin, allowed = self._socket.headers.get("origin"), self._capacity.settings.cors_origins
+        if origin is None or "*" in allowed or origin in allowed:
+            return
+        if self._callers.browsers.sender(self._headers) is not Sender.OWN_PAGE:
+            raise Refusal(Reason.ORIGIN_NOT_ALLOWED, "Pages from this origin may not use the API.")
+
     async def _accept(self, subprotocol: str | None) -> None:
         try:
             await self._socket.accept(subprotocol)
@@ -125,9 +136,9 @@ class GraphQLSocket:
             # An ASGI server raises this if the client has left. Starlette converts it only after the handshake.
             raise WebSocketDisconnect from None
 
-    async def _identify(self, authorization: str | None) -> None:
+    async def _identify(self, authorization: str | None, session: str | None = None) -> None:
         with TimedRequest(self._capacity) as timed:
-            self._caller = await self._callers.admit(self._caller.address, authorization, timed)
+            self._caller = await self._callers.admit(self._caller.address, authorization, timed, session)
 
     async def _initialise(self) -> None:
         try:
@@ -266,18 +277,6 @@ class GraphQLSocket:
     def _record(self, method: str, status: int, began: float, log_fields: dict[str, object]) -> None:
         metrics, path = self._capacity.metrics, self._socket.scope["path"]
         record_request(metrics, RouteKind.WEBSOCKET, method, path, status, began, self._caller, log_fields)
-
-
-def _check_origin(socket: WebSocket, settings: Settings) -> None:
-    """Browsers apply no CORS to WebSockets, so the server has to."""
-    origin = socket.headers.get("origin")
-    if origin is None or "*" in settings.cors_origins or origin in settings.cors_origins:
-        return
-    if origin.partition("://")[2] not in (
-        socket.headers.get("host"),
-        urlsplit(settings.public_url or "").netloc,
-    ):
-        raise Refusal(Reason.ORIGIN_NOT_ALLOWED, "Pages from this origin may not use the API.")
 
 
 def _authorization_in(payload: object) -> str | None:

@@ -7,6 +7,7 @@ from asyncpg import Record
 
 from ..connections.pool import Connection, Pool
 from ..derived import names
+from ..trust import attestations
 
 _RUN_AND_AUTHOR = "JOIN runs r ON r.id = x.run_id JOIN accounts a ON a.id = x.account_id"
 _OBSERVATION = """
@@ -79,7 +80,7 @@ TABLES = {
     "attestations": f"""
         SELECT {_OBSERVATION}, x.created_at AS at, x.uuid::text, x.kind, x.body,
                x.environment_summary AS "environmentSummary"
-        FROM attestations x {_RUN_AND_AUTHOR} WHERE x.removal IS NULL ORDER BY x.id""",
+        FROM (SELECT * FROM attestations a WHERE {attestations.PUBLIC}) x {_RUN_AND_AUTHOR} ORDER BY x.id""",
 }
 
 

@@ -1,132 +1,194 @@
-"""Accounts and their tokens. These writes don't wait their turn, so an import never delays a revocation."""
+"""Accounts: making, inviting and disabling them, and their roles. An `actor` of None is the operator."""
 
 import hashlib
 import secrets
-from collections.abc import Iterable
-from datetime import datetime
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
 
 from asyncpg import Record
 
-from ...catalog.errors import Invalid, NotFound, Unauthenticated
+from ...catalog.accounts import INVITATION_LIFE, check_name, names_for
+from ...catalog.errors import Conflict, NotFound
 from ...catalog.roles import Account, Role
-from ..connections.pool import Pool, explained_outages
+from ..connections.pool import Connection, Pool, explained_outages
+from ..reads.paging import Key, Listing
 from ..writes import OPERATOR, transaction
 from . import audit
 
-TOKEN_PREFIX = "kr_"
+_COLUMNS = """
+    a.id, a.name, a.roles, a.issuer, a.subject, a.disabled_at,
+    (SELECT expires_at FROM invitations WHERE account_id = a.id AND expires_at > now()) AS invited_until"""
 
 
-def _hash(token: str) -> bytes:
-    """A token is 256 random bits, so a fast hash without salt is enough."""
-    return hashlib.sha256(token.encode(errors="replace")).digest()
+def new_secret() -> str:
+    return secrets.token_urlsafe(32)
 
 
-async def authenticate(pool: Pool, token: str) -> Account:
-    with explained_outages():
-        row = await pool.fetchrow(
-            """
-            SELECT a.id, a.name, a.roles, t.projects,
-                   t.revoked_at IS NOT NULL AS revoked, t.expires_at <= now() AS expired
-            FROM tokens t JOIN accounts a ON a.id = t.account_id
-            WHERE t.hash = $1
-            """,
-            _hash(token),
-        )
-    if row is None or row["revoked"] or row["expired"]:
-        state = "is unknown" if row is None else "was revoked" if row["revoked"] else "has expired"
-        raise Unauthenticated(f"The token {state}. Send a valid one, or none to read without an account.")
-    return Account(row["id"], row["name"], frozenset(map(Role, row["roles"])), tuple(row["projects"]))
+def hashed(secret: str) -> bytes:
+    """A secret is 256 random bits, so a fast hash without salt is enough."""
+    return hashlib.sha256(secret.encode(errors="replace")).digest()
 
 
-async def create_token(
-    pool: Pool,
-    name: str,
-    roles: Iterable[Role],
-    expires_at: datetime | None = None,
-    projects: Iterable[str] = (),
-) -> str:
-    """The account is made if need be, and gains `roles`. A new one given none is a contributor."""
-    # Names in parentheses are kept for the operator and for confirmations that an export carries over.
-    if not (1 <= len(name) <= 100 and name.isprintable() and name == name.strip()) or name.startswith("("):
-        raise Invalid(
-            "An account's name is 1 to 100 printable characters, and doesn't start with a space or (."
-        )
-    limit = list(dict.fromkeys(projects))
-    if not all(project.strip() and len(project) <= 200 and project.isprintable() for project in limit):
-        raise Invalid("A project's name is 1 to 200 printable characters.")
-    token = TOKEN_PREFIX + secrets.token_urlsafe(32)
+def role_values(roles: Iterable[Role]) -> list[str]:
+    return sorted({role.value for role in roles})
+
+
+def name_of(actor: Account | None) -> str:
+    return actor.name if actor else OPERATOR
+
+
+@asynccontextmanager
+async def changing_accounts(pool: Pool) -> AsyncIterator[Connection]:
+    """These writes take turns only with each other, so an import never delays a revocation.
+
+    The version that they raise tells caches and replicas of the change.
+    """
     async with transaction(pool) as connection:
-        account = await connection.fetchrow(
-            """
-            INSERT INTO accounts AS a (name, roles) VALUES ($1, coalesce(nullif($2::text[], '{}'), $3))
-            ON CONFLICT (name) DO UPDATE SET roles = CASE
-                WHEN a.roles = '{}' THEN excluded.roles
-                ELSE ARRAY(SELECT DISTINCT unnest(a.roles || $2) ORDER BY 1)
-            END
-            RETURNING id, roles
-            """,
-            name,
-            sorted({role.value for role in roles}),
-            [Role.CONTRIBUTOR.value],
-        )
-        assert account is not None
+        await connection.execute("UPDATE account_state SET version = version + 1")
+        yield connection
+
+
+def listing(name_contains: str | None) -> Listing:
+    conditions, arguments = (
+        (("strpos(lower(a.name), lower($1::text)) > 0",), (name_contains,)) if name_contains else ((), ())
+    )
+    return Listing(
+        "accounts", _COLUMNS, "accounts a", (Key("a.id", "integer"),), conditions, arguments, descending=True
+    )
+
+
+async def list_accounts(pool: Pool) -> list[Record]:
+    with explained_outages():
+        return await pool.fetch(f"SELECT {_COLUMNS} FROM accounts a ORDER BY a.id")
+
+
+async def set_roles(pool: Pool, name: str, roles: Iterable[Role], actor: Account | None = None) -> Record:
+    values = role_values(roles)
+    async with changing_accounts(pool) as connection:
+        account = await _named(connection, name)
+        if actor and actor.id == account["id"] and Role.MAINTAINER.value not in values:
+            raise Conflict("Only another maintainer can take away your MAINTAINER role.", field="roles")
+        await connection.execute("UPDATE accounts SET roles = $2 WHERE id = $1", account["id"], values)
+        await audit.record(connection, name_of(actor), "account.roles", name, f"roles: {', '.join(values)}")
+        return await _named(connection, name)
+
+
+async def disable(pool: Pool, name: str, reason: str, actor: Account | None = None) -> Record:
+    """Its tokens, sessions and invitations end for good. Its attestations are hidden while it is disabled."""
+    async with changing_accounts(pool) as connection:
+        account = await _named(connection, name)
+        if actor and actor.id == account["id"]:
+            raise Conflict("Only another maintainer can disable your account.", field="name")
+        if account["disabled_at"]:
+            raise Conflict(f"The account {name!r} is already disabled.", field="name")
         await connection.execute(
-            "INSERT INTO tokens (account_id, hash, expires_at, projects) VALUES ($1, $2, $3, $4)",
-            account["id"],
-            _hash(token),
-            expires_at,
-            limit,
-        )
-        limited = f"; projects: {', '.join(limit)}" if limit else ""
-        await audit.record(
-            connection, OPERATOR, "token.create", name, f"roles: {', '.join(account['roles'])}{limited}"
-        )
-    return token
-
-
-async def set_roles(pool: Pool, name: str, roles: Iterable[Role]) -> None:
-    values = sorted({role.value for role in roles})
-    async with transaction(pool) as connection:
-        if not await connection.fetchval(
-            "UPDATE accounts SET roles = $2 WHERE name = $1 RETURNING id", name, values
-        ):
-            raise NotFound(f"No account is named {name!r}.")
-        await audit.record(connection, OPERATOR, "account.roles", name, f"roles: {', '.join(values)}")
-
-
-async def list_tokens(pool: Pool) -> list[Record]:
-    with explained_outages():
-        return await pool.fetch(
             """
-            SELECT t.id, a.name, a.roles, t.projects, t.created_at, t.expires_at,
-                   CASE WHEN t.revoked_at IS NOT NULL THEN 'revoked'
-                        WHEN t.expires_at <= now() THEN 'expired' ELSE 'active' END AS state
-            FROM tokens t JOIN accounts a ON a.id = t.account_id
-            ORDER BY t.id
-            """
-        )
-
-
-async def revoke_tokens(pool: Pool, which: str) -> int:
-    """`which` is a token, a token's id, or else the name of an account, all of whose tokens go."""
-    async with transaction(pool) as connection:
-        revoked = await connection.fetch(
-            """
-            UPDATE tokens t SET revoked_at = now()
-            FROM accounts a
-            WHERE a.id = t.account_id AND t.revoked_at IS NULL AND CASE
-                WHEN EXISTS (SELECT FROM tokens WHERE id::text = $1) THEN t.id::text = $1
-                ELSE t.hash = $2 OR a.name = $1
-            END
-            RETURNING t.id, a.name
+            WITH revoked AS (UPDATE tokens SET revoked_at = now() WHERE account_id = $1 AND revoked_at IS NULL),
+                 ended AS (DELETE FROM sessions WHERE account_id = $1),
+                 cancelled AS (DELETE FROM invitations WHERE $1 IN (account_id, inviter_id))
+            UPDATE accounts SET disabled_at = now() WHERE id = $1
             """,
-            which,
-            _hash(which),
+            account["id"],
         )
-        if not revoked:
-            raise NotFound(
-                "No active token matches. Give a token, its id from `token list`, or an account's name."
+        await audit.record(connection, name_of(actor), "account.disable", name, reason)
+        return await _named(connection, name)
+
+
+async def enable(pool: Pool, name: str, reason: str, actor: Account | None = None) -> Record:
+    async with changing_accounts(pool) as connection:
+        account = await _named(connection, name)
+        if not account["disabled_at"]:
+            raise Conflict(f"The account {name!r} is not disabled.", field="name")
+        await connection.execute("UPDATE accounts SET disabled_at = NULL WHERE id = $1", account["id"])
+        await audit.record(connection, name_of(actor), "account.enable", name, reason)
+        return await _named(connection, name)
+
+
+async def invite(
+    pool: Pool, name: str, roles: Iterable[Role], actor: Account | None = None
+) -> tuple[Record, str]:
+    """A new account, and the code that signs in to it once. A name in use is refused: it may be a stranger's."""
+    check_name(name)
+    values = role_values(roles)
+    async with changing_accounts(pool) as connection:
+        if not await connection.fetchval(
+            "INSERT INTO accounts (name, roles) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING id",
+            name,
+            values,
+        ):
+            raise Conflict(
+                f"An account is already named {name!r}. Choose another name, or invite that account again.",
+                field="name",
             )
-        for row in revoked:
-            await audit.record(connection, OPERATOR, "token.revoke", row["name"], f"token {row['id']}")
-    return len(revoked)
+        await audit.record(connection, name_of(actor), "account.invite", name, f"roles: {', '.join(values)}")
+        return await _with_invitation(connection, name, actor)
+
+
+async def reinvite(pool: Pool, name: str, actor: Account | None = None) -> tuple[Record, str]:
+    """An account that exists, and a code that signs in to it once. Its earlier code stops working."""
+    async with changing_accounts(pool) as connection:
+        account = await _named(connection, name)
+        check_name(name)
+        refuse_if_disabled(account)
+        if account["issuer"]:
+            raise Conflict(f"The account {name!r} signs in only through {account['issuer']}.", field="name")
+        await audit.record(connection, name_of(actor), "account.reinvite", name)
+        return await _with_invitation(connection, name, actor)
+
+
+async def account_of_subject(
+    pool: Pool, issuer: str, subject: str, *, given_name: str, provider: str, roles: Iterable[Role]
+) -> int:
+    """The id of a provider's user. Its first sign-in makes the account, whose name then stays the same."""
+    find = "SELECT id FROM accounts WHERE issuer = $1 AND subject = $2"
+    with explained_outages():
+        if known := await pool.fetchrow(find, issuer, subject):
+            return int(known["id"])
+    values, names = role_values(roles), names_for(given_name, provider)
+    async with changing_accounts(pool) as connection:
+        while (found := await connection.fetchval(find, issuer, subject)) is None:
+            if name := await connection.fetchval(
+                """
+                INSERT INTO accounts (name, roles, issuer, subject) VALUES ($1, $2, $3, $4)
+                ON CONFLICT DO NOTHING RETURNING name
+                """,
+                next(names),
+                values,
+                issuer,
+                subject,
+            ):
+                details = f"roles: {', '.join(values)}; subject {subject} of {issuer}"
+                await audit.record(connection, name, "account.create", name, details)
+        return int(found)
+
+
+def refuse_if_disabled(account: Record) -> None:
+    if account["disabled_at"]:
+        raise Conflict(f"The account {account['name']!r} is disabled. Enable it first.", field="name")
+
+
+async def _named(connection: Connection, name: str) -> Record:
+    """It is locked, so that no session is opened for it until this change is made."""
+    account = await connection.fetchrow(
+        f"SELECT {_COLUMNS} FROM accounts a WHERE name = $1 FOR NO KEY UPDATE", name
+    )
+    if account is None:
+        raise NotFound(f"No account is named {name!r:.100}.", field="name")
+    return account
+
+
+async def _with_invitation(connection: Connection, name: str, actor: Account | None) -> tuple[Record, str]:
+    code = new_secret()
+    await connection.execute(
+        """
+        INSERT INTO invitations (account_id, hash, inviter_id, expires_at)
+        SELECT id, $2, $3, now() + $4 FROM accounts WHERE name = $1
+        ON CONFLICT (account_id) DO UPDATE
+        SET hash = excluded.hash, inviter_id = excluded.inviter_id, expires_at = excluded.expires_at
+        """,
+        name,
+        hashed(code),
+        actor.id if actor else None,
+        INVITATION_LIFE,
+    )
+    return await _named(connection, name), code

@@ -12,15 +12,17 @@ from ...catalog.errors import Conflict, Forbidden, LimitReached, NotFound
 from ...catalog.refs import Kind
 from ...catalog.roles import Account
 from ..connections.session import Session
+from ..parameters import Parameters
 from ..reads.paging import Key, Listing
 from ..writes import Write
 from . import audit
 
 _COLUMNS = """
     a.uuid, (SELECT digest FROM runs WHERE id = a.run_id) AS run, a.kind, a.body, a.created_at, a.evidence_url,
-    a.environment_summary, a.observed_value, a.observed_unit,
+    a.environment_summary, a.observed_value, a.observed_unit, a.removal,
     (SELECT ROW(id, name, roles) FROM accounts WHERE id = a.account_id) AS account"""
-_PUBLIC = "a.removal IS NULL"
+# Of the attestation `a`.
+PUBLIC = "a.removal IS NULL AND a.account_id NOT IN (SELECT id FROM accounts WHERE disabled_at IS NOT NULL)"
 _NEWEST = (Key("a.created_at", "timestamptz"), Key("a.id", "bigint"))
 
 OF_RUN = Listing(
@@ -28,8 +30,11 @@ OF_RUN = Listing(
     _COLUMNS,
     "attestations a",
     _NEWEST,
-    (_PUBLIC, "a.run_id = (SELECT id FROM runs WHERE digest = parent.key)"),
+    (PUBLIC, "a.run_id = (SELECT id FROM runs WHERE digest = parent.key)"),
     descending=True,
+)
+HIDDEN = Listing(
+    "attestations", _COLUMNS, "attestations a", _NEWEST, ("a.removal = 'hidden'",), descending=True
 )
 
 
@@ -56,16 +61,26 @@ class NewAttestation:
         )
 
 
-def listing(kind: AttestationKind | None) -> Listing:
-    conditions, arguments = ((_PUBLIC, "a.kind = $1::text"), (kind.value,)) if kind else ((_PUBLIC,), ())
+def listing(kind: AttestationKind | None, author: str | None) -> Listing:
+    bind, conditions = Parameters(), [PUBLIC]
+    if kind:
+        conditions.append(f"a.kind = {bind(kind.value, 'text')}")
+    if author is not None:
+        conditions.append(f"a.account_id = (SELECT id FROM accounts WHERE name = {bind(author, 'text')})")
     return Listing(
-        "attestations", _COLUMNS, "attestations a", _NEWEST, conditions, arguments, descending=True
+        "attestations",
+        _COLUMNS,
+        "attestations a",
+        _NEWEST,
+        tuple(conditions),
+        tuple(bind.values),
+        descending=True,
     )
 
 
 async def fetch_public(session: Session, uuids: Sequence[UUID]) -> dict[UUID, Record]:
     rows = await session.fetch(
-        f"SELECT {_COLUMNS} FROM attestations a WHERE uuid = ANY($1) AND {_PUBLIC}", uuids
+        f"SELECT {_COLUMNS} FROM attestations a WHERE uuid = ANY($1) AND {PUBLIC}", uuids
     )
     return {row["uuid"]: row for row in rows}
 
@@ -77,11 +92,11 @@ async def fetch_summaries(session: Session, runs: Sequence[str]) -> dict[str, Re
         SELECT r.digest,
                ARRAY(
                    SELECT ROW(kind, count(DISTINCT account_id)) FROM attestations a
-                   WHERE run_id = r.id AND {_PUBLIC} GROUP BY kind
+                   WHERE run_id = r.id AND {PUBLIC} GROUP BY kind
                ) AS accounts_by_kind,
                ARRAY(
                    SELECT DISTINCT ON (account_id) observed_value::float8 FROM attestations a
-                   WHERE run_id = r.id AND {_PUBLIC} AND observed_value IS NOT NULL
+                   WHERE run_id = r.id AND {PUBLIC} AND observed_value IS NOT NULL
                    ORDER BY account_id, created_at DESC, id DESC
                ) AS observed
         FROM runs r WHERE r.digest = ANY($1::text[])
@@ -94,7 +109,7 @@ async def fetch_summaries(session: Session, runs: Sequence[str]) -> dict[str, Re
 async def file(write: Write, author: Account, said: NewAttestation, idempotency_key: str | None) -> Record:
     connection = write.connection
     if earlier := await connection.fetchrow(
-        f"SELECT {_COLUMNS}, removal FROM attestations a WHERE account_id = $1 AND idempotency_key = $2",
+        f"SELECT {_COLUMNS} FROM attestations a WHERE account_id = $1 AND idempotency_key = $2",
         author.id,
         idempotency_key,
     ):
@@ -160,9 +175,22 @@ async def hide(write: Write, uuid: UUID | None, reason: str) -> Record:
     return removed
 
 
+async def unhide(write: Write, uuid: UUID | None, reason: str) -> Record:
+    shown = await write.connection.fetchrow(
+        f"UPDATE attestations a SET removal = NULL WHERE uuid = $1 AND removal = 'hidden' RETURNING {_COLUMNS}",
+        uuid,
+    )
+    if shown is None:
+        raise NotFound("No hidden attestation has this id.", field="id")
+    await audit.record(
+        write.connection, write.actor, "attestation.unhide", Kind.ATTESTATION.id(shown["uuid"].hex), reason
+    )
+    return shown
+
+
 async def _remove(write: Write, uuid: UUID | None, removal: str) -> Record:
     removed = await write.connection.fetchrow(
-        f"UPDATE attestations a SET removal = $2 WHERE uuid = $1 AND {_PUBLIC} RETURNING {_COLUMNS}",
+        f"UPDATE attestations a SET removal = $2 WHERE uuid = $1 AND {PUBLIC} RETURNING {_COLUMNS}",
         uuid,
         removal,
     )

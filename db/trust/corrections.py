@@ -5,11 +5,20 @@ from ...catalog.errors import Conflict
 from ...catalog.events import EventKind
 from .. import events
 from ..importing.supersession import refusing_cycles, settle_results
+from ..reads.paging import Key, Listing
 from ..writes import Write
 from . import audit
 
 _OPEN = (
     "SELECT w.* FROM withdrawals w JOIN runs r ON r.id = w.run_id WHERE r.digest = $1 AND lifted_at IS NULL"
+)
+RETRACTED = Listing(
+    "retracted runs",
+    "(SELECT digest FROM runs WHERE id = w.run_id) AS run",
+    "withdrawals w",
+    (Key("w.id", "bigint"),),
+    ("w.kind = 'retracted' AND w.lifted_at IS NULL AND w.upload_id IS NULL",),
+    descending=True,
 )
 
 

@@ -19,6 +19,7 @@ from ..writes import transaction
 from . import audit
 
 _FILING_LOCK = int.from_bytes(b"rprt")
+_RECENT = "created_at > now() - interval '24 hours'"
 _STATE = "coalesce(p.outcome, 'open')"
 _COLUMNS = f"""
     p.uuid, (SELECT digest FROM runs WHERE id = p.run_id) AS run, p.reason, p.detail, p.evidence_url, p.contact,
@@ -38,26 +39,35 @@ async def fetch(session: Session, uuids: Sequence[UUID]) -> dict[UUID, Record]:
 
 
 async def file(
-    pool: Pool, run: str, reason: ReportReason, detail: str, evidence_url: str | None, contact: str | None
+    pool: Pool,
+    run: str,
+    reason: ReportReason,
+    detail: str,
+    evidence_url: str | None,
+    contact: str | None,
+    idempotency_key: str | None,
 ) -> Record:
+    """Senders have no account, so a key stands for an earlier report only together with all that it said."""
+    said = run, reason.value, detail, evidence_url, contact, idempotency_key
     async with transaction(pool) as connection:
         # One run's reports are counted one at a time. A lock on the run's row would wait for an import that
         # updates it. The foreign key's lock doesn't, because a run's id and digest never change.
         await connection.execute("SELECT pg_advisory_xact_lock($1, hashtext($2))", _FILING_LOCK, run)
         filed = await connection.fetchrow(
             f"""
-            INSERT INTO reports AS p (run_id, created_at, reason, detail, evidence_url, contact)
-            SELECT r.id, date_trunc('milliseconds', statement_timestamp()), $2, $3, $4, $5 FROM runs r
-            WHERE r.digest = $1 AND $6 > (
-                SELECT count(*) FROM reports WHERE run_id = r.id AND created_at > now() - interval '24 hours'
-            )
+            SELECT {_COLUMNS} FROM reports p
+            WHERE run_id = (SELECT id FROM runs WHERE digest = $1) AND {_RECENT} AND idempotency_key = $6
+              AND (reason, detail, evidence_url::text, contact) IS NOT DISTINCT FROM ($2, $3, $4, $5)
+            """,
+            *said,
+        ) or await connection.fetchrow(
+            f"""
+            INSERT INTO reports AS p (run_id, created_at, reason, detail, evidence_url, contact, idempotency_key)
+            SELECT r.id, date_trunc('milliseconds', statement_timestamp()), $2, $3, $4, $5, $6 FROM runs r
+            WHERE r.digest = $1 AND $7 > (SELECT count(*) FROM reports WHERE run_id = r.id AND {_RECENT})
             RETURNING {_COLUMNS}
             """,
-            run,
-            reason.value,
-            detail,
-            evidence_url,
-            contact,
+            *said,
             REPORTS_PER_RUN_A_DAY,
         )
     if filed is None:

@@ -39,7 +39,7 @@ _DESCRIPTIONS: dict[type[Enum], str] = {
     AttestationKind: "What an attestation says of a run.",
     Role: (
         "A CONTRIBUTOR attests, a PUBLISHER publishes runs, and a RUNNER records reruns. A MAINTAINER corrects, "
-        "moderates, and reads reports and the audit log. No role includes another."
+        "moderates, manages accounts, and reads reports and the audit log. No role includes another."
     ),
     ReportReason: "What a report says is wrong.",
     ReportState: "A report is OPEN until a maintainer closes it.",

@@ -60,7 +60,11 @@ class Operation:
         self.costs: FIFOCache[tuple[Any, ...], int] = FIFOCache(MAX_VARIANTS)
         self.plans: FIFOCache[tuple[Any, ...], Plan | None] = FIFOCache(MAX_VARIANTS)
 
-    def _selections(self) -> Iterator[Selection]:
+    def root_fields(self) -> set[str]:
+        names = {each.name.value for each in self._selections(nested=False) if isinstance(each, FieldNode)}
+        return names - {"__typename"}
+
+    def _selections(self, *, nested: bool = True) -> Iterator[Selection]:
         """Every selection that the operation reaches, with each fragment read once."""
         unread = dict(self.fragments)
         pending = [self.definition.selection_set]
@@ -70,13 +74,12 @@ class Operation:
                 if isinstance(selection, FragmentSpreadNode):
                     if fragment := unread.pop(selection.name.value, None):
                         pending.append(fragment.selection_set)
-                elif selection.selection_set:
+                elif selection.selection_set and (nested or isinstance(selection, InlineFragmentNode)):
                     pending.append(selection.selection_set)
 
     def _changes_unannounced(self, field: FieldNode) -> bool:
-        # Writes to accounts raise no version, so that they needn't wait behind an import.
         # A preview that ran out of time says so in its data, and may succeed when it is sent again.
-        return field.name.value in ("roles", "preview") or self._reads_the_clock(field)
+        return field.name.value == "preview" or self._reads_the_clock(field)
 
     def _reads_the_clock(self, field: FieldNode) -> bool:
         if field.name.value != "citation":

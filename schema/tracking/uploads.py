@@ -11,7 +11,7 @@ import strawberry
 from asyncpg import Record
 
 from ...catalog import refs, roles
-from ...catalog.community import Form
+from ...catalog.community import checked_reason
 from ...catalog.refs import Kind
 from ...catalog.uploads import MOST_NAMES, upload_named
 from ...db import uploads
@@ -102,10 +102,16 @@ class UploadQueries:
 
     @field
     def uploads(
-        self, info: Info, first: First = None, after: After = None, last: Last = None, before: Before = None
+        self,
+        info: Info,
+        publisher: Annotated[str | None, argument("Only those of the account with this name.")] = None,
+        first: First = None,
+        after: After = None,
+        last: Last = None,
+        before: Before = None,
     ) -> Connection[Upload]:
         """The uploads, newest first."""
-        return connect(info.context, uploads.NEWEST_FIRST, _uploads_in, (first, after, last, before))
+        return connect(info.context, uploads.listing(publisher), _uploads_in, (first, after, last, before))
 
 
 @object_type
@@ -130,9 +136,7 @@ async def _correct(
     reason: str,
 ) -> UploadPayload:
     actor = roles.require(context.viewer, roles.Action.CORRECT_UPLOAD)
-    with Form() as form:
-        reason = form.text("reason", reason)
-    uuid = upload_named(upload_id)
+    uuid, reason = upload_named(upload_id), checked_reason(reason)
     async with context.write(actor.name) as write:
         await correction(write, uuid, reason, actor)
     return UploadPayload(upload=await find_upload(context, uuid))

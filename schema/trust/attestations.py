@@ -11,7 +11,7 @@ import strawberry
 from asyncpg import Record
 
 from ...catalog import measurements
-from ...catalog.community import AttestationKind, Form, observation
+from ...catalog.community import AttestationKind, Form, checked_reason, observation
 from ...catalog.refs import Kind
 from ...catalog.roles import Action, require
 from ...db.trust import attestations
@@ -99,7 +99,7 @@ async def _public(context: Context, uuids: list[UUID]) -> dict[UUID, Attestation
 
 
 async def find_attestation(context: Context, uuid: UUID | None) -> Attestation | None:
-    """None too for one that was withdrawn or hidden."""
+    """None too for one that was withdrawn or hidden, or whose author is disabled."""
     return await context.loader(_public).load(uuid) if uuid else None
 
 
@@ -151,6 +151,7 @@ class AttestationQueries:
         self,
         info: Info,
         kind: Annotated[AttestationKind | None, argument("Only those of this kind.")] = None,
+        author: Annotated[str | None, argument("Only those of the account with this name.")] = None,
         first: First = None,
         after: After = None,
         last: Last = None,
@@ -158,8 +159,16 @@ class AttestationQueries:
     ) -> Connection[Attestation]:
         """The attestations to all runs, newest first."""
         return connect(
-            info.context, attestations.listing(kind), attestations_in, (first, after, last, before)
+            info.context, attestations.listing(kind, author), attestations_in, (first, after, last, before)
         )
+
+    @field
+    def hidden_attestations(
+        self, info: Info, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[Attestation]:
+        """The attestations that `attestationHide` has hidden, newest first. For a MAINTAINER."""
+        require(info.context.viewer, Action.MODERATE)
+        return connect(info.context, attestations.HIDDEN, attestations_in, (first, after, last, before))
 
 
 @object_type
@@ -175,6 +184,8 @@ class AttestationMutations:
         run = await runs.required_run(context, input.run)
         with Form() as form:
             observed = form.observed(input.observed, run.claim)
+            if input.kind is AttestationKind.REPRODUCED:
+                form.agreement(observed, run.claim)
             said = attestations.NewAttestation(
                 run=run.digest,
                 kind=input.kind,
@@ -205,8 +216,18 @@ class AttestationMutations:
         """Hide anyone's attestation, as a MAINTAINER."""
         context = info.context
         maintainer = require(context.viewer, Action.MODERATE)
-        with Form() as form:
-            reason = form.text("reason", reason)
+        reason = checked_reason(reason)
         async with context.write(maintainer.name) as write:
             removed = await attestations.hide(write, uuid_in(id, Kind.ATTESTATION), reason)
         return AttestationPayload(attestation=(await attestations_in(context, [removed]))[0])
+
+    @field_with(cost=WRITE_COST)
+    @with_user_errors(AttestationPayload)
+    async def attestation_unhide(self, info: Info, id: AttestationId, reason: Reason) -> AttestationPayload:
+        """Show a hidden attestation again, as a MAINTAINER. One of a disabled account waits until it is enabled."""
+        context = info.context
+        maintainer = require(context.viewer, Action.MODERATE)
+        reason = checked_reason(reason)
+        async with context.write(maintainer.name) as write:
+            shown = await attestations.unhide(write, uuid_in(id, Kind.ATTESTATION), reason)
+        return AttestationPayload(attestation=(await attestations_in(context, [shown]))[0])

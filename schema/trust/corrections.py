@@ -8,16 +8,18 @@ from typing import Annotated
 
 from asyncpg import Record
 
-from ...catalog.community import Form
+from ...catalog.community import Form, checked_reason
 from ...catalog.errors import NotFound
 from ...catalog.evidence import rerun_confirms
 from ...catalog.refs import Kind
 from ...catalog.roles import Action, require
 from ...db.trust import corrections, reruns
 from ..common import links
-from ..common.describing import argument, attribute, field_with, input_type, object_type
+from ..common.connections import After, Before, Connection, First, Last, connect
+from ..common.describing import argument, attribute, field, field_with, input_type, object_type
 from ..common.lookup import REF, find_key
 from ..common.measurements import Measurement
+from ..common.rows import find_all
 from ..common.user_errors import WRITE_COST, Reason, UserError, with_user_errors
 from ..context import Context, Info
 from ..runs import run as runs
@@ -94,6 +96,20 @@ class RunPayload:
 
 
 @object_type
+class CorrectionQueries:
+    @field
+    def retracted_runs(
+        self, info: Info, first: First = None, after: After = None, last: Last = None, before: Before = None
+    ) -> Connection[links.Run]:
+        """The runs that are retracted by themselves, and not only with their upload. The latest comes first."""
+        return connect(info.context, corrections.RETRACTED, _runs_in, (first, after, last, before))
+
+
+async def _runs_in(context: Context, rows: list[Record]) -> list[runs.Run]:
+    return await find_all(context, runs.Run, [row["run"] for row in rows])
+
+
+@object_type
 class CorrectionMutations:
     @field_with(cost=WRITE_COST)
     @with_user_errors(RunPayload)
@@ -142,17 +158,16 @@ class CorrectionMutations:
         if environment is None:
             raise NotFound(f"No environment matches {input.environment!r:.100}.", field="environment")
         with Form() as form:
-            observed, url = (
-                form.observed(input.observed, run.claim),
-                form.evidence_url(input.evidence_url),
+            observed, url = form.observed(input.observed, run.claim), form.evidence_url(input.evidence_url)
+            confirms = run.sort_value is not None and rerun_confirms(
+                passed=input.passed,
+                same_environment=environment == run.environment.digest,
+                claim=run.claim,
+                observed=observed.value if observed else None,
+                tolerance=context.catalog.rerun_tolerance,
             )
-        confirms = run.sort_value is not None and rerun_confirms(
-            passed=input.passed,
-            same_environment=environment == run.environment.digest,
-            claim=run.claim,
-            observed=observed.value if observed else None,
-            tolerance=context.catalog.rerun_tolerance,
-        )
+            if confirms:
+                form.agreement(observed, run.claim)
         rerun = reruns.Rerun(run.digest, input.passed, confirms, environment, observed, url)
         async with context.write(runner.name) as write:
             await reruns.record(write, runner, rerun)
@@ -163,6 +178,4 @@ async def _correction(context: Context, run: str, reason: str) -> tuple[str, str
     """Who corrects, the digest of which run, and why."""
     maintainer = require(context.viewer, Action.CORRECT)
     subject = await runs.required_run(context, run)
-    with Form() as form:
-        reason = form.text("reason", reason)
-    return maintainer.name, subject.digest, reason
+    return maintainer.name, subject.digest, checked_reason(reason)

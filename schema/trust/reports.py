@@ -9,7 +9,6 @@ from uuid import UUID
 
 import strawberry
 from asyncpg import Record
-from graphql import FieldNode, FragmentSpreadNode, InlineFragmentNode
 
 from ...catalog.community import SHORT_TEXT, Form, ReportReason, ReportState
 from ...catalog.refs import Kind
@@ -23,7 +22,6 @@ from ..common.node import Node
 from ..common.rows import find_all
 from ..common.user_errors import WRITE_COST, Reason, UserError, with_user_errors
 from ..context import Context, Info
-from ..execution import Operation
 from ..runs import run as runs
 
 
@@ -55,6 +53,7 @@ class AuditEntry:
 
 async def reports_in(context: Context, rows: list[Record]) -> list[Report]:
     subjects = await find_all(context, runs.Run, [row["run"] for row in rows])
+    maintains = may(context.viewer, Action.READ_PRIVATE)
     return [
         Report(
             id=strawberry.ID(Kind.REPORT.id(row["uuid"].hex)),
@@ -63,8 +62,8 @@ async def reports_in(context: Context, rows: list[Record]) -> list[Report]:
             detail=row["detail"],
             evidence_url=row["evidence_url"],
             state=ReportState(row["state"]),
-            note=row["note"],
-            contact=row["contact"] if may(context.viewer, Action.READ_PRIVATE) else None,
+            note=row["note"] if maintains else None,
+            contact=row["contact"] if maintains else None,
             created_at=row["created_at"],
         )
         for row, run in zip(rows, subjects, strict=True)
@@ -90,21 +89,6 @@ async def audit_entries_in(context: Context, rows: list[Record]) -> list[AuditEn
     ]
 
 
-def writes_only_reports(operation: Operation) -> bool:
-    """Whether a mutation has nothing that could wait behind an import."""
-    unread, pending = dict(operation.fragments), [operation.definition.selection_set]
-    while pending:
-        for selection in pending.pop().selections:
-            if isinstance(selection, FieldNode):
-                if selection.name.value not in ("reportCreate", "reportClose", "__typename"):
-                    return False
-            elif isinstance(selection, InlineFragmentNode):
-                pending.append(selection.selection_set)
-            elif isinstance(selection, FragmentSpreadNode) and selection.name.value in unread:
-                pending.append(unread.pop(selection.name.value).selection_set)
-    return True
-
-
 @strawberry.enum(description="How a maintainer closes a report.")
 class ReportOutcome(Enum):
     RESOLVED = ReportState.RESOLVED
@@ -120,6 +104,9 @@ class ReportCreateInput:
     detail: str = attribute("Plain text, 1 to 2,000 characters.")
     evidence_url: str | None = attribute("An https address. It is never fetched.", default=None)
     contact: str | None = attribute("How to reach you, in up to 200 characters.", default=None)
+    idempotency_key: str | None = attribute(
+        "Send the same report with the same key within 24 hours, and only one is filed.", default=None
+    )
 
 
 @object_type
@@ -168,9 +155,9 @@ class ReportMutations:
         with Form() as form:
             detail, url = form.text("detail", input.detail), form.evidence_url(input.evidence_url)
             contact = form.optional_text("contact", input.contact, SHORT_TEXT)
-        await context.reset()
+            key = form.optional_text("idempotencyKey", input.idempotency_key)
         filed = await reports.file(
-            context.catalog.database.primary, run.digest, input.reason, detail, url, contact
+            await context.primary(), run.digest, input.reason, detail, url, contact, key
         )
         return ReportPayload(report=(await reports_in(context, [filed]))[0])
 
@@ -188,7 +175,6 @@ class ReportMutations:
         maintainer = require(context.viewer, Action.MODERATE)
         with Form() as form:
             note = form.text("note", note)
-        await context.reset()
-        primary, uuid = context.catalog.database.primary, uuid_in(id, Kind.REPORT)
-        closed = await reports.close(primary, maintainer.name, uuid, outcome.value, note)
+        uuid = uuid_in(id, Kind.REPORT)
+        closed = await reports.close(await context.primary(), maintainer.name, uuid, outcome.value, note)
         return ReportPayload(report=(await reports_in(context, [closed]))[0])

@@ -6,7 +6,7 @@ import pytest
 
 from kernelrank.db.database import open_database
 from kernelrank.db.writes import writing
-from kernelrank.schema.trust.reports import writes_only_reports
+from kernelrank.schema.root import MUTATIONS_OUT_OF_TURN
 from support.catalogs import api_on
 from support.postgres import psql
 from support.server import eventually
@@ -61,7 +61,7 @@ async def test_a_report_does_not_wait_behind_mutations_that_wait(cluster, server
 def test_a_fragment_cannot_hide_another_write_among_reports(api, inner, expected):
     query = f"""mutation {{ reportClose(id: "x", outcome: RESOLVED, note: "x") {{ __typename }} ... {{ ...More }} }}
         fragment More on Mutation {{ {inner} }}"""
-    assert writes_only_reports(api.service.prepare(query)) is expected
+    assert (api.service.prepare(query).root_fields() <= MUTATIONS_OUT_OF_TURN) is expected
 
 
 async def test_reports_that_arrive_together_keep_to_the_daily_limit(served_url, runs):

@@ -18,7 +18,7 @@ from kernelrank.db.cluster import Cluster
 from kernelrank.db.connections.pool import Pool
 from kernelrank.db.database import Database, open_database
 from kernelrank.db.migrate import migrate
-from kernelrank.db.trust.accounts import authenticate, create_token
+from kernelrank.db.trust.tokens import authenticate, create_token
 from kernelrank.ingest.documents import Document
 from kernelrank.ingest.publish import publish
 from kernelrank.ingest.reading_process import ReadingProcesses

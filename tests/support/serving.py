@@ -17,7 +17,7 @@ from websockets.typing import Subprotocol
 from kernelrank.catalog.digests import digest_of
 from kernelrank.catalog.roles import Role
 from kernelrank.db.database import open_database
-from kernelrank.db.trust.accounts import create_token
+from kernelrank.db.trust.tokens import create_token
 
 from .processes import run_command
 from .server import PATIENCE_SECONDS, Server, bearer
@@ -148,7 +148,7 @@ async def stalled(database_url: str) -> AsyncIterator[None]:
     try:
         tables = await connection.fetchval(
             """SELECT string_agg(format('%I', tablename), ', ') FROM pg_tables
-               WHERE schemaname = current_schema() AND tablename <> 'catalog_state'"""
+               WHERE schemaname = current_schema() AND tablename NOT IN ('catalog_state', 'account_state')"""
         )
         while not connection.is_in_transaction():
             try:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from kernelrank.catalog.roles import Account, Role
 from kernelrank.db.cluster import Cluster
 from kernelrank.db.database import open_database
-from kernelrank.db.trust.accounts import authenticate, create_token
+from kernelrank.db.trust.tokens import authenticate, create_token
 from kernelrank.ingest.publish import publish
 from kernelrank.schema.context import Catalog
 from kernelrank.schema.execution import Service

@@ -1,0 +1,5 @@
+"""Signing in and out: with a token, an invitation, GitHub or an OpenID Connect provider."""
+
+from .pages import SignIn
+
+__all__ = ["SignIn"]

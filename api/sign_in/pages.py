@@ -1,0 +1,167 @@
+"""The addresses that begin and end a session. None of them shows anything of the catalog."""
+
+from http import HTTPStatus
+from typing import TYPE_CHECKING
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.routing import Route
+
+from ...catalog.accounts import SESSION_LIFE, SIGN_IN_ATTEMPT_LIFE
+from ...catalog.errors import Forbidden, NotFound, Unauthenticated
+from ...db.trust import accounts, sign_ins
+from ...schema.context import Catalog
+from ..guards.browsers import Browsers, Cookie, Sender
+from ..pages.errors import BadRequest, CrossSiteForm, SignInFailed
+from ..pages.execution import caller_of, headers_of
+from ..pages.forms import caller_with_token, has_form_key, read_form
+from ..pages.links import LONGEST_NEXT_PATH, Links
+from ..pages.rendering import HEADERS, render
+from ..settings import Settings
+
+if TYPE_CHECKING:
+    from .providers import Provider
+
+_START_AGAIN = (
+    "This sign-in was not begun in this browser, is over "
+    f"{SIGN_IN_ATTEMPT_LIFE.seconds // 60} minutes old, or was already completed. It needs cookies."
+)
+
+
+class SignIn:
+    def __init__(self, settings: Settings, catalog: Catalog, browsers: Browsers) -> None:
+        self._pool = catalog.database.primary
+        self._public_url = catalog.public_url
+        self._browsers = browsers
+        self._new_roles = settings.roles_of_new_accounts
+        self._providers: dict[str, Provider] = {}
+        if settings.github_client_id or settings.oidc_issuer:
+            # Authlib and its cryptography cost start-up time and memory.
+            from .providers import providers_in
+
+            self._providers = providers_in(settings)
+        self.routes = [
+            Route("/sign-in", self._choices),
+            Route("/sign-in", self._with_token, methods=["POST"]),
+            Route("/sign-in/{provider}", self._to_provider),
+            Route("/sign-in/{provider}/callback", self._from_provider),
+            Route("/invitation", self._invitation),
+            Route("/invitation", self._accept_invitation, methods=["POST"]),
+            Route("/sign-out", self._sign_out, methods=["POST"]),
+        ]
+
+    async def _choices(self, request: Request, error: str | None = None) -> Response:
+        return render(
+            request,
+            "sign_in",
+            status=HTTPStatus.FORBIDDEN if error else HTTPStatus.OK,
+            # At the public address, because the provider sends the browser back there, and it needs its cookie.
+            providers={
+                f"{self._public_url}/sign-in/{name}": each.title for name, each in self._providers.items()
+            },
+            next_path=_next_path(request),
+            error=error,
+        )
+
+    async def _with_token(self, request: Request) -> Response:
+        next_path, fields = _next_path(request), await self._own_form(request)
+        try:
+            account = (await caller_with_token(request, fields.get("token", ""))).account
+            assert account is not None
+            session = await sign_ins.open_session(self._pool, account.id, account.token_id)
+        except (Unauthenticated, Forbidden) as error:
+            return await self._choices(request, str(error))
+        return await self._signed_in(request, session, next_path)
+
+    async def _to_provider(self, request: Request) -> Response:
+        next_path, (provider, callback) = _next_path(request), self._provider(request)
+        url, state, code_verifier, nonce = await provider.authorization(callback)
+        # One that the browser has is kept, so that a sign-in in a second tab doesn't spoil the first.
+        browser = self._browsers.cookie(headers_of(request), Cookie.SIGN_IN) or accounts.new_secret()
+        await sign_ins.begin_attempt(
+            self._pool, f"{callback} {browser} {state}", code_verifier, nonce, next_path
+        )
+        response = RedirectResponse(url, HTTPStatus.SEE_OTHER, HEADERS)
+        self._browsers.set_cookie(request, response, Cookie.SIGN_IN, browser, SIGN_IN_ATTEMPT_LIFE)
+        return response
+
+    async def _from_provider(self, request: Request) -> Response:
+        (provider, callback), answer = self._provider(request), request.query_params
+        browser = self._browsers.cookie(headers_of(request), Cookie.SIGN_IN)
+        attempt = await sign_ins.take_attempt(self._pool, f"{callback} {browser} {answer.get('state')}")
+        # Some providers leave the state out of a refusal. Anyone can then have made up the address and its text.
+        if answer.get("error") == "access_denied":
+            raise SignInFailed(f"The sign-in was cancelled or denied at {provider.title}.")
+        if browser is None or attempt is None:
+            raise SignInFailed(_START_AGAIN)
+        if "error" in answer or not answer.get("code"):
+            cause = answer.get("error_description") or answer.get("error") or "it sent no code"
+            raise SignInFailed(f"{provider.title} did not sign you in: {cause:.300}")
+        subject, name = await provider.identity(
+            callback, answer["code"], attempt["code_verifier"], attempt["nonce"]
+        )
+        account_id = await accounts.account_of_subject(
+            self._pool,
+            provider.issuer,
+            subject,
+            given_name=name,
+            provider=provider.title,
+            roles=self._new_roles,
+        )
+        try:
+            session = await sign_ins.open_session(self._pool, account_id)
+        except Forbidden as error:
+            raise SignInFailed(str(error), HTTPStatus.FORBIDDEN) from None
+        return await self._signed_in(request, session, attempt["next_path"])
+
+    async def _invitation(self, request: Request) -> Response:
+        try:
+            account = await sign_ins.invited_account(self._pool, request.query_params.get("code", ""))
+        except NotFound as error:
+            raise SignInFailed(str(error)) from None
+        return render(request, "invitation", account=account)
+
+    async def _accept_invitation(self, request: Request) -> Response:
+        await self._own_form(request)
+        try:
+            session = await sign_ins.accept_invitation(self._pool, request.query_params.get("code", ""))
+        except NotFound as error:
+            raise SignInFailed(str(error)) from None
+        return await self._signed_in(request, session, "/account")
+
+    async def _sign_out(self, request: Request) -> Response:
+        fields, session = await self._own_form(request), caller_of(request).session
+        if session is not None:
+            if not has_form_key(request, fields):
+                raise CrossSiteForm("You are still signed in. Use “Sign out” at the top of this page.")
+            await sign_ins.end_session(self._pool, session)
+        response = RedirectResponse(Links(request).home, HTTPStatus.SEE_OTHER, HEADERS)
+        self._browsers.clear_cookie(request, response, Cookie.SESSION)
+        return response
+
+    async def _signed_in(self, request: Request, session: str, next_path: str) -> Response:
+        if (earlier := caller_of(request).session) is not None:
+            await sign_ins.end_session(self._pool, earlier)
+        response = RedirectResponse(Links(request).to(next_path[1:]), HTTPStatus.SEE_OTHER, HEADERS)
+        self._browsers.set_cookie(request, response, Cookie.SESSION, session, SESSION_LIFE)
+        return response
+
+    async def _own_form(self, request: Request) -> dict[str, str]:
+        """Before there is a session there is no form key, and a neighbouring site could sign a visitor in."""
+        return dict(await read_form(request, refused=(Sender.OTHER_SITE, Sender.SAME_SITE)))
+
+    def _provider(self, request: Request) -> tuple["Provider", str]:
+        """The one that the address names, and the address that it sends browsers back to."""
+        name = request.path_params["provider"]
+        if name not in self._providers:
+            raise HTTPException(HTTPStatus.NOT_FOUND)
+        return self._providers[name], f"{self._public_url}/sign-in/{name}/callback"
+
+
+def _next_path(request: Request) -> str:
+    """Where to go once signed in. Browsers read `//` and `/\\` as the start of another site's address."""
+    path = request.query_params.get("next") or "/"
+    if path[0] != "/" or path[1:2] in ("/", "\\") or not path.isprintable() or len(path) > LONGEST_NEXT_PATH:
+        raise BadRequest("`next` must be a path on this site, such as /account.")
+    return path

@@ -1,0 +1,115 @@
+"""Browsers' sessions, and the one-time codes that lead to one. Only the hash of each secret is stored."""
+
+from asyncpg import Record
+
+from ...catalog.accounts import SESSION_LIFE, SESSIONS_PER_ACCOUNT, SIGN_IN_ATTEMPT_LIFE, TokenState
+from ...catalog.errors import Forbidden, NotFound, Unauthenticated
+from ...catalog.roles import Account
+from ..connections.pool import Connection, Pool, explained_outages
+from ..writes import transaction
+from . import audit
+from .accounts import changing_accounts, hashed, new_secret
+from .tokens import CALLER_COLUMNS, caller_in
+
+_USABLE_INVITATION = "a.id = i.account_id AND i.hash = $1 AND i.expires_at > now()"
+_NO_INVITATION = "This invitation is unknown, has been used or has expired. Ask a maintainer for a new one."
+
+
+async def open_session(pool: Pool, account_id: int, token_id: int | None = None) -> str:
+    async with transaction(pool) as connection:
+        return await _open_session(connection, account_id, token_id)
+
+
+async def _open_session(connection: Connection, account_id: int, token_id: int | None) -> str:
+    """The session's secret."""
+    if await connection.fetchval("SELECT disabled_at FROM accounts WHERE id = $1 FOR SHARE", account_id):
+        raise Forbidden("A maintainer of this catalog has disabled your account.")
+    secret = new_secret()
+    await connection.execute(
+        """
+        WITH oldest AS (
+            DELETE FROM sessions WHERE hash IN (
+                SELECT hash FROM sessions WHERE account_id = $2 ORDER BY expires_at DESC OFFSET $5
+            )
+        )
+        INSERT INTO sessions (hash, account_id, token_id, expires_at) VALUES ($1, $2, $3, now() + $4)
+        """,
+        hashed(secret),
+        account_id,
+        token_id,
+        SESSION_LIFE,
+        SESSIONS_PER_ACCOUNT - 1,
+    )
+    return secret
+
+
+async def account_in_session(pool: Pool, secret: str) -> Account:
+    with explained_outages():
+        row = await pool.fetchrow(
+            f"""
+            SELECT {CALLER_COLUMNS}
+            FROM sessions s JOIN accounts a ON a.id = s.account_id LEFT JOIN tokens t ON t.id = s.token_id
+            WHERE s.hash = $1 AND s.expires_at > now() AND a.disabled_at IS NULL
+            """,
+            hashed(secret),
+        )
+    if row is None or row["state"] != TokenState.ACTIVE.value:
+        raise Unauthenticated("The session has ended. Sign in again.")
+    return caller_in(row, in_session=True)
+
+
+async def end_session(pool: Pool, secret: str) -> None:
+    async with transaction(pool) as connection:
+        await connection.execute("DELETE FROM sessions WHERE hash = $1", hashed(secret))
+
+
+async def invited_account(pool: Pool, code: str) -> Record:
+    """Looking does not use an invitation up, because chat programs open links to preview them."""
+    with explained_outages():
+        account = await pool.fetchrow(
+            f"SELECT a.name, a.roles FROM invitations i, accounts a WHERE {_USABLE_INVITATION}", hashed(code)
+        )
+    if account is None:
+        raise NotFound(_NO_INVITATION)
+    return account
+
+
+async def accept_invitation(pool: Pool, code: str) -> str:
+    """The secret of the session that it opens."""
+    async with changing_accounts(pool) as connection:
+        account = await connection.fetchrow(
+            f"DELETE FROM invitations i USING accounts a WHERE {_USABLE_INVITATION} RETURNING a.id, a.name",
+            hashed(code),
+        )
+        if account is None:
+            raise NotFound(_NO_INVITATION)
+        await audit.record(connection, account["name"], "invitation.accept", account["name"])
+        return await _open_session(connection, account["id"], None)
+
+
+async def begin_attempt(pool: Pool, key: str, code_verifier: str, nonce: str | None, next_path: str) -> None:
+    async with transaction(pool) as connection:
+        await connection.execute(
+            """
+            WITH abandoned AS (DELETE FROM sign_in_attempts WHERE expires_at <= now())
+            INSERT INTO sign_in_attempts (hash, code_verifier, nonce, next_path, expires_at)
+            VALUES ($1, $2, $3, $4, now() + $5)
+            """,
+            hashed(key),
+            code_verifier,
+            nonce,
+            next_path,
+            SIGN_IN_ATTEMPT_LIFE,
+        )
+
+
+async def take_attempt(pool: Pool, key: str) -> Record | None:
+    """What `begin_attempt` stored. It is given out only once."""
+    async with transaction(pool) as connection:
+        return await connection.fetchrow(
+            """
+            DELETE FROM sign_in_attempts WHERE hash = $1 AND expires_at > now()
+            RETURNING code_verifier, nonce, next_path
+            """,
+            hashed(key),
+        )

@@ -1,0 +1,211 @@
+"""Bearer tokens: the operator's, and those that people make for themselves."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+
+from asyncpg import Record
+
+from ...catalog.accounts import TOKENS_PER_ACCOUNT_A_DAY, TokenState, check_name, checked_projects
+from ...catalog.errors import LimitReached, NotFound, Unauthenticated
+from ...catalog.roles import Account, Role
+from ..connections.pool import Connection, Pool, explained_outages
+from ..reads.paging import Key, Listing
+from ..writes import OPERATOR
+from . import audit
+from .accounts import changing_accounts, hashed, new_secret, refuse_if_disabled, role_values
+
+TOKEN_PREFIX = "kr_"
+
+# Of the token `t`. Where an outer join found none, the state is `active`.
+_STATE = """CASE
+    WHEN t.revoked_at IS NOT NULL THEN 'revoked' WHEN t.expires_at <= now() THEN 'expired' ELSE 'active' END"""
+# What `caller_in` needs of the account `a` and its token `t`.
+CALLER_COLUMNS = f"""
+    a.id, a.name, a.roles, a.disabled_at, t.id AS token_id, t.roles AS token_roles, t.projects, {_STATE} AS state"""
+_COLUMNS = f"""
+    t.id, t.label, t.projects, t.created_at, t.expires_at, {_STATE} AS state, a.name,
+    ARRAY(SELECT role FROM unnest(a.roles) role WHERE t.roles IS NULL OR role = ANY(t.roles)) AS roles"""
+_WITH_ACCOUNT = "tokens t JOIN accounts a ON a.id = t.account_id"
+# A limited token must not see or end the wider tokens of its account. The arguments are `_reach_of`.
+_WITHIN_REACH = "t.account_id = $1::integer AND ($2::integer IS NULL OR $2 = ANY(t.made_with || t.id))"
+
+
+def _reach_of(caller: Account) -> tuple[int, int | None]:
+    return caller.id, caller.token_id if caller.projects or caller.withheld_roles else None
+
+
+def caller_in(row: Record, *, in_session: bool) -> Account:
+    held = frozenset(map(Role, row["roles"]))
+    self_made = row["token_roles"] is not None
+    roles = held.intersection(map(Role, row["token_roles"])) if self_made else held
+    return Account(
+        row["id"],
+        row["name"],
+        roles,
+        tuple(row["projects"] or ()),
+        withheld_roles=held - roles,
+        token_id=row["token_id"],
+        counts_as_account=in_session or self_made,
+    )
+
+
+async def authenticate(pool: Pool, token: str) -> Account:
+    with explained_outages():
+        row = await pool.fetchrow(
+            f"SELECT {CALLER_COLUMNS} FROM {_WITH_ACCOUNT} WHERE t.hash = $1", hashed(token)
+        )
+    if row is None:
+        fault = "is unknown"
+    elif row["disabled_at"]:
+        fault = "is of a disabled account"
+    elif row["state"] != TokenState.ACTIVE.value:
+        fault = "was revoked" if row["state"] == TokenState.REVOKED.value else "has expired"
+    else:
+        return caller_in(row, in_session=False)
+    raise Unauthenticated(f"The token {fault}. Send a valid one.")
+
+
+async def create_token(
+    pool: Pool,
+    name: str,
+    roles: Iterable[Role],
+    expires_at: datetime | None = None,
+    projects: Iterable[str] = (),
+) -> str:
+    """As the operator. The account is made if need be, and gains `roles`. A new one given none is a contributor."""
+    check_name(name)
+    limit = checked_projects(projects)
+    token = TOKEN_PREFIX + new_secret()
+    async with changing_accounts(pool) as connection:
+        account = await connection.fetchrow(
+            """
+            INSERT INTO accounts AS a (name, roles) VALUES ($1, coalesce(nullif($2::text[], '{}'), $3))
+            ON CONFLICT (name) DO UPDATE SET roles = CASE
+                WHEN a.roles = '{}' THEN excluded.roles
+                ELSE ARRAY(SELECT DISTINCT unnest(a.roles || $2) ORDER BY 1)
+            END
+            RETURNING id, name, roles, disabled_at
+            """,
+            name,
+            role_values(roles),
+            [Role.CONTRIBUTOR.value],
+        )
+        assert account is not None
+        refuse_if_disabled(account)
+        await connection.execute(
+            "INSERT INTO tokens (account_id, hash, expires_at, projects) VALUES ($1, $2, $3, $4)",
+            account["id"],
+            hashed(token),
+            expires_at,
+            limit,
+        )
+        await _record_creation(connection, OPERATOR, name, account["roles"], limit)
+    return token
+
+
+async def create_own(
+    pool: Pool, maker: Account, label: str, roles: Iterable[Role], projects: list[str], life: timedelta | None
+) -> tuple[Record, str]:
+    """The token and its secret. One made through a token ends when that does, so that a leak can be stopped."""
+    token, values = TOKEN_PREFIX + new_secret(), role_values(roles)
+    async with changing_accounts(pool) as connection:
+        if (
+            await connection.fetchval(
+                """
+            SELECT count(*) FROM tokens
+            WHERE account_id = $1 AND roles IS NOT NULL AND created_at > now() - interval '24 hours'
+            """,
+                maker.id,
+            )
+            >= TOKENS_PER_ACCOUNT_A_DAY
+        ):
+            raise LimitReached(f"An account makes at most {TOKENS_PER_ACCOUNT_A_DAY} tokens in 24 hours.")
+        made = await connection.fetchval(
+            """
+            INSERT INTO tokens (account_id, hash, label, roles, projects, expires_at, made_with)
+            SELECT a.id, $3, $4, $5, $6, least(now() + $7, t.expires_at), array_remove(t.made_with || t.id, NULL)
+            FROM accounts a LEFT JOIN tokens t ON t.id = $2
+            WHERE a.id = $1 AND a.disabled_at IS NULL AND t.revoked_at IS NULL
+            RETURNING id
+            """,
+            maker.id,
+            maker.token_id,
+            hashed(token),
+            label,
+            values,
+            projects,
+            life,
+        )
+        if made is None:
+            raise Unauthenticated("Your token was revoked, or your account was disabled.")
+        await _record_creation(connection, maker.name, maker.name, values, projects)
+        return await _token(connection, made), token
+
+
+def active_tokens_of(caller: Account) -> Listing:
+    conditions, newest = (_WITHIN_REACH, f"{_STATE} = 'active'"), (Key("t.id", "integer"),)
+    return Listing("tokens", _COLUMNS, _WITH_ACCOUNT, newest, conditions, _reach_of(caller), descending=True)
+
+
+async def list_tokens(pool: Pool) -> list[Record]:
+    with explained_outages():
+        return await pool.fetch(f"SELECT {_COLUMNS} FROM {_WITH_ACCOUNT} ORDER BY t.id")
+
+
+async def revoke_own(pool: Pool, caller: Account, token_id: str) -> Record:
+    async with changing_accounts(pool) as connection:
+        found = await connection.fetchval(
+            f"SELECT t.id FROM tokens t WHERE {_WITHIN_REACH} AND t.id::text = $3 AND t.revoked_at IS NULL",
+            *_reach_of(caller),
+            token_id,
+        )
+        if found is None:
+            raise NotFound("None of your tokens has this id, or it is already revoked.", field="id")
+        await _revoke(connection, caller.name, [found])
+        return await _token(connection, found)
+
+
+async def revoke_tokens(pool: Pool, which: str) -> int:
+    """As the operator. `which` is a token, a token's id, or else the name of an account, all of whose tokens go."""
+    async with changing_accounts(pool) as connection:
+        found = await connection.fetch(
+            f"""
+            SELECT t.id FROM {_WITH_ACCOUNT}
+            WHERE t.revoked_at IS NULL AND CASE
+                WHEN EXISTS (SELECT FROM tokens WHERE id::text = $1) THEN t.id::text = $1
+                ELSE t.hash = $2 OR a.name = $1
+            END
+            """,
+            which,
+            hashed(which),
+        )
+        if not found:
+            raise NotFound(
+                "No active token matches. Give a token, its id from `token list`, or an account's name."
+            )
+        return await _revoke(connection, OPERATOR, [row["id"] for row in found])
+
+
+async def _revoke(connection: Connection, actor: str, ids: list[int]) -> int:
+    revoked = await connection.fetch(
+        """
+        UPDATE tokens t SET revoked_at = now() FROM accounts a
+        WHERE a.id = t.account_id AND t.revoked_at IS NULL AND (t.made_with || t.id) && $1::integer[]
+        RETURNING t.id, a.name
+        """,
+        ids,
+    )
+    for row in revoked:
+        await audit.record(connection, actor, "token.revoke", row["name"], f"token {row['id']}")
+    return len(revoked)
+
+
+async def _token(connection: Connection, token_id: int) -> Record:
+    return (await connection.fetch(f"SELECT {_COLUMNS} FROM {_WITH_ACCOUNT} WHERE t.id = $1", token_id))[0]
+
+
+async def _record_creation(
+    connection: Connection, actor: str, name: str, roles: list[str], projects: list[str]
+) -> None:
+    limited = f"; projects: {', '.join(projects)}" if projects else ""
+    await audit.record(connection, actor, "token.create", name, f"roles: {', '.join(roles)}{limited}")
