@@ -81,6 +81,27 @@ async def test_the_attestation_example_needs_the_printed_token_and_the_browser_f
     assert "graphiql:queries" in saved
     assert token not in saved
 
+    await tab.page.wait_for_function(
+        "token => sessionStorage['graphiql:tabState'].includes(token)", arg=token
+    )
+    await tab.page.reload()
+    assert (await run_operation(tab.page))["attestationCreate"]["userErrors"] == []
+    assert token not in await tab.page.evaluate("JSON.stringify(localStorage)")
+    await tab.page.evaluate("sessionStorage.clear()")
+    await tab.page.reload()
+    await expect(tab.page.locator(".graphiql-editor-tool")).to_contain_text('"Authorization": "Bearer "')
+
+
+async def test_the_printed_link_signs_in_and_graphiql_uses_the_session_and_leads_back(demo, tab):
+    await tab.page.goto(re.search(r"http\S+invitation\S+", demo.output.read_text())[0])
+    await tab.page.get_by_role("button", name="Accept and sign in").click()
+    await tab.page.get_by_role("link", name="GraphiQL", exact=True).click()
+    await expect(tab.page.get_by_role("link", name="Signed in as demo")).to_be_visible()
+    await open_example(tab.page, "Attest")
+    assert (await run_operation(tab.page))["attestationCreate"]["attestation"]["author"] == {"name": "demo"}
+    await tab.page.get_by_role("link", name="Back to the catalog").click()
+    await expect(tab.page.get_by_role("button", name="Sign out")).to_be_visible()
+
 
 @pytest.mark.parametrize("path", ["/graphql", "/graphql/"])
 async def test_a_link_opens_its_operation_beside_the_examples(demo, tab, path):

@@ -9,12 +9,14 @@ import subprocess
 import sys
 import zipfile
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
 
 from kernelrank.db.cluster.data_dir import DataDir
+from support.pages import Visitor
 from support.postgres import data_dir_beside, has_stopped
 from support.server import Server, eventually, running_server
 from support.shared_data import CHECKOUT
@@ -90,6 +92,12 @@ def test_the_wheel_serves_the_demo_and_ctrl_c_leaves_no_process_behind(demo, sit
     assert "16.5 µs" in page
     stylesheet = re.search(r'href="\.\.(/static/style[^"]+)', page)[1]
     assert demo.http.get(stylesheet).headers["content-type"].startswith("text/css")
+
+    visitor = Visitor(demo.url)
+    with closing(visitor.http):
+        visitor.send(re.search(r"http\S+invitation\S+", demo.output.read_text())[0], "Accept and sign in")
+        assert visitor.send("/account", "Make the token", label="A test").all("#secret")
+        assert visitor.open("/maintainers").texts("h2") == ["0 open reports"]
 
     os.killpg(demo.process.pid, signal.SIGINT)
     assert demo.process.wait(60) == 0

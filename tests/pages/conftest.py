@@ -1,79 +1,16 @@
 """One server for all the pages' tests, and a way to read what it sends with no browser."""
 
-import re
 import uuid
 from collections.abc import AsyncIterator, Callable, Iterator
-from html.parser import HTMLParser
-from urllib.parse import urljoin
 
-import httpx
 import pytest
 
 from kernelrank.catalog.roles import Role
 from support.catalogs import Api, api_on, copy_of
+from support.pages import Page
 from support.postgres import temporary_database
 from support.server import Server, running_server
 from support.serving import new_token
-
-VOID_ELEMENTS = {"meta", "link", "img", "input", "wbr"}
-
-
-class Element:
-    def __init__(self, tag: str, attributes: dict[str, str | None]) -> None:
-        self.tag, self.attributes = tag, attributes
-        self.children: list[Element | str] = []
-
-    def __getitem__(self, attribute: str) -> str | None:
-        return self.attributes.get(attribute)
-
-    def _strings(self) -> Iterator[str]:
-        for child in self.children:
-            yield from [child] if isinstance(child, str) else child._strings()
-
-    @property
-    def text(self) -> str:
-        return re.sub(r"[ \n]+", " ", "".join(self._strings())).strip()
-
-    def all(self, selector: str = "*") -> list["Element"]:
-        """Selectors are a tag, `#id`, `.class` or `*`, with spaces for descent."""
-        first, _, rest = selector.partition(" ")
-        found = []
-        for child in self.children:
-            if isinstance(child, Element):
-                classes = (f".{name}" for name in (child["class"] or "").split())
-                if first in ("*", child.tag, f"#{child['id']}", *classes):
-                    found += child.all(rest) if rest else [child]
-                found += child.all(selector)
-        return found
-
-    def texts(self, selector: str) -> list[str]:
-        return [element.text for element in self.all(selector)]
-
-
-class Page(Element, HTMLParser):
-    def __init__(self, response: httpx.Response) -> None:
-        Element.__init__(self, "", {})
-        HTMLParser.__init__(self)
-        self.response, self.status = response, response.status_code
-        self._open: list[Element] = [self]
-        self.feed(response.text)
-
-    def handle_starttag(self, tag, attrs):
-        self._open[-1].children.append(element := Element(tag, dict(attrs)))
-        if tag not in VOID_ELEMENTS:
-            self._open.append(element)
-
-    def handle_endtag(self, tag):
-        assert self._open.pop().tag == tag
-
-    def handle_data(self, data):
-        self._open[-1].children.append(data)
-
-    def link(self, text: str) -> str:
-        """Where the first link that says this leads."""
-        addresses = [anchor["href"] for anchor in self.all("a") if text in anchor.text]
-        assert addresses, f"no link says {text!r}"
-        return urljoin(str(self.response.url), addresses[0])
 
 
 @pytest.fixture(scope="session")

@@ -1,44 +1,14 @@
 """The pages in Chromium, on the real export and the run pages."""
 
-import subprocess
-
-import pytest
 from playwright.async_api import expect
 
 from kernelrank.catalog.roles import Role
 from kernelrank.ingest.demo import demo_documents
 from kernelrank.ingest.publish import publish
+from support.browser import assert_fit_and_accessible
 from support.catalogs import AC4K, CURSOR
 from support.server import running_server
 from support.serving import new_token
-from support.tools import require_tool, skip_outside_ci
-
-AXE_CORE = "axe-core@4.14.1"
-SERIOUS_FINDINGS = """async () => {
-  const { violations } = await axe.run({ resultTypes: ["violations"] });
-  return violations
-    .filter(found => ["serious", "critical"].includes(found.impact))
-    .map(found => `${found.id}: ${found.nodes[0].html}`);
-}"""
-# Long tables repeat one row, and axe takes seconds over them.
-UNFOLD_AND_SHORTEN = """() => {
-  document.querySelectorAll("details").forEach(details => details.open = true);
-  document.querySelectorAll("tbody tr:nth-child(n + 4)").forEach(row => row.remove());
-}"""
-
-
-@pytest.fixture(scope="module")
-def axe(tmp_path_factory) -> str:
-    folder = tmp_path_factory.mktemp("axe")
-    options = ["--prefer-offline", "--fetch-retries=0", "--ignore-scripts", "--no-audit", "--no-fund"]
-    installed = subprocess.run(
-        [require_tool("npm"), "install", "--prefix", folder, *options, AXE_CORE],
-        capture_output=True,
-        text=True,
-    )
-    if installed.returncode:
-        skip_outside_ci(f"npm could not install axe-core: {installed.stderr}")
-    return (folder / "node_modules" / "axe-core" / "axe.min.js").read_text()
 
 
 async def test_a_reader_finds_a_run_compares_it_with_first_and_attests(real_site, real_site_url, tab):
@@ -117,22 +87,3 @@ async def test_the_demos_home_page_leads_to_a_regression_on_pages_that_fit_a_pho
             await expect(page.get_by_text("Illustrative data.")).to_be_visible()
             addresses.append(page.url)
         await assert_fit_and_accessible(tab, axe, list(dict.fromkeys(addresses)))
-
-
-async def assert_fit_and_accessible(tab, axe, addresses):
-    page, findings = tab.page, {}
-    for address in addresses:
-        await page.set_viewport_size({"width": 390, "height": 800})
-        await page.emulate_media(color_scheme="dark")
-        await page.goto(address)
-        assert await page.evaluate("document.documentElement.scrollWidth") == 390, address
-        await page.evaluate(UNFOLD_AND_SHORTEN)
-        await page.evaluate(axe)
-        found = await page.evaluate(SERIOUS_FINDINGS)
-        await page.set_viewport_size({"width": 1280, "height": 800})
-        await page.emulate_media(color_scheme="light")
-        if found := found + await page.evaluate(SERIOUS_FINDINGS):
-            findings[address] = found
-    assert findings == {}
-    assert tab.outside_requests == []
-    assert [error for error in tab.errors if "404" not in error] == []

@@ -48,6 +48,10 @@ def test_lists_are_read_as_people_type_them(monkeypatch: pytest.MonkeyPatch) -> 
         ("CORS_ORIGINS", "https://a.example/page"),
         ("TRUSTED_PROXIES", "proxy.internal"),
         ("LOG_LEVEL", "loud"),
+        ("PRIVATE", "maybe"),
+        ("NEW_ACCOUNT_ROLES", "admin"),
+        ("OIDC_ISSUER", "http://id.example.org"),
+        ("OIDC_NAME", "a) (b"),
     ],
 )
 def test_a_bad_setting_is_named_and_not_quoted(
@@ -57,3 +61,27 @@ def test_a_bad_setting_is_named_and_not_quoted(
     with pytest.raises(Invalid, match=f"^{PREFIX}{name}: ") as refused:
         read_settings()
     assert value not in str(refused.value)
+
+
+@pytest.mark.parametrize(
+    ("given", "lacking"), [("GITHUB_CLIENT_SECRET", "GITHUB_CLIENT_ID"), ("OIDC_CLIENT_ID", "OIDC_ISSUER")]
+)
+def test_half_a_provider_is_refused(monkeypatch, given, lacking):
+    monkeypatch.setenv(PREFIX + given, "hunter2")
+    with pytest.raises(Invalid, match=f"^{PREFIX}{lacking}: it must be set with {PREFIX}{given}$"):
+        read_settings()
+
+
+@pytest.mark.parametrize(
+    ("private", "named", "roles"),
+    [
+        ("0", "", ["CONTRIBUTOR"]),
+        ("1", "", []),
+        ("0", "None", []),
+        ("1", "Runner, publisher", ["RUNNER", "PUBLISHER"]),
+    ],
+)
+def test_new_accounts_get_the_named_roles_or_those_that_suit_the_catalog(monkeypatch, private, named, roles):
+    monkeypatch.setenv("KERNELRANK_PRIVATE", private)
+    monkeypatch.setenv("KERNELRANK_NEW_ACCOUNT_ROLES", named)
+    assert [role.name for role in read_settings().roles_of_new_accounts] == roles

@@ -1,5 +1,6 @@
 """Headless Chromium that can reach only loopback. The fixtures are registered in conftest.py."""
 
+import subprocess
 from collections.abc import AsyncIterator
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -7,13 +8,25 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.async_api import Browser, Page, Route, async_playwright, expect
 
-from support.tools import require_tool
+from support.tools import require_tool, skip_outside_ci
 
 CHROMIUM_FLAGS = [
     "--disable-gpu",
     "--disable-quic",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+AXE_CORE = "axe-core@4.14.1"
+SERIOUS_FINDINGS = """async () => {
+  const { violations } = await axe.run({ resultTypes: ["violations"] });
+  return violations
+    .filter(found => ["serious", "critical"].includes(found.impact))
+    .map(found => `${found.id}: ${found.nodes[0].html}`);
+}"""
+# Long tables repeat one row, and axe takes seconds over them.
+UNFOLD_AND_SHORTEN = """() => {
+  document.querySelectorAll("details").forEach(details => details.open = true);
+  document.querySelectorAll("tbody tr:nth-child(n + 4)").forEach(row => row.remove());
+}"""
 
 
 @dataclass
@@ -49,3 +62,36 @@ async def tab(chromium: Browser) -> AsyncIterator[Tab]:
         tab.page.on("pageerror", lambda error: tab.errors.append(error.message))
         tab.page.on("console", lambda line: tab.errors.append(line.text) if line.type == "error" else None)
         yield tab
+
+
+@pytest.fixture(scope="session")
+def axe(tmp_path_factory) -> str:
+    folder = tmp_path_factory.mktemp("axe")
+    options = ["--prefer-offline", "--fetch-retries=0", "--ignore-scripts", "--no-audit", "--no-fund"]
+    installed = subprocess.run(
+        [require_tool("npm"), "install", "--prefix", folder, *options, AXE_CORE],
+        capture_output=True,
+        text=True,
+    )
+    if installed.returncode:
+        skip_outside_ci(f"npm could not install axe-core: {installed.stderr}")
+    return (folder / "node_modules" / "axe-core" / "axe.min.js").read_text()
+
+
+async def assert_fit_and_accessible(tab, axe, addresses):
+    page, findings = tab.page, {}
+    for address in addresses:
+        await page.set_viewport_size({"width": 390, "height": 800})
+        await page.emulate_media(color_scheme="dark")
+        await page.goto(address)
+        assert await page.evaluate("document.documentElement.scrollWidth") == 390, address
+        await page.evaluate(UNFOLD_AND_SHORTEN)
+        await page.evaluate(axe)
+        found = await page.evaluate(SERIOUS_FINDINGS)
+        await page.set_viewport_size({"width": 1280, "height": 800})
+        await page.emulate_media(color_scheme="light")
+        if found := found + await page.evaluate(SERIOUS_FINDINGS):
+            findings[address] = found
+    assert findings == {}
+    assert tab.outside_requests == []
+    assert [error for error in tab.errors if "404" not in error] == []

@@ -37,7 +37,7 @@ class Site:
     usual: Answer = field(default_factory=Answer)
     posts: list[Post] = field(default_factory=list)
 
-    def answer(self, target: str) -> Answer:
+    def answer_get(self, target: str, headers: dict[str, str]) -> Answer:
         self.requests.append(target)
         parts = urlsplit(target)
         page = self.troubles.pop(0) if self.troubles else self.pages.get(parts.path, Answer(status=404))
@@ -81,7 +81,7 @@ def on_loopback(site: AnySite) -> Iterator[AnySite]:
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self) -> None:
-            self.give(site.answer(self.path))
+            self.give(site.answer_get(self.path, dict(self.headers)))
 
         def do_POST(self) -> None:
             body = self.rfile.read(int(self.headers["content-length"]))

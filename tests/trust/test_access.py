@@ -15,15 +15,18 @@ from graphql import (
 
 from kernelrank.catalog.errors import NotFound, Unauthenticated
 from kernelrank.catalog.roles import Role
-from kernelrank.db.trust import accounts
+from kernelrank.db.trust import accounts, tokens
 from kernelrank.schema.root import schema
 from support.illustrative import entry
+from support.server import bearer, running_server
 
 SCHEMA = build_schema(str(schema))
+ANY_ACCOUNT, NO_ROLE = "any account", "no role"
 ROLE_FOR_MUTATION = {
     "attestationCreate": Role.CONTRIBUTOR,
     "attestationWithdraw": Role.CONTRIBUTOR,
     "attestationHide": Role.MAINTAINER,
+    "attestationUnhide": Role.MAINTAINER,
     "reportCreate": None,
     "reportClose": Role.MAINTAINER,
     "runRetract": Role.MAINTAINER,
@@ -33,9 +36,16 @@ ROLE_FOR_MUTATION = {
     "runsPublish": Role.PUBLISHER,
     "uploadRetract": Role.PUBLISHER,
     "uploadReinstate": Role.PUBLISHER,
+    "tokenCreate": ANY_ACCOUNT,
+    "tokenRevoke": ANY_ACCOUNT,
+    "accountInvite": Role.MAINTAINER,
+    "accountReinvite": Role.MAINTAINER,
+    "accountSetRoles": Role.MAINTAINER,
+    "accountDisable": Role.MAINTAINER,
+    "accountEnable": Role.MAINTAINER,
 }
 ALSO_FOR_MAINTAINERS = ("uploadRetract", "uploadReinstate")
-PRIVATE_TYPES = ("Report", "AuditEntry")
+PRIVATE_TYPES = ("Report", "AuditEntry", "ManagedAccount")
 
 
 def literal(kind, text):
@@ -64,21 +74,45 @@ async def viewers(api):
     return {None: None, **{role: await api.account(role) for role in Role}}
 
 
-async def test_each_mutation_takes_exactly_its_role(api, viewers):
+@pytest.mark.parametrize(
+    "by", ["the operator's token", "a token with fewer roles than its account", "a session"]
+)
+async def test_each_mutation_takes_exactly_its_role(api, by):
+    async def state():
+        return await api.now(), await api.pool.fetchval("SELECT count(*) FROM audit_log")
+
+    async def headers_for(role):
+        roles = [] if role == NO_ROLE else [role]
+        if by == "a session":
+            _, code = await accounts.invite(api.pool, str(role), roles)
+            cookie = server.http.post(f"/invitation?code={code}", data={"": ""}).headers["set-cookie"]
+            server.http.cookies.clear()
+            return {"cookie": cookie.partition(";")[0], "origin": server.url}
+        if by == "the operator's token":
+            token = await tokens.create_token(api.pool, str(role), roles)
+            await accounts.set_roles(api.pool, str(role), roles)
+            return bearer(token)
+        return bearer((await tokens.create_own(api.pool, await api.account(), "A test", roles, [], None))[1])
+
     await api.load(run := entry(100))
-    for name, field in SCHEMA.mutation_type.fields.items():
-        for role, viewer in viewers.items():
-            version = await api.now()
-            refusals = {"UNAUTHENTICATED", "FORBIDDEN"} & {
-                *await api.codes(f"{name}({required(field.args, run)})", viewer)
-            }
-            if ROLE_FOR_MUTATION[name] in (None, role) or (
-                role is Role.MAINTAINER and name in ALSO_FOR_MAINTAINERS
-            ):
-                assert refusals == set(), (name, role)
-            else:
-                assert refusals == {"FORBIDDEN" if viewer else "UNAUTHENTICATED"}, (name, role)
-                assert await api.now() == version
+    with running_server(api.url, rate_limit=0) as server:
+        callers = {None: {}, **{role: await headers_for(role) for role in (NO_ROLE, *Role)}}
+        for name, field in SCHEMA.mutation_type.fields.items():
+            query = f"mutation {{ done: {name}({required(field.args, run)}) {{ userErrors {{ code }} }} }}"
+            needed = ROLE_FOR_MUTATION[name]
+            for role, headers in callers.items():
+                before = await state()
+                answer = server.http.post("/graphql", json={"query": query}, headers=headers).json()
+                codes = {error["code"] for error in answer["data"]["done"]["userErrors"]}
+                if (
+                    needed in (None, role)
+                    or (role and needed == ANY_ACCOUNT)
+                    or (role is Role.MAINTAINER and name in ALSO_FOR_MAINTAINERS)
+                ):
+                    assert codes.isdisjoint({"UNAUTHENTICATED", "FORBIDDEN"}), (name, role)
+                else:
+                    assert codes == {"FORBIDDEN" if role else "UNAUTHENTICATED"}, (name, role)
+                    assert await state() == before
 
 
 async def test_private_types_are_reached_only_by_maintainers(api, viewers):
@@ -90,13 +124,21 @@ async def test_private_types_are_reached_only_by_maintainers(api, viewers):
         and not owner.endswith(("Connection", "Edge"))
     }
     roots = [name for owner, name in ways_in if owner == "Query"]
-    assert ways_in - {("Query", name) for name in roots} == {("ReportPayload", "report")}
+    assert ways_in - {("Query", name) for name in roots} == {
+        ("ReportPayload", "report"),
+        ("AccountPayload", "account"),
+        ("InvitationPayload", "account"),
+    }
+    roots.append("hiddenAttestations")
 
     await api.load(run := entry(100))
     filed = (await api.do(report(run, 'contact: "reporter@example.org"'), None, "report { id contact }"))[
         "report"
     ]
     assert filed["contact"] is None
+    attest = f'attestationCreate(input: {{run: "{run}", kind: REPRODUCED, body: "Hidden."}})'
+    said = (await api.do(attest, viewers[Role.CONTRIBUTOR], "attestation { id }"))["attestation"]
+    await api.do(f'attestationHide(id: "{said["id"]}", reason: "A test.")', viewers[Role.MAINTAINER])
     node = f'{{ node(id: "{filed["id"]}") {{ ... on Report {{ contact }} }} }}'
     for role, viewer in viewers.items():
         allowed = role is Role.MAINTAINER
@@ -107,7 +149,11 @@ async def test_private_types_are_reached_only_by_maintainers(api, viewers):
             else:
                 error = await api.error(f"{{ {name} {{ totalCount }} }}", viewer)
                 assert error.startswith("FORBIDDEN" if viewer else "UNAUTHENTICATED")
-    assert {event["kind"] for event in await api.all_of("events", "kind")} == {"RUNS_ADDED", "LEADER_CHANGED"}
+    assert {event["kind"] for event in await api.all_of("events", "kind")} == {
+        "RUNS_ADDED",
+        "LEADER_CHANGED",
+        "ATTESTATION_CREATED",
+    }
 
 
 async def test_a_run_takes_20_reports_a_day_and_a_maintainer_closes_each_once(api):
@@ -131,17 +177,17 @@ async def test_a_run_takes_20_reports_a_day_and_a_maintainer_closes_each_once(ap
 
 
 async def test_tokens_are_stored_hashed_and_can_expire_or_be_revoked(api):
-    token = await accounts.create_token(api.pool, "team", [])
-    assert (await accounts.authenticate(api.pool, token)).roles == {Role.CONTRIBUTOR}
+    token = await tokens.create_token(api.pool, "team", [])
+    assert (await tokens.authenticate(api.pool, token)).roles == {Role.CONTRIBUTOR}
     assert token not in await api.pool.fetchval(
         "SELECT concat((SELECT json_agg(t) FROM tokens t), (SELECT json_agg(a) FROM audit_log a))"
     )
 
-    expired = await accounts.create_token(api.pool, "team", [Role.RUNNER], datetime(2020, 1, 1, tzinfo=UTC))
-    assert (await accounts.authenticate(api.pool, token)).roles == {Role.CONTRIBUTOR, Role.RUNNER}
-    assert await accounts.revoke_tokens(api.pool, token) == 1
+    expired = await tokens.create_token(api.pool, "team", [Role.RUNNER], datetime(2020, 1, 1, tzinfo=UTC))
+    assert (await tokens.authenticate(api.pool, token)).roles == {Role.CONTRIBUTOR, Role.RUNNER}
+    assert await tokens.revoke_tokens(api.pool, token) == 1
     for wrong, cause in ((expired, "expired"), (token, "revoked"), (token[:-1], "unknown")):
         with pytest.raises(Unauthenticated, match=cause):
-            await accounts.authenticate(api.pool, wrong)
+            await tokens.authenticate(api.pool, wrong)
     with pytest.raises(NotFound):
-        await accounts.revoke_tokens(api.pool, token)
+        await tokens.revoke_tokens(api.pool, token)

@@ -1,0 +1,165 @@
+"""What members and maintainers do on the pages, with no shell and no GraphQL."""
+
+import asyncpg
+import pytest
+
+from kernelrank.catalog.roles import Role
+from support.illustrative import entry
+from support.pages import Page
+from support.server import running_server
+from support.serving import VIEWER, new_token, publish, runs_with
+
+MARKUP = '<script>alert("x")</script>'
+NOTE = {"kind": "REPRODUCED", "body": "An illustrative note."}
+WHY = {"reason": f"Illustrative {MARKUP}"}
+
+
+def notices(page):
+    assert page.status == 200, page.texts(".alarm") + page.texts(".error")
+    assert page.all("script") == []
+    return (
+        page.texts(".notice")[-1:]
+        if page.all("#secret")
+        else [each.text for each in page.all(".notice") if each["role"] == "status"]
+    )
+
+
+async def test_a_notice_shows_once_and_only_to_the_one_who_sent_the_form(site, signed_in, run):
+    visitor = await signed_in()
+    page = visitor.send(f"/runs/{run}", "File the attestation", **NOTE)
+    assert notices(page) == ["Your attestation was filed."]
+    assert page.all("#attest-token") == []
+    assert notices(visitor.open(str(page.response.url))) == []
+    assert notices(Page(site.http.get(f"/runs/{run}?filed=attest"))) == []
+
+
+async def test_a_double_click_files_one_report_and_another_reader_still_files_theirs(visitor, catalog, run):
+    for sent in (1, 2):
+        address, fields = visitor.filled(visitor.open(f"/runs/{run}"), "Send the report", detail="Wrong.")
+        assert [visitor.http.post(address, data=fields).status_code for _ in range(2)] == [303, 303]
+        reports = await catalog.ask("{ reports { nodes { run { digest } } } }", await catalog.account())
+        assert reports["nodes"].count({"run": {"digest": run.digest}}) == sent
+
+
+@pytest.mark.parametrize(
+    ("observed", "message"),
+    [
+        ("880 ms", "880.0 ms is more than 20 times off the run's 880.0 µs"),
+        ("880 ns", "Check its unit."),
+        ("16.6", 'Write it like "880.0 µs".'),
+    ],
+)
+async def test_a_slip_of_the_unit_is_caught(signed_in, run, observed, message):
+    page = (await signed_in()).send(f"/runs/{run}", "File the attestation", observed=observed, **NOTE)
+    assert (page.status, page.all(".attestation")) == (422, [])
+    assert message in page.texts("#attest-observed-note")[0]
+
+
+async def test_a_form_that_meets_a_long_write_comes_back_with_what_was_typed(api, visitor_of):
+    await api.load(run := entry(100))
+    with running_server(api.url, statement_timeout=2) as server:
+        visitor = visitor_of(server).sign_in(await new_token(api.url))
+        writer = await asyncpg.connect(api.url)
+        await writer.execute("BEGIN; SELECT FROM catalog_state FOR UPDATE")
+        page = visitor.send(f"/runs/{run}", "File the attestation", **NOTE)
+        assert (page.status, page.texts("#attest-body")) == (503, [NOTE["body"]])
+        assert "What you typed is kept" in page.texts(".alarm")[0]
+        assert visitor.send("/account", "Make the token", label="Meanwhile").all("#secret")
+        await writer.close()
+        assert notices(visitor.send(page, "File the attestation", **NOTE)) == ["Your attestation was filed."]
+
+
+def test_a_form_that_is_too_large_gets_a_page_that_says_what_to_do(visitor, run):
+    for size in (70_000, 4 * 1024 * 1024):
+        page = visitor.send(f"/runs/{run}", "Send the report", detail="x" * size)
+        assert (page.status, page.texts("h1")) == (413, ["This form is too large"])
+
+
+async def test_a_member_makes_and_revokes_a_token_and_undoes_an_upload(site, signed_in, name):
+    member = await signed_in(Role.PUBLISHER, Role.CONTRIBUTOR, name=name)
+    page = member.send("/account", "Make the token", label=MARKUP, roles=["PUBLISHER"])
+    (token,) = page.texts("#secret")
+    assert site.data("{ viewer { name roles } }", token=token)["viewer"] == {
+        "name": name,
+        "roles": ["PUBLISHER"],
+    }
+    assert token not in member.open("/account").text
+    refused = member.send("/account", "Make the token", label="More", roles=["MAINTAINER"])
+    assert (refused.status, refused.texts(".error")) == (
+        403,
+        ["A token can't have a role that you lack: MAINTAINER."],
+    )
+
+    (digest,) = publish(site, token, runs_with([100]))
+    run = member.open(f"/runs/{digest}")
+    assert f"Published by{name}" in run.text
+    assert notices(member.send("/account/uploads", "Retract", **WHY)) == ["The upload was retracted."]
+    assert notices(member.send(run.link("Upload of"), "Reinstate", **WHY)) == ["The upload was reinstated."]
+    assert (await signed_in()).open("/account/uploads").texts("h2") == ["0 uploads"]
+
+    assert notices(member.send("/account", "Revoke the token", MARKUP)) == ["The token was revoked."]
+    assert site.post(VIEWER, token=token).status_code == 401
+
+
+async def test_an_attestation_is_withdrawn_on_its_run_or_on_the_account_page(signed_in, run):
+    author, other = await signed_in(Role.CONTRIBUTOR), await signed_in(Role.CONTRIBUTOR)
+    for place in (f"/runs/{run}", "/account/attestations"):
+        author.send(f"/runs/{run}", "File the attestation", **NOTE)
+        assert "Withdraw" not in other.open(place).text
+        page = author.send(place, "Withdraw the attestation")
+        assert (notices(page), page.all(".attestation")) == (["Your attestation was withdrawn."], [])
+
+
+async def test_a_maintainer_invites_moderates_and_disables_and_all_of_it_is_audited(
+    site, signed_in, visitor_of, run, name
+):
+    keeper, guest, guest_name = (
+        await signed_in(Role.MAINTAINER, name=name),
+        visitor_of(site),
+        f"{name} {MARKUP}",
+    )
+    accounts = f"/maintainers/accounts?name={name.upper()}"
+    keeper.send(accounts, "Make the invitation link", name=guest_name, roles=[])
+    taken = keeper.send(accounts, "Make the invitation link", name=guest_name)
+    assert (taken.status, "already named" in taken.texts(".error")[0]) == (409, True)
+    (link,) = keeper.send(accounts, "Make a new link", guest_name).texts("#secret")
+    guest.send(link, "Accept and sign in")
+    saved = keeper.send(accounts, "Save the roles", guest_name, roles=["CONTRIBUTOR"])
+    assert (notices(saved), saved.texts("h2")) == (["The roles were saved."], ["2 accounts"])
+    guest.send(f"/runs/{run}", "File the attestation", kind="REPRODUCED", body=f"Said by {name}")
+
+    def shown():
+        return len(Page(site.http.get(f"/runs/{run}")).all(".attestation"))
+
+    for page, button, within, count in (
+        ("/maintainers/attestations", "Hide the attestation", f"Said by {name}", 0),
+        ("/maintainers/hidden", "Unhide the attestation", f"Said by {name}", 1),
+        (accounts, "Disable the account", guest_name, 0),
+        (accounts, "Enable the account", guest_name, 1),
+    ):
+        assert notices(keeper.send(page, button, within, **WHY))
+        assert shown() == count
+    assert guest.viewer is None
+
+    assert notices(keeper.send("/maintainers/runs", "Retract", run=run.digest, **WHY)) == [
+        "The run was retracted."
+    ]
+    assert notices(keeper.send("/maintainers/runs", "Reinstate", f"Run of {name}", **WHY))
+    audit = keeper.open("/maintainers/audit")
+    assert notices(audit) == []
+    assert [item.texts("code")[0] for item in audit.all("article") if item.texts("b") == [name]][::-1] == [
+        *("account.invite", "account.reinvite", "account.roles", "attestation.hide", "attestation.unhide"),
+        *("account.disable", "account.enable", "run.retract", "run.reinstate"),
+    ]
+
+
+async def test_only_maintainers_open_their_pages_and_strangers_are_led_to_sign_in(visitor, signed_in):
+    keeper, member = await signed_in(Role.MAINTAINER), await signed_in(Role.CONTRIBUTOR, Role.PUBLISHER)
+    front = keeper.open(keeper.open("/").link("Maintain"))
+    tabs = [front.link(label) for label in front.texts(".pill")]
+    assert len(tabs) == 6
+    for address in tabs:
+        assert keeper.open(address).status == 200
+        assert (member.open(address).status, "MAINTAINER role" in member.open(address).text) == (403, True)
+        assert visitor.open(address).texts("h1") == ["Sign in"]
+    assert keeper.open("/maintainers?state=WHIM").status == 400

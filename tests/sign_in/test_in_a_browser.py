@@ -1,0 +1,81 @@
+"""Taking part in Chromium, against a real OpenID provider, with no shell and no GraphQL."""
+
+import json
+
+from playwright.async_api import expect
+
+from kernelrank.catalog.roles import Role
+from kernelrank.db.trust import accounts
+from support.browser import assert_fit_and_accessible
+from support.serving import VIEWER, command
+
+
+async def test_a_newcomer_signs_in_attests_withdraws_and_makes_a_token(site, run, name, tab):
+    page = tab.page
+    await page.goto(f"{site.url}/runs/{run}")
+    await page.locator("#attestations").get_by_role("link", name="Sign in").click()
+    await page.get_by_role("link", name="Sign in with OpenID").click()
+    await page.get_by_placeholder("sub").fill(name)
+    await page.get_by_role("button", name="Authorize").click()
+    await expect(page.locator("h1")).to_have_text(f"Run of {name}")
+    assert await page.evaluate("document.cookie") == ""
+    # The provider's own page asks for a stylesheet from another host.
+    tab.outside_requests.clear()
+    tab.errors.clear()
+
+    await page.get_by_text("Add a reproduction or a note").click()
+    await page.get_by_label("What you measured").fill("881 µs")
+    await page.get_by_label("Your note").fill("Illustrative: within noise.")
+    await page.get_by_role("button", name="File the attestation").click()
+    await expect(page.locator(".attestation")).to_contain_text(f"{name} (OpenID)")
+    await expect(page.get_by_role("status")).to_be_in_viewport()
+    await page.get_by_text("Withdraw", exact=True).click()
+    await page.get_by_role("button", name="Withdraw the attestation").click()
+    await expect(page.locator("#attestations")).to_contain_text("Nobody has attested")
+
+    await page.get_by_role("link", name=f"{name} (OpenID)").click()
+    await page.get_by_text("Make a token").click()
+    await page.get_by_label("What it is for").fill("Laptop")
+    await page.get_by_role("button", name="Make the token").click()
+    answer = command("query", "--url", site.url, VIEWER, token=await page.locator("#secret").inner_text())
+    assert json.loads(answer)["data"] == {"viewer": {"name": f"{name} (OpenID)"}}
+
+    await page.get_by_role("button", name="Sign out").click()
+    await expect(page.get_by_role("link", name="Sign in")).to_be_visible()
+    assert (tab.outside_requests, tab.errors) == ([], [])
+
+
+async def test_a_reader_reports_a_run_and_a_maintainer_retracts_it_and_closes_the_report(
+    site, catalog, run, name, tab, axe
+):
+    page = tab.page
+    await page.goto(f"{site.url}/runs/{run}")
+    await page.get_by_text("Report a problem with this run").click()
+    await page.get_by_label("Details").fill(f"Illustrative: {name} ran with unlocked clocks.")
+    await page.get_by_role("button", name="Send the report").dblclick()
+    await expect(page.get_by_role("status")).to_have_text("Your report was sent to the maintainers.")
+
+    _, code = await accounts.invite(catalog.pool, name, [Role.MAINTAINER])
+    await page.goto(f"{site.url}/invitation?code={code}")
+    await page.get_by_role("button", name="Accept and sign in").click()
+    await page.get_by_role("link", name="Maintain").click()
+    report = page.locator("article", has_text=f"{name} ran with")
+    await report.get_by_text("Retract the run").click()
+    await report.get_by_label("Reason").fill("Illustrative: the clocks were not locked.")
+    await report.get_by_role("button", name="Retract").click()
+    await expect(report.locator(".tag.alarm")).to_have_text("Retracted")
+    await assert_fit_and_accessible(
+        tab,
+        axe,
+        [f"{site.url}/{path}" for path in ("account", "sign-in", "maintainers/accounts", "maintainers")],
+    )
+    await page.reload()
+    await report.get_by_text("Close the report").click()
+    await report.get_by_label("Note").fill("Retracted.")
+    await report.get_by_role("button", name="Close").click()
+    await expect(page.get_by_role("status")).to_have_text("The report was closed.")
+    await expect(report).to_have_count(0)
+
+    await page.get_by_role("link", name="resolved").click()
+    await report.get_by_role("link", name=f"Run of {name}").click()
+    await expect(page.locator(".notice.alarm")).to_contain_text("the clocks were not locked")
