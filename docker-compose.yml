@@ -12,6 +12,16 @@ services:
       # Apart from the URL, so that the password may hold any character.
       PGPASSWORD: ${POSTGRES_PASSWORD:-kernelrank}
       KERNELRANK_PUBLIC_URL: ${KERNELRANK_PUBLIC_URL:-http://127.0.0.1:8000}
+      # These have the value that Compose itself was given, if any.
+      KERNELRANK_PRIVATE:
+      KERNELRANK_NEW_ACCOUNT_ROLES:
+      KERNELRANK_GITHUB_CLIENT_ID:
+      KERNELRANK_GITHUB_CLIENT_SECRET:
+      KERNELRANK_GITHUB_URL:
+      KERNELRANK_OIDC_ISSUER:
+      KERNELRANK_OIDC_CLIENT_ID:
+      KERNELRANK_OIDC_CLIENT_SECRET:
+      KERNELRANK_OIDC_NAME:
     ports:
       - 127.0.0.1:8000:8000
     depends_on:
