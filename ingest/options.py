@@ -15,7 +15,6 @@ from ..catalog.branches import branch_named
 from ..catalog.errors import Invalid
 from ..catalog.manifests.faults import dotted
 from ..catalog.names import slug_of
-from .flags import for_the_api as for_the_api
 
 CONFIG_FILE = "kernelrank.toml"
 MOST_OPTIONS = 1000

@@ -17,6 +17,7 @@ from ..catalog.uploads import MOST_DOCUMENTS
 from ..ingest import options as read_options
 from ..ingest import preview
 from ..ingest.documents import Document, SizeLimits
+from ..ingest.flags import for_the_api
 from ..ingest.publish import publish_sent
 from ..ingest.summary import ImportRefused, Summary
 from .common import links
@@ -104,14 +105,14 @@ def _options_of(document: DocumentInput) -> read_options.ReadOptions | None:
     try:
         return document.options.parsed() if document.options else None
     except Invalid as error:
-        raise Invalid(read_options.for_the_api(str(error)), field="documents") from None
+        raise Invalid(for_the_api(str(error)), field="documents") from None
 
 
 async def warnings_of(context: Context, summary: Summary) -> list[str]:
     warnings = []
     for warning in summary.warnings:
         await context.budget.pause()
-        warnings.append(read_options.for_the_api(warning))
+        warnings.append(for_the_api(warning))
     return [*warnings, *(f"Skipped {count:,} {reason}." for reason, count in summary.skipped.items())]
 
 
