@@ -67,6 +67,16 @@ class Checker:
             self.session, [each.sought for each in offered], projects, self.mainline
         )
         results = [(each.result, located.get(position)) for position, each in enumerate(offered)]
+        if not all(
+            each.project or (place and place.project)
+            for each, (_, place) in zip(offered, results, strict=True)
+        ):
+            summary.note(
+                items.Notice(
+                    "Some results have no project, so a new revision of their code finds no series. "
+                    "Name it with --project NAME."
+                )
+            )
         return await self._report(results, list(filter(None, found))), summary
 
     async def check_revision(self, project: int, revision: str) -> CheckReport:
@@ -78,11 +88,9 @@ class Checker:
         if len(found) > MOST_CHECKED:
             raise LimitReached(f"The revision has more than {MOST_CHECKED:,} results.", field="revision")
         results: list[tuple[Result, Located | None]] = []
-        for place, implementation, at, values, measurements in found:
+        for place, at, values, measurements in found:
             spread = spread_of(stored.measurements_in(measurements))
-            results.append(
-                (Result("", implementation, place.unit, at, values, spread, why_unjudged(place.unit)), place)
-            )
+            results.append((Result("", "", place.unit, at, values, spread, why_unjudged(place.unit)), place))
             await self.pause()
         return await self._report(results, [project], one_project=True)
 
@@ -165,7 +173,7 @@ def _judged(result: Result, place: Located | None, case: Case, judgement: Judgem
     has_series = place and (case.history or case.baseline or place.is_in_series)
     return JudgedResult(
         label=place.label if place else result.label,
-        implementation=result.implementation,
+        implementation=place.implementation if place else result.implementation,
         verdict=judgement.verdict,
         series=place.series if place and has_series else None,
         unit=place.unit if place else result.unit,

@@ -115,15 +115,7 @@ class _Read:
                 items.Skipped("earlier observations, since only the latest of each case is checked", earlier)
             )
         labels = self._labels([repeats[0].sought for repeats in latest])
-        offered = [self._offered(*each) for each in zip(latest, labels, strict=True)]
-        if not all(each.project for each in offered):
-            summary.note(
-                items.Notice(
-                    "Some results have no project, so a new revision of their code finds no series. "
-                    "Name it with --project NAME."
-                )
-            )
-        return offered
+        return [self._offered(*each) for each in zip(latest, labels, strict=True)]
 
     def _offered(self, repeats: list[_Run], label: str) -> Offered:
         first = repeats[0]

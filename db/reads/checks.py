@@ -58,6 +58,8 @@ class Located(NamedTuple):
     unit: str
     environment: int
     is_in_series: bool
+    implementation: str
+    project: int | None
 
 
 async def locate(
@@ -71,7 +73,7 @@ async def locate(
         SELECT position - 1, s.id, s.digest, {series_case("s")}, s.unit, coalesce(e.id, 0), EXISTS (
             SELECT FROM series_runs p
             WHERE p.run_id = (SELECT id FROM runs WHERE digest = wanted.run) AND {on_mainline(mainline, bind)}
-        )
+        ), s.implementation, s.project_id
         FROM unnest({wanted}, {bind(tuple(projects), "integer[]")})
             WITH ORDINALITY wanted ({", ".join(Sought._fields)}, project_id, position)
         LEFT JOIN LATERAL (SELECT id, gpu FROM environments WHERE digest = wanted.environment OFFSET 0) e ON true
@@ -99,7 +101,6 @@ async def locate(
 
 class StoredResult(NamedTuple):
     located: Located
-    implementation: str
     observed_at: datetime
     values: list[float | None]
     measurements: tuple[Any, ...] | None
@@ -113,7 +114,7 @@ async def fetch_results_of_revision(
     rows = await session.fetch(
         f"""
         SELECT s.id, s.digest, {series_case("s")}, s.unit, environment_id, is_in_series,
-               s.implementation, observed_at, sort_values, {_MEASUREMENTS.format("latest.run_id")}
+               s.implementation, s.project_id, observed_at, sort_values, {_MEASUREMENTS.format("latest.run_id")}
         FROM (
             SELECT DISTINCT ON (p.series_id, p.environment_id) p.series_id, p.environment_id, p.observed_at,
                    array_agg(p.sort_value) AS sort_values, min(p.run_id) AS run_id,
@@ -126,7 +127,7 @@ async def fetch_results_of_revision(
         """,
         *bind.values,
     )
-    return [StoredResult(Located(*row[:6]), *row[6:]) for row in rows]
+    return [StoredResult(Located(*row[:8]), *row[8:]) for row in rows]
 
 
 async def has_revision(session: Session, revision: str, projects: Sequence[int]) -> bool:

@@ -1,5 +1,7 @@
 """`check` and `compareRevisions`, on a team's illustrative nights."""
 
+import json
+
 import pytest
 
 from kernelrank.db.connections.session import Session
@@ -165,3 +167,16 @@ async def test_what_passes_but_looks_wrong_is_pointed_out(team):
     again = await check(team, row("fast", None, 12, project="ours"))
     assert (again["passed"], again["results"][0]["reason"]) == (True, "it failed, as it did before")
     assert "Broken, and not by this change: 1." in again["summary"]
+
+
+async def test_a_run_sent_alone_has_the_name_and_project_of_its_stored_implementation(team):
+    stored = await team.ask('{ runs(filter: {project: "ours"}, first: 1) { nodes { manifest } } }')
+    query = (
+        f'query($text: String!) {{ check(documents: [{{name: "r.json", content: $text}}]) {{ {FIELDS} }} }}'
+    )
+    run = stored["nodes"][0]["manifest"]
+    found = await team.ask(query, text=json.dumps(run))
+    assert ([each["implementation"] for each in found["results"]], found["warnings"]) == (["fast"], [])
+
+    run["spec"]["implementationDigest"] = "sha256:" + "0" * 64
+    assert "have no project" in " ".join((await team.ask(query, text=json.dumps(run)))["warnings"])
