@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 # The time tells apart two states that reach the same number, as they do after a backup is restored.
 Version: TypeAlias = tuple[int, datetime]
 # Each number only rises, so their sum rises with every write to the catalog or to its accounts.
-_VERSION = "SELECT c.version + a.version, c.changed_at FROM catalog_state c, account_state a"
+VERSION_SQL = "SELECT c.version + a.version, c.changed_at FROM catalog_state c, account_state a"
 
 
 class VersionProbe:
@@ -67,7 +67,7 @@ class VersionProbe:
                 if self._connection is None:
                     # A pooler may have been restarted in another mode.
                     self._connection = await self._pool.connect(check_again=True)
-                (row,) = await self._connection.fetch(_VERSION)
+                (row,) = await self._connection.fetch(VERSION_SQL)
         except Exception as error:
             self._disconnect()
             if reused and not isinstance(error, TimeoutError):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import pytest
 
 from kernelrank.db.cluster import Cluster
+from kernelrank.db.connections.catalog_version import VERSION_SQL
 from support.doc_examples import shell_example
 from support.postgres import reachable_folder
 from support.server import Server, eventually, running_server
@@ -28,7 +29,7 @@ from support.serving import (
 from support.standalone_postgres import StandalonePostgres
 
 OURS = "FROM pg_stat_activity WHERE application_name = 'kernelrank'"
-LAST_READ = f"SELECT max(query_start) {OURS} AND query NOT LIKE 'SELECT version, changed_at%'"
+LAST_READ = f"SELECT max(query_start) {OURS} AND query <> '{VERSION_SQL}'"
 
 
 @dataclass
