@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from enum import Enum
 from urllib.parse import quote, unquote
+from uuid import UUID
 
 from .digests import PREFIX
 
@@ -62,6 +63,15 @@ class Ref:
     @property
     def whole_digest(self) -> str | None:
         return PREFIX + self.digits if self.digits and len(self.digits) == 64 else None
+
+    @property
+    def digest_range(self) -> list[str | None]:
+        """The first and the last digest that it may start."""
+        return [PREFIX + self.digits.ljust(64, fill) if self.digits else None for fill in "0f"]
+
+    @property
+    def uuid_range(self) -> list[UUID | None]:
+        return [UUID(self.uuid_digits.ljust(32, fill)) if self.uuid_digits else None for fill in "0f"]
 
 
 def parse_ref(text: str, kind: Kind) -> Ref:

@@ -11,6 +11,7 @@ from ..catalog.roles import Account, Action, may
 from . import events
 from .connections.session import Session
 from .importing import rights, supersession
+from .reads import runs
 from .reads.paging import Key, Listing
 from .trust import audit, corrections
 from .writes import Write
@@ -20,14 +21,7 @@ _COLUMNS = f"""
     u.uuid, u.at, u.documents, (SELECT ROW(id, name, roles) FROM accounts WHERE id = u.publisher_id) AS publisher,
     (SELECT ROW(made_at, reason) {_OPEN_RETRACTIONS} ORDER BY made_at DESC LIMIT 1) AS retraction"""
 
-RUNS = Listing(
-    "runs",
-    "r.*",
-    "runs r",
-    (Key("r.observed_at", "timestamptz"), Key("r.id", "bigint")),
-    ("r.upload_id = (SELECT id FROM uploads WHERE uuid = parent.key::uuid)",),
-    descending=True,
-)
+RUNS = runs.newest_where("r.upload_id = (SELECT id FROM uploads WHERE uuid = parent.key::uuid)")
 
 
 def listing(publisher: str | None) -> Listing:

@@ -1,7 +1,5 @@
 """Listing a project's implementations, and an implementation's runs."""
 
-from dataclasses import replace
-
 from . import runs
 from .paging import Key, Listing
 
@@ -12,7 +10,4 @@ OF_PROJECT = Listing(
     (Key("lower(coalesce(i.name, ''))", "text"), Key("i.id", "integer")),
     ("i.project_id = (SELECT id FROM projects WHERE slug = parent.key)",),
 )
-RUNS = replace(
-    runs.OF_PROJECT,
-    conditions=("r.implementation_id = (SELECT id FROM implementations WHERE digest = parent.key)",),
-)
+RUNS = runs.newest_where("r.implementation_id = (SELECT id FROM implementations WHERE digest = parent.key)")

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 from typing import NamedTuple
-from uuid import UUID
 
-from ...catalog.digests import PREFIX
 from ...catalog.refs import Kind, Ref
 from ..connections.session import Session
 from ..parameters import Parameters
@@ -80,16 +78,13 @@ _TABLES = {
 }
 
 
-def _ranges(ref: Ref) -> list[str | UUID | None]:
-    """Its name, then the first and last digest that it may start, then the first and last UUID."""
-    digests = [PREFIX + ref.digits.ljust(64, fill) if ref.digits else None for fill in "0f"]
-    uuids = [UUID(ref.uuid_digits.ljust(32, fill)) if ref.uuid_digits else None for fill in "0f"]
-    return [ref.name, *digests, *uuids]
-
-
 def _wanted(refs: Sequence[Ref], bind: Parameters) -> str:
     rows = bind.rows(
-        [(index, *_ranges(ref)) for index, ref in enumerate(refs)], "int", *["text"] * 3, "uuid", "uuid"
+        [(index, ref.name, *ref.digest_range, *ref.uuid_range) for index, ref in enumerate(refs)],
+        "int",
+        *["text"] * 3,
+        "uuid",
+        "uuid",
     )
     return f"{rows} AS ref (index, name, first_digest, last_digest, first_uuid, last_uuid)"
 

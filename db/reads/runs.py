@@ -15,14 +15,12 @@ from .paging import Key, Listing
 MOST_COUNTS = 20_000
 _BY_TIME = (Key("r.observed_at", "timestamptz"), Key("r.id", "bigint"))
 
-OF_PROJECT = Listing(
-    "runs",
-    "r.*",
-    "runs r",
-    _BY_TIME,
-    ("r.project_id = (SELECT id FROM projects WHERE slug = parent.key)",),
-    descending=True,
-)
+
+def newest_where(condition: str) -> Listing:
+    return Listing("runs", "r.*", "runs r", _BY_TIME, (condition,), descending=True)
+
+
+OF_PROJECT = newest_where("r.project_id = (SELECT id FROM projects WHERE slug = parent.key)")
 # A failed run with no value has no group, and is listed with each that it might have joined.
 UNRANKED_OF_GROUP = Listing(
     "runs",

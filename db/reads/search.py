@@ -3,10 +3,8 @@
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
-from uuid import UUID
 
 from ...catalog import vocabulary
-from ...catalog.digests import PREFIX
 from ...catalog.refs import Ref
 from ...catalog.search import Meaning, Search, Term, operation_words, reference_in
 from ...catalog.series import SHORTEST_COMMIT, is_commit
@@ -236,10 +234,8 @@ async def kernels_among(session: Session, names: Sequence[str]) -> frozenset[str
 
 def _groups_referred_to(ref: Ref, bind: Parameters) -> str:
     """The groups of whatever has this digest. Exported ids stand for digests."""
-    first, last = (bind(ref.digits and PREFIX + ref.digits.ljust(64, fill), "text") for fill in "0f")
-    first_id, last_id = (
-        bind(UUID(ref.uuid_digits.ljust(32, fill)) if ref.uuid_digits else None, "uuid") for fill in "0f"
-    )
+    first, last = (bind(end, "text") for end in ref.digest_range)
+    first_id, last_id = (bind(end, "uuid") for end in ref.uuid_range)
     exported = f"ARRAY(SELECT target FROM exported_ids WHERE uuid BETWEEN {first_id} AND {last_id})"
 
     def named(table: str, column: str = "digest") -> str:
