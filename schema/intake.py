@@ -256,7 +256,7 @@ class IntakeQueries:
     @field_with(cost=_INTAKE_COST, reads="ComparisonGroup.identity ComparisonGroup.digest")
     @with_user_errors(Preview)
     async def preview(self, info: Info, documents: Documents) -> Preview:
-        """Where unpublished results would rank, or which group is nearest. It needs no token and stores nothing."""
+        """Where unpublished results would rank, or which group is nearest. It stores nothing, so any reader may ask."""
         key = tuple((each.name, each.content, repr(each.options)) for each in documents)
         return cast(Preview, await info.context.loader(_read_once, _Sent(key, documents)).load(None))
 

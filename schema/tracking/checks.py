@@ -155,7 +155,7 @@ class CheckQueries:
         ] = None,
         threshold: Threshold = None,
     ) -> Check:
-        """Whether unpublished results are slower than their kernels have been. It needs no token."""
+        """Whether unpublished results are slower than their kernels have been. Any reader may ask."""
         context = info.context
         checker = _checker(context, baseline, threshold)
         report, summary = await checker.check_documents(intake.documents_in(documents))

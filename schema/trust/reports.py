@@ -149,7 +149,7 @@ class ReportMutations:
     async def report_create(
         self, info: Info, input: Annotated[ReportCreateInput, argument("What is wrong, with which run.")]
     ) -> ReportPayload:
-        """Report a problem with a run. It needs no token. A run takes 20 reports in 24 hours."""
+        """Report a problem with a run, as any reader. A run takes 20 reports in 24 hours."""
         context = info.context
         run = await runs.required_run(context, input.run)
         with Form() as form:
