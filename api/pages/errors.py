@@ -11,7 +11,7 @@ from ...catalog.digests import Json
 from ..refusals import Refusal
 from ..transports.negotiation import accepts
 from .links import Links
-from .rendering import counted, render
+from .rendering import HEADERS, counted, render
 
 _REFUSAL_TITLES = {
     HTTPStatus.UNAUTHORIZED: "This takes an account",
@@ -97,6 +97,9 @@ class NoRoute(PageError):
 
 async def page(request: Request, problem: Exception) -> Response:
     assert isinstance(problem, PageError)
+    # A program that asked for a table shows the body as its error.
+    if request.scope["path"].endswith(".csv") and not problem.matches and not _prefers_html(request):
+        return PlainTextResponse(f"{problem}\n", problem.status, HEADERS)
     has_options = isinstance(problem, BadRequest) and bool(request.query_params)
     return render(request, "problem", status=problem.status, problem=problem, has_options=has_options)
 
@@ -111,7 +114,7 @@ async def no_route(request: Request, error: Exception) -> Response:
 def refusal_page(request: Request, refusal: Refusal) -> Response:
     """People get a page, and are sent to sign in if that would help. Programs get a line of text."""
     is_form = request.method == "POST"
-    if not (is_form or accepts(dict(request.scope["headers"])).prefers_html):
+    if not (is_form or _prefers_html(request)):
         return PlainTextResponse(f"{refusal}\n", refusal.status, refusal.headers)
     # With a wrong token in a header, the sign-in page would be refused in its turn.
     if refusal.status == HTTPStatus.UNAUTHORIZED and not is_form and "authorization" not in request.headers:
@@ -120,3 +123,7 @@ def refusal_page(request: Request, refusal: Refusal) -> Response:
     response = render(request, "problem", status=refusal.status, problem=problem, has_options=False)
     response.headers.update(refusal.headers)
     return response
+
+
+def _prefers_html(request: Request) -> bool:
+    return accepts(dict(request.scope["headers"])).prefers_html

@@ -97,7 +97,10 @@ def test_the_parameters_are_the_filters_fields(server, query, count):
 )
 def test_a_bad_parameter_is_refused_with_its_cause(server, query, cause):
     response = server.http.get(f"/runs.csv?{query}")
-    assert (response.status_code, cause in response.text) == (400, True)
+    assert (response.status_code, cause in response.text, response.text.count("\n")) == (400, True, 1)
+    assert response.headers["content-type"].startswith("text/plain")
+    in_a_browser = server.http.get(f"/runs.csv?{query}", headers={"accept": "text/html"})
+    assert (in_a_browser.status_code, "<h1>" in in_a_browser.text) == (400, True)
 
 
 async def test_a_stream_that_fails_does_not_look_complete(server, filled):

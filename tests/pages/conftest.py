@@ -60,8 +60,10 @@ def visit(site) -> Callable[..., Page]:
     """Gets an address, or posts the fields to it as a form, and follows redirects."""
 
     def visit(address: str, **fields: str) -> Page:
-        method = "POST" if fields else "GET"
-        return Page(site.http.request(method, address, data=fields or None, follow_redirects=True))
+        method, headers = "POST" if fields else "GET", {"accept": "text/html"}
+        return Page(
+            site.http.request(method, address, data=fields or None, headers=headers, follow_redirects=True)
+        )
 
     return visit
 
