@@ -1,6 +1,6 @@
 """Who may do what."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 from .errors import Forbidden, Unauthenticated
@@ -58,6 +58,8 @@ class Account:
     token_id: int | None = None
     # Anyone can have many sessions and self-made tokens, so limits on traffic count them together.
     counts_as_account: bool = False
+    # The caller's token or session. Secrets that must be shown again to the same caller are derived from it.
+    credential: str = field(default="", repr=False, compare=False)
 
     @property
     def is_member(self) -> bool:

@@ -23,6 +23,8 @@ class Cookie(Enum):
     SESSION = "session"
     # Ties a provider's answer to the browser that asked for it.
     SIGN_IN = "sign_in"
+    # Tells a second click on an invitation from somebody else's.
+    INVITATION = "invitation"
     # Tells the page after a form what that form did.
     NOTICE = "notice"
 

@@ -61,7 +61,7 @@ class CrossSiteForm(PageError):
 
 
 class SignInFailed(PageError):
-    title = "You were not signed in"
+    title = "This did not sign you in"
     offers_sign_in = True
 
     def __init__(self, message: str, status: HTTPStatus = HTTPStatus.BAD_REQUEST) -> None:

@@ -120,15 +120,24 @@ class SignIn:
             account = await sign_ins.invited_account(self._pool, request.query_params.get("code", ""))
         except NotFound as error:
             raise SignInFailed(str(error)) from None
-        return render(request, "invitation", account=account)
+        response = render(request, "invitation", account=account)
+        self._browsers.set_cookie(
+            request, response, Cookie.INVITATION, accounts.new_secret(), SIGN_IN_ATTEMPT_LIFE
+        )
+        return response
 
     async def _accept_invitation(self, request: Request) -> Response:
         await self._own_form(request)
+        browser = self._browsers.cookie(headers_of(request), Cookie.INVITATION)
         try:
-            session = await sign_ins.accept_invitation(self._pool, request.query_params.get("code", ""))
+            session = await sign_ins.accept_invitation(
+                self._pool, request.query_params.get("code", ""), browser
+            )
         except NotFound as error:
             raise SignInFailed(str(error)) from None
-        return await self._signed_in(request, session, "/account")
+        response = await self._signed_in(request, session, "/account")
+        self._browsers.clear_cookie(request, response, Cookie.INVITATION)
+        return response
 
     async def _sign_out(self, request: Request) -> Response:
         fields, session = await self._own_form(request), caller_of(request).session
@@ -141,7 +150,7 @@ class SignIn:
         return response
 
     async def _signed_in(self, request: Request, session: str, next_path: str) -> Response:
-        if (earlier := caller_of(request).session) is not None:
+        if (earlier := caller_of(request).session) and earlier != session:
             await sign_ins.end_session(self._pool, earlier)
         response = RedirectResponse(Links(request).to(next_path[1:]), HTTPStatus.SEE_OTHER, HEADERS)
         self._browsers.set_cookie(request, response, Cookie.SESSION, session, SESSION_LIFE)

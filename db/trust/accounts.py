@@ -1,9 +1,12 @@
 """Accounts: making, inviting and disabling them, and their roles. An `actor` of None is the operator."""
 
+import base64
 import hashlib
+import hmac
 import secrets
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from datetime import datetime
 
 from asyncpg import Record
 
@@ -22,6 +25,14 @@ _COLUMNS = """
 
 def new_secret() -> str:
     return secrets.token_urlsafe(32)
+
+
+def derived_secret(key: str | None, *purpose: object) -> str:
+    """The holder of the secret `key` gets the same one again when it repeats a request. With no key, it is random."""
+    if not key:
+        return new_secret()
+    digest = hmac.digest(key.encode(), repr(purpose).encode(), "sha256")
+    return base64.urlsafe_b64encode(digest).rstrip(b"=").decode()
 
 
 def hashed(secret: str) -> bytes:
@@ -105,35 +116,54 @@ async def enable(pool: Pool, name: str, reason: str, actor: Account | None = Non
 
 
 async def invite(
-    pool: Pool, name: str, roles: Iterable[Role], actor: Account | None = None
+    pool: Pool,
+    name: str,
+    roles: Iterable[Role],
+    actor: Account | None = None,
+    idempotency_key: str | None = None,
 ) -> tuple[Record, str]:
     """A new account, and the code that signs in to it once. A name in use is refused: it may be a stranger's."""
     check_name(name)
     values = role_values(roles)
     async with changing_accounts(pool) as connection:
+        if earlier := await _same_invitation(connection, name, actor, idempotency_key):
+            return earlier
+        if taken := await connection.fetchval(
+            "SELECT name FROM accounts WHERE lower(name) = lower($1)", name
+        ):
+            raise _name_taken(taken)
+        # An import may add an account meanwhile.
         if not await connection.fetchval(
             "INSERT INTO accounts (name, roles) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING id",
             name,
             values,
         ):
-            raise Conflict(
-                f"An account is already named {name!r}. Choose another name, or invite that account again.",
-                field="name",
-            )
+            raise _name_taken(name)
         await audit.record(connection, name_of(actor), "account.invite", name, f"roles: {', '.join(values)}")
-        return await _with_invitation(connection, name, actor)
+        return await _with_invitation(connection, name, actor, idempotency_key)
 
 
-async def reinvite(pool: Pool, name: str, actor: Account | None = None) -> tuple[Record, str]:
+def _name_taken(name: str) -> Conflict:
+    return Conflict(
+        f"An account is already named {name!r}. Choose another name, or invite that account again.",
+        field="name",
+    )
+
+
+async def reinvite(
+    pool: Pool, name: str, actor: Account | None = None, idempotency_key: str | None = None
+) -> tuple[Record, str]:
     """An account that exists, and a code that signs in to it once. Its earlier code stops working."""
     async with changing_accounts(pool) as connection:
+        if earlier := await _same_invitation(connection, name, actor, idempotency_key):
+            return earlier
         account = await _named(connection, name)
         check_name(name)
         refuse_if_disabled(account)
         if account["issuer"]:
             raise Conflict(f"The account {name!r} signs in only through {account['issuer']}.", field="name")
         await audit.record(connection, name_of(actor), "account.reinvite", name)
-        return await _with_invitation(connection, name, actor)
+        return await _with_invitation(connection, name, actor, idempotency_key)
 
 
 async def account_of_subject(
@@ -177,18 +207,49 @@ async def _named(connection: Connection, name: str) -> Record:
     return account
 
 
-async def _with_invitation(connection: Connection, name: str, actor: Account | None) -> tuple[Record, str]:
-    code = new_secret()
+def _invitation_code(
+    name: str, expires_at: datetime, actor: Account | None, idempotency_key: str | None
+) -> str:
+    """The time keeps a late repeat from making a used code work again."""
+    if actor is None or idempotency_key is None:
+        return new_secret()
+    return derived_secret(actor.credential, "invitation", name, expires_at.isoformat(), idempotency_key)
+
+
+async def _same_invitation(
+    connection: Connection, name: str, actor: Account | None, idempotency_key: str | None
+) -> tuple[Record, str] | None:
+    """The account's open invitation, if this caller made it with this key."""
+    held = await connection.fetchrow(
+        """
+        SELECT hash, expires_at FROM invitations JOIN accounts ON id = account_id
+        WHERE name = $1 AND expires_at > now()
+        """,
+        name,
+    )
+    if (
+        held
+        and hashed(code := _invitation_code(name, held["expires_at"], actor, idempotency_key)) == held["hash"]
+    ):
+        return await _named(connection, name), code
+    return None
+
+
+async def _with_invitation(
+    connection: Connection, name: str, actor: Account | None, idempotency_key: str | None
+) -> tuple[Record, str]:
+    expires_at = await connection.fetchval("SELECT now() + $1", INVITATION_LIFE)
+    code = _invitation_code(name, expires_at, actor, idempotency_key)
     await connection.execute(
         """
         INSERT INTO invitations (account_id, hash, inviter_id, expires_at)
-        SELECT id, $2, $3, now() + $4 FROM accounts WHERE name = $1
+        SELECT id, $2, $3, $4 FROM accounts WHERE name = $1
         ON CONFLICT (account_id) DO UPDATE
         SET hash = excluded.hash, inviter_id = excluded.inviter_id, expires_at = excluded.expires_at
         """,
         name,
         hashed(code),
         actor.id if actor else None,
-        INVITATION_LIFE,
+        expires_at,
     )
     return await _named(connection, name), code

@@ -181,7 +181,7 @@ async def unhide(write: Write, uuid: UUID | None, reason: str) -> Record:
         uuid,
     )
     if shown is None:
-        raise NotFound("No hidden attestation has this id.", field="id")
+        raise NotFound("This attestation is not hidden, or its id is wrong.", field="id")
     await audit.record(
         write.connection, write.actor, "attestation.unhide", Kind.ATTESTATION.id(shown["uuid"].hex), reason
     )
@@ -195,5 +195,5 @@ async def _remove(write: Write, uuid: UUID | None, removal: str) -> Record:
         removal,
     )
     if removed is None:
-        raise NotFound("No public attestation has this id.", field="id")
+        raise NotFound("This attestation is already withdrawn or hidden, or its id is wrong.", field="id")
     return removed

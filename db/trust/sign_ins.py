@@ -8,7 +8,7 @@ from ...catalog.roles import Account
 from ..connections.pool import Connection, Pool, explained_outages
 from ..writes import transaction
 from . import audit
-from .accounts import changing_accounts, hashed, new_secret
+from .accounts import changing_accounts, derived_secret, hashed, new_secret
 from .tokens import CALLER_COLUMNS, caller_in
 
 _USABLE_INVITATION = "a.id = i.account_id AND i.hash = $1 AND i.expires_at > now()"
@@ -17,14 +17,12 @@ _NO_INVITATION = "This invitation is unknown, has been used or has expired. Ask 
 
 async def open_session(pool: Pool, account_id: int, token_id: int | None = None) -> str:
     async with transaction(pool) as connection:
-        return await _open_session(connection, account_id, token_id)
+        return await _open_session(connection, new_secret(), account_id, token_id)
 
 
-async def _open_session(connection: Connection, account_id: int, token_id: int | None) -> str:
-    """The session's secret."""
+async def _open_session(connection: Connection, secret: str, account_id: int, token_id: int | None) -> str:
     if await connection.fetchval("SELECT disabled_at FROM accounts WHERE id = $1 FOR SHARE", account_id):
         raise Forbidden("A maintainer of this catalog has disabled your account.")
-    secret = new_secret()
     await connection.execute(
         """
         WITH oldest AS (
@@ -55,7 +53,7 @@ async def account_in_session(pool: Pool, secret: str) -> Account:
         )
     if row is None or row["state"] != TokenState.ACTIVE.value:
         raise Unauthenticated("The session has ended. Sign in again.")
-    return caller_in(row, in_session=True)
+    return caller_in(row, secret, in_session=True)
 
 
 async def end_session(pool: Pool, secret: str) -> None:
@@ -74,9 +72,15 @@ async def invited_account(pool: Pool, code: str) -> Record:
     return account
 
 
-async def accept_invitation(pool: Pool, code: str) -> str:
-    """The secret of the session that it opens."""
+async def accept_invitation(pool: Pool, code: str, browser: str | None = None) -> str:
+    """The secret of the session that it opens.
+
+    A second click drops the answer to the first. So the same `browser`, which is a secret, gets that session again.
+    """
+    secret = derived_secret(browser, "session", code)
     async with changing_accounts(pool) as connection:
+        if await connection.fetchval("SELECT true FROM sessions WHERE hash = $1", hashed(secret)):
+            return secret
         account = await connection.fetchrow(
             f"DELETE FROM invitations i USING accounts a WHERE {_USABLE_INVITATION} RETURNING a.id, a.name",
             hashed(code),
@@ -84,7 +88,7 @@ async def accept_invitation(pool: Pool, code: str) -> str:
         if account is None:
             raise NotFound(_NO_INVITATION)
         await audit.record(connection, account["name"], "invitation.accept", account["name"])
-        return await _open_session(connection, account["id"], None)
+        return await _open_session(connection, secret, account["id"], None)
 
 
 async def begin_attempt(pool: Pool, key: str, code_verifier: str, nonce: str | None, next_path: str) -> None:

@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 from asyncpg import Record
 
 from ...catalog.accounts import TOKENS_PER_ACCOUNT_A_DAY, TokenState, check_name, checked_projects
-from ...catalog.errors import LimitReached, NotFound, Unauthenticated
+from ...catalog.errors import Conflict, LimitReached, NotFound, Unauthenticated
 from ...catalog.roles import Account, Role
 from ..connections.pool import Connection, Pool, explained_outages
 from ..reads.paging import Key, Listing
 from ..writes import OPERATOR
 from . import audit
-from .accounts import changing_accounts, hashed, new_secret, refuse_if_disabled, role_values
+from .accounts import changing_accounts, derived_secret, hashed, new_secret, refuse_if_disabled, role_values
 
 TOKEN_PREFIX = "kr_"
 
@@ -34,7 +34,7 @@ def _reach_of(caller: Account) -> tuple[int, int | None]:
     return caller.id, caller.token_id if caller.projects or caller.withheld_roles else None
 
 
-def caller_in(row: Record, *, in_session: bool) -> Account:
+def caller_in(row: Record, credential: str, *, in_session: bool) -> Account:
     held = frozenset(map(Role, row["roles"]))
     self_made = row["token_roles"] is not None
     roles = held.intersection(map(Role, row["token_roles"])) if self_made else held
@@ -46,6 +46,7 @@ def caller_in(row: Record, *, in_session: bool) -> Account:
         withheld_roles=held - roles,
         token_id=row["token_id"],
         counts_as_account=in_session or self_made,
+        credential=credential,
     )
 
 
@@ -61,7 +62,7 @@ async def authenticate(pool: Pool, token: str) -> Account:
     elif row["state"] != TokenState.ACTIVE.value:
         fault = "was revoked" if row["state"] == TokenState.REVOKED.value else "has expired"
     else:
-        return caller_in(row, in_session=False)
+        return caller_in(row, token, in_session=False)
     raise Unauthenticated(f"The token {fault}. Send a valid one.")
 
 
@@ -104,21 +105,34 @@ async def create_token(
 
 
 async def create_own(
-    pool: Pool, maker: Account, label: str, roles: Iterable[Role], projects: list[str], life: timedelta | None
+    pool: Pool,
+    maker: Account,
+    label: str,
+    roles: Iterable[Role],
+    projects: list[str],
+    life: timedelta | None,
+    idempotency_key: str | None = None,
 ) -> tuple[Record, str]:
     """The token and its secret. One made through a token ends when that does, so that a leak can be stopped."""
-    token, values = TOKEN_PREFIX + new_secret(), role_values(roles)
+    values, secret = role_values(roles), new_secret()
+    if idempotency_key is not None:
+        secret = derived_secret(maker.credential, "token", label, values, projects, life, idempotency_key)
+    token = TOKEN_PREFIX + secret
     async with changing_accounts(pool) as connection:
-        if (
-            await connection.fetchval(
-                """
-            SELECT count(*) FROM tokens
-            WHERE account_id = $1 AND roles IS NOT NULL AND created_at > now() - interval '24 hours'
-            """,
-                maker.id,
-            )
-            >= TOKENS_PER_ACCOUNT_A_DAY
+        if earlier := await connection.fetchrow(
+            f"SELECT {_COLUMNS} FROM {_WITH_ACCOUNT} WHERE t.hash = $1", hashed(token)
         ):
+            if earlier["state"] != TokenState.ACTIVE.value:
+                raise Conflict(f"This request has already made a token, which is now {earlier['state']}.")
+            return earlier, token
+        made_today = await connection.fetchval(
+            """
+            SELECT count(*) FROM tokens
+            WHERE account_id = $1 AND label IS NOT NULL AND created_at > now() - interval '24 hours'
+            """,
+            maker.id,
+        )
+        if made_today >= TOKENS_PER_ACCOUNT_A_DAY:
             raise LimitReached(f"An account makes at most {TOKENS_PER_ACCOUNT_A_DAY} tokens in 24 hours.")
         made = await connection.fetchval(
             """
@@ -160,7 +174,7 @@ async def revoke_own(pool: Pool, caller: Account, token_id: str) -> Record:
             token_id,
         )
         if found is None:
-            raise NotFound("None of your tokens has this id, or it is already revoked.", field="id")
+            raise NotFound("This token is already revoked, or is not one of yours.", field="id")
         await _revoke(connection, caller.name, [found])
         return await _token(connection, found)
 

@@ -17,6 +17,10 @@ from ..context import Context, Info
 
 Name = Annotated[str, argument("The account's name.")]
 Roles = Annotated[list[Role], argument("All the roles that it is to have.")]
+IdempotencyKey = Annotated[
+    str | None,
+    argument("Send the same key with the same token or session, and you get the same unused link again."),
+]
 
 
 def in_order(roles: Iterable[Role]) -> list[Role]:
@@ -71,7 +75,7 @@ class InvitationPayload:
 
     account: ManagedAccount | None = attribute("Null where there are errors.", default=None)
     link: str | None = attribute(
-        f"It works once, within {INVITATION_LIFE.days} days, and is shown only here.", default=None
+        f"It works once, within {INVITATION_LIFE.days} days. It is not stored.", default=None
     )
     user_errors: list[UserError] = attribute("Empty on success.", default_factory=list)
 
@@ -111,18 +115,26 @@ class AccountQueries:
 class AccountMutations:
     @field_with(cost=WRITE_COST)
     @with_user_errors(InvitationPayload)
-    async def account_invite(self, info: Info, name: Name, roles: Roles) -> InvitationPayload:
+    async def account_invite(
+        self, info: Info, name: Name, roles: Roles, idempotency_key: IdempotencyKey = None
+    ) -> InvitationPayload:
         """Make an account and a link that signs in to it, as a MAINTAINER. You pass the link on yourself."""
         maintainer = require(info.context.viewer, Action.MANAGE_ACCOUNTS)
-        invited = await accounts.invite(await info.context.primary(), name.strip(), roles, maintainer)
+        invited = await accounts.invite(
+            await info.context.primary(), name.strip(), roles, maintainer, idempotency_key or None
+        )
         return InvitationPayload.of(info.context, *invited)
 
     @field_with(cost=WRITE_COST)
     @with_user_errors(InvitationPayload)
-    async def account_reinvite(self, info: Info, name: Name) -> InvitationPayload:
+    async def account_reinvite(
+        self, info: Info, name: Name, idempotency_key: IdempotencyKey = None
+    ) -> InvitationPayload:
         """Make a new link for an account that has no provider, as a MAINTAINER. Its earlier link stops working."""
         maintainer = require(info.context.viewer, Action.MANAGE_ACCOUNTS)
-        invited = await accounts.reinvite(await info.context.primary(), name, maintainer)
+        invited = await accounts.reinvite(
+            await info.context.primary(), name, maintainer, idempotency_key or None
+        )
         return InvitationPayload.of(info.context, *invited)
 
     @field_with(cost=WRITE_COST)

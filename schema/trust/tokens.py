@@ -50,6 +50,10 @@ class TokenCreateInput:
         "The only projects whose runs it may publish. Unless given, it has your own limit.", default=None
     )
     days: int | None = attribute("After how many days it expires. Unless given, it does not.", default=None)
+    idempotency_key: str | None = attribute(
+        "Send the same request with the same key and the same token or session, and you get the same token again.",
+        default=None,
+    )
 
 
 @object_type
@@ -86,9 +90,10 @@ class TokenMutations:
             label = form.text("label", input.label, LONGEST_NAME)
             if input.days is not None and not 1 <= input.days <= LONGEST_TOKEN_DAYS:
                 form.refuse("days", f"`days` takes a number from 1 to {LONGEST_TOKEN_DAYS:,}.")
+            key = form.optional_text("idempotencyKey", input.idempotency_key)
         life = timedelta(days=input.days) if input.days else None
         row, secret = await tokens.create_own(
-            await info.context.primary(), maker, label, roles, projects, life
+            await info.context.primary(), maker, label, roles, projects, life, key
         )
         return TokenPayload(token=Token.held_in(row), secret=secret)
 

@@ -163,3 +163,31 @@ async def test_only_maintainers_open_their_pages_and_strangers_are_led_to_sign_i
         assert (member.open(address).status, "MAINTAINER role" in member.open(address).text) == (403, True)
         assert visitor.open(address).texts("h1") == ["Sign in"]
     assert keeper.open("/maintainers?state=WHIM").status == 400
+
+
+async def test_a_form_that_shows_a_secret_shows_the_same_one_when_it_is_sent_again(
+    signed_in, visitor_of, site, name
+):
+    keeper, other_browser = await signed_in(Role.MAINTAINER, name=name), await signed_in(name=name)
+    accounts, guest = f"/maintainers/accounts?name={name}", f"{name} guest"
+
+    def secrets(visitor, page, button, within="", **typed):
+        return visitor.send(page, button, within, **typed).texts("#secret")
+
+    page = keeper.open("/account")
+    first, again = (secrets(keeper, page, "Make the token", label="Twice") for _ in range(2))
+    assert first == again != secrets(keeper, page, "Make the token", label="Another") != []
+    key = other_browser.filled(other_browser.open("/account"), "Make the token")[1]["key"]
+    assert secrets(other_browser, page, "Make the token", label="Twice", key=key) not in (first, [])
+    assert keeper.open("/account").texts("article b").count("Twice") == 2
+    for _ in range(2):
+        keeper.send("/account", "Revoke the token", "Twice")
+    assert "which is now revoked" in keeper.send(page, "Make the token", label="Twice").text
+
+    page = keeper.open(accounts)
+    first, again = (secrets(keeper, page, "Make the invitation link", name=guest) for _ in range(2))
+    page = keeper.open(accounts)
+    renewed, renewed_again = (secrets(keeper, page, "Make a new link", guest) for _ in range(2))
+    assert first == again != renewed == renewed_again
+    assert visitor_of(site).send(*renewed, "Accept and sign in").status == 200
+    assert secrets(keeper, page, "Make a new link", guest) not in (renewed, [])

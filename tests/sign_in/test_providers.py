@@ -40,7 +40,7 @@ def changed(address, **parameters):
 
 def assert_refused(visitor, address, cause, status=400):
     page = visitor.open(address)
-    assert (page.status, page.texts("h1"), visitor.viewer) == (status, ["You were not signed in"], None)
+    assert (page.status, page.texts("h1"), visitor.viewer) == (status, ["This did not sign you in"], None)
     assert cause in page.text
 
 
@@ -114,7 +114,7 @@ def test_a_wrong_or_used_code_is_refused(site, visitor_of, callback):
 def test_a_code_that_was_given_to_another_browser_is_refused(site, visitor_of, callback):
     owner, other = visitor_of(site), visitor_of(site)
     page = other.open(changed(callback(other), code=httpx.URL(callback(owner)).params["code"]))
-    assert (page.texts("h1"), other.viewer) == (["You were not signed in"], None)
+    assert (page.texts("h1"), other.viewer) == (["This did not sign you in"], None)
 
 
 def test_a_code_that_has_expired_at_the_provider_is_refused(visitor, github):

@@ -180,3 +180,19 @@ async def test_an_invitation_works_once_for_seven_days(site, catalog, visitor_of
     await catalog.pool.execute("UPDATE invitations SET expires_at = expires_at - interval '7 days'")
     assert_refused(expired)
     assert used.partition("=")[2] not in site.output.read_text()
+
+
+def test_a_second_click_on_an_invitation_signs_in_only_the_same_browser(site, catalog, visitor_of, name):
+    link = command("account", "invite", name, database_url=catalog.url, public_url=site.url)
+    invited, stranger = visitor_of(site), visitor_of(site)
+    page, _ = invited.open(link), stranger.open(link)
+    # The browser drops the answer to the first click, and its cookie with it.
+    assert (
+        visitor_of(site).http.post(link, data={"a": ""}, headers={"cookie": invited.cookie}).status_code
+        == 303
+    )
+    assert (stranger.send(page, "Accept and sign in").status, stranger.viewer) == (400, None)
+    assert (invited.send(page, "Accept and sign in").status, invited.viewer["name"]) == (200, name)
+
+    again = invited.send(page, "Accept and sign in")
+    assert (again.status, f"You are still signed in as {name}." in again.text) == (400, True)

@@ -148,6 +148,7 @@ async def test_maintainers_cant_lock_themselves_out_or_take_a_providers_account(
         ('accountSetRoles(name: "keeper", roles: [RUNNER])', "CONFLICT"),
         ('accountReinvite(name: "a (Lab)")', "CONFLICT"),
         ('accountInvite(name: "a (Lab)", roles: [])', "CONFLICT"),
+        ('accountInvite(name: "KEEPER", roles: [])', "CONFLICT"),
         ('accountInvite(name: "(operator)", roles: [])', "INVALID"),
         ('accountInvite(name: " ", roles: [])', "INVALID"),
         ('accountSetRoles(name: "nobody", roles: [])', "NOT_FOUND"),
