@@ -6,15 +6,15 @@ from typer import Option, Typer
 
 from ..catalog.accounts import INVITATION_LIFE, invitation_link
 from ..catalog.community import checked_reason
-from ..catalog.errors import Invalid
+from ..catalog.errors import Conflict, Invalid
 from ..catalog.roles import Role
 from ..db.trust import accounts
 from ..schema.context import Catalog
 from .catalog import with_catalog
 from .terminal import remark, show, show_table
-from .tokens import Name
+from .tokens import Name, roles
 
-commands = Typer(help="Invite, list, disable and enable accounts.", no_args_is_help=True)
+commands = Typer(help="Invite, list, disable and enable accounts, and set their roles.", no_args_is_help=True)
 
 Reason = Annotated[str, Option(help="Why. It goes in the audit log.")]
 
@@ -30,15 +30,17 @@ def invite(
 ) -> None:
     """Make an account, and print a link that signs in to it once. The link starts with KERNELRANK_PUBLIC_URL."""
     if again and role:
-        raise Invalid("--again keeps the account's roles. Change them with `kernelrank token roles`.")
+        raise Invalid("--again keeps the account's roles. Change them with `kernelrank account roles`.")
 
     async def make_link(catalog: Catalog) -> str:
         pool = catalog.database.primary
-        _, code = await (
-            accounts.reinvite(pool, name)
-            if again
-            else accounts.invite(pool, name, role or [Role.CONTRIBUTOR])
-        )
+        if again:
+            _, code = await accounts.reinvite(pool, name)
+        else:
+            try:
+                _, code = await accounts.invite(pool, name, role or [Role.CONTRIBUTOR])
+            except Conflict as taken:
+                raise Conflict(f"{taken} That takes --again.") from None
         return invitation_link(catalog.public_url, code)
 
     show(with_catalog(make_link))
@@ -58,6 +60,9 @@ def list_accounts() -> None:
         for account in with_catalog(lambda catalog: accounts.list_accounts(catalog.database.primary))
     ]
     show_table(["ACCOUNT", "ROLES", "PROVIDER", "STATE"], rows)
+
+
+commands.command()(roles)
 
 
 @commands.command()

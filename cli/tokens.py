@@ -8,8 +8,9 @@ from typer import Argument, Option, Typer
 
 from ..catalog.errors import Invalid
 from ..catalog.instants import format_instant, parse_instant
-from ..catalog.roles import Role
+from ..catalog.roles import Account, Role
 from ..db.trust import accounts, tokens
+from ..schema.context import Catalog
 from .catalog import with_catalog
 from .terminal import remark, show, show_table
 
@@ -35,16 +36,30 @@ def create(
             metavar="NAME", help="A project whose runs the token may publish. With none, it may publish any."
         ),
     ] = None,
+    read_only: Annotated[
+        bool, Option("--read-only", help="Give the token no role. Any other has all its account's roles.")
+    ] = False,
 ) -> None:
     """Print a new token, making its account if need be. Only its hash is stored."""
-    expires_at = None if expires is None else _expiry(expires)
-    show(
-        with_catalog(
-            lambda catalog: tokens.create_token(
-                catalog.database.primary, name, role or (), expires_at, project or ()
-            )
+    if read_only and (role or project):
+        raise Invalid(
+            "A --read-only token has no role and publishes nothing, so leave out --role and --project."
         )
-    )
+    expires_at = None if expires is None else _expiry(expires)
+
+    async def make(catalog: Catalog) -> tuple[str, Account]:
+        pool = catalog.database.primary
+        token = await tokens.create_token(
+            pool, name, role or (), expires_at, project or (), read_only=read_only
+        )
+        return token, await tokens.authenticate(pool, token)
+
+    token, holder = with_catalog(make)
+    show(token)
+    if unasked := [each.name for each in Role if each in holder.roles and each not in (role or ())]:
+        remark(
+            f"The token has all the roles of {name}, and so also {', '.join(unasked)}. With --read-only it has none."
+        )
 
 
 @commands.command("list")

@@ -16,8 +16,9 @@ ALTER TABLE accounts
 CREATE INDEX ON accounts (id) WHERE disabled_at IS NOT NULL;
 
 ALTER TABLE tokens
+    -- Null for the operator's tokens.
     ADD label text,
-    -- Null for the operator's tokens, which have whatever roles their account has.
+    -- Null where it has whatever roles its account has.
     ADD roles text[],
     -- The tokens through which it was made. Revoking one of them revokes it too.
     ADD made_with integer[] NOT NULL DEFAULT '{}';

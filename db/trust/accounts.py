@@ -44,6 +44,11 @@ def role_values(roles: Iterable[Role]) -> list[str]:
     return sorted({role.value for role in roles})
 
 
+def roles_text(values: Iterable[str]) -> str:
+    """For the audit log."""
+    return f"roles: {', '.join(values) or 'none'}"
+
+
 def name_of(actor: Account | None) -> str:
     return actor.name if actor else OPERATOR
 
@@ -80,7 +85,13 @@ async def set_roles(pool: Pool, name: str, roles: Iterable[Role], actor: Account
         if actor and actor.id == account["id"] and Role.MAINTAINER.value not in values:
             raise Conflict("Only another maintainer can take away your MAINTAINER role.", field="roles")
         await connection.execute("UPDATE accounts SET roles = $2 WHERE id = $1", account["id"], values)
-        await audit.record(connection, name_of(actor), "account.roles", name, f"roles: {', '.join(values)}")
+        await audit.record(
+            connection,
+            name_of(actor),
+            "account.roles",
+            name,
+            f"{roles_text(values)}; earlier {roles_text(account['roles'])}",
+        )
         return await _named(connection, name)
 
 
@@ -139,7 +150,7 @@ async def invite(
             values,
         ):
             raise _name_taken(name)
-        await audit.record(connection, name_of(actor), "account.invite", name, f"roles: {', '.join(values)}")
+        await audit.record(connection, name_of(actor), "account.invite", name, roles_text(values))
         return await _with_invitation(connection, name, actor, idempotency_key)
 
 
@@ -187,7 +198,7 @@ async def account_of_subject(
                 issuer,
                 subject,
             ):
-                details = f"roles: {', '.join(values)}; subject {subject} of {issuer}"
+                details = f"{roles_text(values)}; subject {subject} of {issuer}"
                 await audit.record(connection, name, "account.create", name, details)
         return int(found)
 

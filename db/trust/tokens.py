@@ -12,7 +12,15 @@ from ..connections.pool import Connection, Pool, explained_outages
 from ..reads.paging import Key, Listing
 from ..writes import OPERATOR
 from . import audit
-from .accounts import changing_accounts, derived_secret, hashed, new_secret, refuse_if_disabled, role_values
+from .accounts import (
+    changing_accounts,
+    derived_secret,
+    hashed,
+    new_secret,
+    refuse_if_disabled,
+    role_values,
+    roles_text,
+)
 
 TOKEN_PREFIX = "kr_"
 
@@ -21,7 +29,8 @@ _STATE = """CASE
     WHEN t.revoked_at IS NOT NULL THEN 'revoked' WHEN t.expires_at <= now() THEN 'expired' ELSE 'active' END"""
 # What `caller_in` needs of the account `a` and its token `t`.
 CALLER_COLUMNS = f"""
-    a.id, a.name, a.roles, a.disabled_at, t.id AS token_id, t.roles AS token_roles, t.projects, {_STATE} AS state"""
+    a.id, a.name, a.roles, a.disabled_at, t.id AS token_id, t.roles AS token_roles, t.projects,
+    t.label IS NOT NULL AS self_made, {_STATE} AS state"""
 _COLUMNS = f"""
     t.id, t.label, t.projects, t.created_at, t.expires_at, {_STATE} AS state, a.name,
     ARRAY(SELECT role FROM unnest(a.roles) role WHERE t.roles IS NULL OR role = ANY(t.roles)) AS roles"""
@@ -36,8 +45,7 @@ def _reach_of(caller: Account) -> tuple[int, int | None]:
 
 def caller_in(row: Record, credential: str, *, in_session: bool) -> Account:
     held = frozenset(map(Role, row["roles"]))
-    self_made = row["token_roles"] is not None
-    roles = held.intersection(map(Role, row["token_roles"])) if self_made else held
+    roles = held if row["token_roles"] is None else held.intersection(map(Role, row["token_roles"]))
     return Account(
         row["id"],
         row["name"],
@@ -45,7 +53,7 @@ def caller_in(row: Record, credential: str, *, in_session: bool) -> Account:
         tuple(row["projects"] or ()),
         withheld_roles=held - roles,
         token_id=row["token_id"],
-        counts_as_account=in_session or self_made,
+        counts_as_account=in_session or row["self_made"],
         credential=credential,
     )
 
@@ -72,6 +80,8 @@ async def create_token(
     roles: Iterable[Role],
     expires_at: datetime | None = None,
     projects: Iterable[str] = (),
+    *,
+    read_only: bool = False,
 ) -> str:
     """As the operator. The account is made if need be, and gains `roles`. A new one given none is a contributor."""
     check_name(name)
@@ -93,14 +103,18 @@ async def create_token(
         )
         assert account is not None
         refuse_if_disabled(account)
-        await connection.execute(
-            "INSERT INTO tokens (account_id, hash, expires_at, projects) VALUES ($1, $2, $3, $4)",
+        made = await connection.fetchval(
+            """
+            INSERT INTO tokens (account_id, hash, expires_at, projects, roles) VALUES ($1, $2, $3, $4, $5)
+            RETURNING id
+            """,
             account["id"],
             hashed(token),
             expires_at,
             limit,
+            [] if read_only else None,
         )
-        await _record_creation(connection, OPERATOR, name, account["roles"], limit)
+        await _record_creation(connection, OPERATOR, made)
     return token
 
 
@@ -152,7 +166,7 @@ async def create_own(
         )
         if made is None:
             raise Unauthenticated("Your token was revoked, or your account was disabled.")
-        await _record_creation(connection, maker.name, maker.name, values, projects)
+        await _record_creation(connection, maker.name, made)
         return await _token(connection, made), token
 
 
@@ -218,8 +232,8 @@ async def _token(connection: Connection, token_id: int) -> Record:
     return (await connection.fetch(f"SELECT {_COLUMNS} FROM {_WITH_ACCOUNT} WHERE t.id = $1", token_id))[0]
 
 
-async def _record_creation(
-    connection: Connection, actor: str, name: str, roles: list[str], projects: list[str]
-) -> None:
-    limited = f"; projects: {', '.join(projects)}" if projects else ""
-    await audit.record(connection, actor, "token.create", name, f"roles: {', '.join(roles)}{limited}")
+async def _record_creation(connection: Connection, actor: str, token_id: int) -> None:
+    token = await _token(connection, token_id)
+    limited = f"; projects: {', '.join(token['projects'])}" if token["projects"] else ""
+    details = f"{roles_text(token['roles'])}{limited}; token {token_id}"
+    await audit.record(connection, actor, "token.create", token["name"], details)

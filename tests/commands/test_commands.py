@@ -56,6 +56,7 @@ def test_a_token_is_printed_alone_and_works_until_revoked(kernelrank):
     assert re.search(r"1 +team +MAINTAINER .* active", kernelrank("token", "list").stdout)
     kernelrank("token", "create", "ci", "--project", "tiled", "--project", "HIP C++")
     assert re.search(r"active +any\n.* ci .* active +tiled,HIP C\+\+", kernelrank("token", "list").stdout)
+    assert "so also CONTRIBUTOR" in kernelrank("token", "create", "ci", "--role", "runner").stderr
     kernelrank("token", "revoke", "team")
     assert "revoked" in kernelrank(*ask).stderr
 
@@ -68,6 +69,7 @@ def test_a_token_is_printed_alone_and_works_until_revoked(kernelrank):
         (("export", "nowhere/all.jsonl"), "Can't write nowhere/all.jsonl"),
         (("serve", "--demo", "mine.json"), "not both"),
         (("token", "create", "(operator)"), "name"),
+        (("token", "create", "team", "--read-only", "--role", "runner"), "leave out --role"),
         (("token", "create", "team", "--expires", ""), "should be a span"),
         (("token", "create", "team", "--expires", "0d"), "not in the future"),
         (("import", "-", "--timezone", ""), "is not a zone"),

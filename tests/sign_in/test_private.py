@@ -14,6 +14,7 @@ from kernelrank.schema.root import schema
 from support.catalogs import api_on
 from support.illustrative import document_of, entry
 from support.postgres import migrated_database
+from support.processes import run_command
 from support.providers import agreed_at_provider, oidc_settings
 from support.server import bearer, running_server
 from support.serving import EVENTS, client_for, event_stream, new_token, open_socket, raw_socket
@@ -212,5 +213,15 @@ async def test_a_member_is_led_through_sign_in_and_can_make_a_token_that_only_re
     page = member.send(f"/runs/{RUN}?after=", "Sign in with the token", token=member_token)
     assert (page.texts("h1"), page.response.url.query) == ([SECRET], b"after=")
     (reading,) = member.send("/account", "Make the token", label="Dashboard", roles=[]).texts("#secret")
+    assert team.data("{ viewer { roles } }", token=reading) == {"viewer": {"roles": []}}
+    assert SECRET in str(team.data(TITLES, token=reading))
+
+
+def test_the_operator_makes_a_token_that_only_reads_whatever_its_account_may_do(team, catalog_of_team, name):
+    def kernelrank(*arguments):
+        return run_command(*arguments, database_url=catalog_of_team.url)
+
+    reading = kernelrank("token", "create", name, "--read-only").stdout.strip()
+    assert kernelrank("account", "roles", name, "--role", "publisher").returncode == 0
     assert team.data("{ viewer { roles } }", token=reading) == {"viewer": {"roles": []}}
     assert SECRET in str(team.data(TITLES, token=reading))
