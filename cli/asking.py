@@ -78,6 +78,10 @@ class Server:
             )
         return Server(url.rstrip("/").removesuffix("/graphql"), token or None)
 
+    def token_for(self, address: str) -> str | None:
+        """A private catalog's own files take the token too. No other site gets it."""
+        return self.token if address.startswith(f"{self.site}/") else None
+
     def require_token(self, action: str) -> None:
         """The server's own refusal would speak of an HTTP header."""
         if not self.token:

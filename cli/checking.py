@@ -52,7 +52,7 @@ def check(
     if as_json and markdown:
         raise Invalid("Give --json or --markdown, not both.")
     server, fraction = server_at(url, token), None if threshold is None else _fraction(threshold)
-    with reading.documents(names) as documents:
+    with reading.documents(names, server.token_for if server else None) as documents:
         sent = sending(documents)
     operation = _CHECK % (_FOR_JSON if as_json else _FOR_MARKDOWN if markdown else _FOR_A_TABLE)
     variables = {"documents": sent.documents, "baseline": baseline, "threshold": fraction}

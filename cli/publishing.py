@@ -33,7 +33,7 @@ def publish(
         raise Invalid("Name a server with --url or KERNELRANK_URL. For the local catalog, use `import`.")
     server = Server.at(url, token)
     server.require_token("publish")
-    with reading.documents(names) as documents:
+    with reading.documents(names, server.token_for) as documents:
         sent = sending(documents)
     payload = ask(server, _PUBLISH, {"documents": sent.documents}, sent.explained)
     warnings = [*sent.warnings, *map(sent.explained, payload["warnings"])]

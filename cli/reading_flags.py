@@ -13,7 +13,7 @@ from typer import Argument, Option
 from ..catalog.errors import Invalid
 from ..ingest.documents import Document
 from ..ingest.download import is_url
-from ..ingest.inputs import STANDARD_INPUT, opened
+from ..ingest.inputs import STANDARD_INPUT, TokenFor, opened
 from ..ingest.options import CONFIG_FILE, Config, DateOrder, DecimalMark, ReadOptions, options_from
 from .terminal import warn
 
@@ -77,12 +77,12 @@ class ReadingFlags:
         return options_from(given)
 
     @contextmanager
-    def documents(self, names: list[str]) -> Iterator[list[Document]]:
+    def documents(self, names: list[str], token_for: TokenFor | None = None) -> Iterator[list[Document]]:
         """Each with its own options: the flags, over the given file or else that of its folder."""
         flags = self.options()
         if not self.config:
             _warn_of_unread_configs(names)
-        with opened(names) as documents:
+        with opened(names, token_for) as documents:
             given = self.config and Config.at(self.config)
             of_folders = {} if given else _configs_of_folders(names)
 

@@ -91,7 +91,10 @@ class Downloader:
         if reply.status_code in _WORTH_RETRYING:
             raise _TemporaryFailure(answer, seconds_asked_for(reply))
         if reply.status_code != httpx.codes.OK:
-            raise DownloadFailed(url, f"{answer.strip()}. Check the address", reply.status_code)
+            advice = "Check the address"
+            if reply.status_code == httpx.codes.UNAUTHORIZED:
+                advice = "The file is private. Sign in and download it, and then name the copy"
+            raise DownloadFailed(url, f"{answer.strip()}. {advice}", reply.status_code)
         give_up_at = time.monotonic() + self._policy.deadline
         with path.open("wb") as file:
             for chunk in reply.iter_raw():
@@ -105,9 +108,12 @@ class Downloader:
 
 
 @contextmanager
-def downloader(policy: DownloadPolicy = DownloadPolicy()) -> Iterator[Downloader]:
+def downloader(policy: DownloadPolicy = DownloadPolicy(), token: str | None = None) -> Iterator[Downloader]:
+    """With a token it follows no redirect, so that the token goes only where it was sent."""
     headers = {"User-Agent": f"kernelrank/{__version__}", "Accept-Encoding": "identity"}
-    with httpx.Client(headers=headers, timeout=policy.timeout, follow_redirects=True) as client:
+    if token:
+        headers["Authorization"] = f"Bearer {token}"
+    with httpx.Client(headers=headers, timeout=policy.timeout, follow_redirects=not token) as client:
         yield Downloader(client, policy)
 
 

@@ -3,7 +3,7 @@
 import os
 import sys
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +15,8 @@ from .download import downloader, is_url, shown
 from .options import CONFIG_FILE
 
 STANDARD_INPUT = "standard input"
+# The token to fetch an address with.
+TokenFor = Callable[[str], str | None]
 
 
 class BrokenLink(Document):
@@ -22,13 +24,13 @@ class BrokenLink(Document):
 
 
 @contextmanager
-def opened(names: Sequence[str]) -> Iterator[list[Document]]:
+def opened(names: Sequence[str], token_for: TokenFor | None = None) -> Iterator[list[Document]]:
     """Documents are read more than once, so streams are copied to a temporary folder."""
     with tempfile.TemporaryDirectory(prefix="kernelrank-") as folder:
         documents, problems = [], []
         for number, name in enumerate(dict.fromkeys(names)):
             try:
-                documents += _documents_named(name, Path(folder, str(number)))
+                documents += _documents_named(name, Path(folder, str(number)), token_for)
             except OSError as error:
                 problems.append(f"{error.filename or name}: {error.strerror or error}.")
             except KernelrankError as error:
@@ -38,13 +40,13 @@ def opened(names: Sequence[str]) -> Iterator[list[Document]]:
         yield documents
 
 
-def _documents_named(name: str, copy: Path) -> list[Document]:
+def _documents_named(name: str, copy: Path, token_for: TokenFor | None) -> list[Document]:
     if name == "-":
         if sys.stdin is None or sys.stdin.isatty():
             raise Invalid("`-` reads standard input, and nothing is piped into it.")
         return [_copied(sys.stdin.buffer, copy, STANDARD_INPUT)]
     if is_url(name):
-        with downloader() as web:
+        with downloader(token=token_for(name) if token_for else None) as web:
             web.save(name, copy)
         return [Document.at(copy, shown(name))]
     if not name:

@@ -13,6 +13,7 @@ from kernelrank.db.trust import accounts
 from kernelrank.schema.root import schema
 from support.catalogs import api_on
 from support.illustrative import document_of, entry
+from support.mock_site import Site, on_loopback
 from support.postgres import migrated_database
 from support.processes import run_command
 from support.providers import agreed_at_provider, oidc_settings
@@ -225,3 +226,21 @@ def test_the_operator_makes_a_token_that_only_reads_whatever_its_account_may_do(
     assert kernelrank("account", "roles", name, "--role", "publisher").returncode == 0
     assert team.data("{ viewer { roles } }", token=reading) == {"viewer": {"roles": []}}
     assert SECRET in str(team.data(TITLES, token=reading))
+
+
+def test_the_commands_fetch_a_private_run_with_the_token_and_give_it_to_no_other_site(team, member_token):
+    def check(address, *flags):
+        return run_command("check", "--url", team.url, address, *flags)
+
+    assert check(f"{team.url}/runs/{RUN}.json", "--token", member_token).returncode == 0
+    assert "The file is private" in check(f"{team.url}/runs/{RUN}.json").stderr
+
+    class Listening(Site):
+        def answer_get(self, target, headers):
+            heard.append(str(headers))
+            return super().answer_get(target, headers)
+
+    heard = []
+    with on_loopback(Listening()) as other:
+        check(f"{other.url}/run.json", "--token", member_token)
+    assert [member_token in headers for headers in heard] == [False]
