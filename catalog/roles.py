@@ -88,6 +88,11 @@ def require(viewer: Account | None, action: Action) -> Account:
         )
     if not may(viewer, action):
         role = " or ".join(each.name for each in _roles_for(action))
-        lacker = viewer.name if viewer.withheld_roles.isdisjoint(_roles_for(action)) else "this token"
-        raise Forbidden(f"To {action.value} takes the {role} role, which {lacker} does not have.")
+        needed = f"To {action.value}, you need the {role} role"
+        if viewer.withheld_roles.isdisjoint(_roles_for(action)):
+            raise Forbidden(f"{needed}, which {viewer.name} does not have.")
+        raise Forbidden(
+            f"{needed}. Your account has it, but this token does not. "
+            "Use a token that has it, or sign in through your provider or a new invitation."
+        )
     return viewer

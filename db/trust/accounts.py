@@ -14,6 +14,7 @@ from ...catalog.accounts import INVITATION_LIFE, check_name, names_for
 from ...catalog.errors import Conflict, NotFound
 from ...catalog.roles import Account, Role
 from ..connections.pool import Connection, Pool, explained_outages
+from ..connections.session import Session
 from ..reads.paging import Key, Listing
 from ..writes import OPERATOR, transaction
 from . import audit
@@ -71,6 +72,11 @@ def listing(name_contains: str | None) -> Listing:
     return Listing(
         "accounts", _COLUMNS, "accounts a", (Key("a.id", "integer"),), conditions, arguments, descending=True
     )
+
+
+async def fetch(session: Session, ids: list[int]) -> dict[int, Record]:
+    rows = await session.fetch(f"SELECT {_COLUMNS} FROM accounts a WHERE a.id = ANY($1::integer[])", ids)
+    return {row["id"]: row for row in rows}
 
 
 async def list_accounts(pool: Pool) -> list[Record]:

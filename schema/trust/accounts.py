@@ -42,7 +42,7 @@ class Account:
 
 @object_type
 class ManagedAccount:
-    """An account as maintainers see it."""
+    """An account as its holder and maintainers see it."""
 
     name: str = attribute("Its name, unique in this catalog.")
     roles: list[Role] = attribute("What it may do.")
@@ -92,6 +92,13 @@ class AccountQueries:
         """The account of your token or session, with the roles that you hold through it."""
         viewer = info.context.viewer
         return Account(name=viewer.name, roles=in_order(viewer.roles)) if viewer else None
+
+    @field
+    async def own_account(self, info: Info) -> ManagedAccount | None:
+        """The account of your token or session, with how it signs in and all the roles that it has."""
+        viewer = info.context.viewer
+        row = await info.context.reading(accounts.fetch).load(viewer.id) if viewer else None
+        return ManagedAccount.held_in(row) if row else None
 
     @field
     def accounts(

@@ -49,6 +49,7 @@ def test_a_newcomer_is_a_contributor_and_comes_back_to_the_page(visitor, callbac
     assert page.response.url.raw_path == b"/uploads?after="
     title = {"oidc": "OpenID", "github": "GitHub"}[provider]
     assert visitor.viewer == {"name": f"{name} ({title})", "roles": ["CONTRIBUTOR"]}
+    assert "to sign in again" not in visitor.open("/account").text
 
 
 async def test_an_account_is_its_subject_and_never_its_name(site, catalog, visitor_of, github, name):

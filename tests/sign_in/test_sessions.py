@@ -182,6 +182,22 @@ async def test_an_invitation_works_once_for_seven_days(site, catalog, visitor_of
     assert used.partition("=")[2] not in site.output.read_text()
 
 
+def test_an_invited_account_is_led_to_make_a_token_that_signs_it_in_again(site, catalog, visitor_of, name):
+    link = command(
+        "account", "invite", name, "--role", "maintainer", database_url=catalog.url, public_url=site.url
+    )
+    invited, warning = visitor_of(site), "you need a token to sign in again"
+    page = invited.send(link, "Accept and sign in")
+    assert warning in page.text
+    page = invited.send(page, "Make the token", label="Signing in")
+    assert (warning in page.text, "never expires" in page.text) == (False, True)
+    assert visitor_of(site).sign_in(page.texts("#secret")[0]).viewer["roles"] == ["MAINTAINER"]
+
+    narrow = invited.send("/account", "Make the token", label="A dashboard").texts("#secret")[0]
+    refused = visitor_of(site).sign_in(narrow).open("/maintainers")
+    assert (refused.status, "Your account has it, but this token does not" in refused.text) == (403, True)
+
+
 def test_a_second_click_on_an_invitation_signs_in_only_the_same_browser(site, catalog, visitor_of, name):
     link = command("account", "invite", name, database_url=catalog.url, public_url=site.url)
     invited, stranger = visitor_of(site), visitor_of(site)

@@ -82,7 +82,10 @@ class Visitor:
         """The address and the fields of the form with this button, in the first item that says `within`."""
         scope = next(item for item in page.all("article") if within in item.text) if within else page
         form = next(form for form in scope.all("form") if button in form.texts("button"))
-        fields = {each["name"]: each.all("option")[0]["value"] for each in form.all("select")}
+        fields = {
+            each["name"]: max(each.all("option"), key=lambda option: "selected" in option.attributes)["value"]
+            for each in form.all("select")
+        }
         for each in form.all("input"):
             if each["type"] != "checkbox":
                 fields[each["name"]] = each["value"]
