@@ -68,7 +68,7 @@ class Provider(ABC):
 
     @asynccontextmanager
     async def _asking(self) -> AsyncIterator[None]:
-        status = HTTPStatus.BAD_GATEWAY
+        status, for_the_log = HTTPStatus.BAD_GATEWAY, ""
         try:
             async with asyncio.timeout(self._seconds):
                 yield
@@ -78,7 +78,7 @@ class Provider(ABC):
         except httpx2.HTTPStatusError as error:
             cause = f"answered with the status {error.response.status_code}"
         except httpx2.HTTPError as error:
-            cause = f"could not be reached ({error!r:.200})"
+            cause, for_the_log = "could not be reached", f" ({error!r:.200})"
         except (AuthlibBaseError, JoseError) as error:
             if error.error in _BAD_CODE:
                 raise SignInFailed(f"{self.title} says that the code is wrong, used or expired.") from None
@@ -86,7 +86,7 @@ class Provider(ABC):
         except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
             # Authlib raises these where an answer is not the JSON that it expects.
             cause = f"gave an answer that can't be used ({error!r:.200})"
-        logger.warning("A sign-in failed, because %s %s.", self.issuer, cause)
+        logger.warning("A sign-in failed, because %s %s%s.", self.issuer, cause, for_the_log)
         raise SignInFailed(f"{self.title} {cause}. If that goes on, tell this catalog's operator.", status)
 
 
@@ -129,6 +129,11 @@ class OpenIdProvider(Provider):
             client_secret=secret and secret.get_secret_value(),
             server_metadata_url=f"{issuer}/.well-known/openid-configuration",
         )
+
+    async def authorization(self, callback: str) -> Authorization:
+        # Authlib would keep the provider's description for good, and send people to a provider that is down.
+        self._client.server_metadata.pop("_loaded_at", None)
+        return await super().authorization(callback)
 
     async def _identity_in(self, token: dict[str, Any], nonce: str | None) -> Identity:
         claims = await self._client.parse_id_token(token, nonce)

@@ -156,7 +156,7 @@ async def test_a_disabled_account_cant_sign_in_again(site, catalog, visitor, cal
         (Answer([]), "GitHub"),
         (Answer({"token_type": "bearer", "access_token": "unknown"}), "GitHub answered with the status 401"),
         (Answer({"error": "incorrect_client_credentials"}), "incorrect_client_credentials"),
-        (None, "GitHub could not be reached"),
+        (None, "GitHub could not be reached. If"),
     ],
 )
 def test_a_provider_that_fails_gives_a_clear_page(site, visitor, github, trouble, cause):
@@ -189,4 +189,6 @@ def test_a_provider_that_hangs_or_is_misnamed_gives_a_clear_page(catalog, visito
             assert_refused(
                 visitor, f"/sign-in/oidc/callback?code=a&state={state}", "could not be reached", 502
             )
+            broken.troubles.append(Answer(status=503))
+            assert_refused(visitor, "/sign-in/oidc", "Lab answered with the status 503", 502)
             assert Page(visitor.http.get("/sign-in/github")).status == 404
