@@ -97,9 +97,9 @@ def finite(value: float) -> float | None:
 
 def parse_quantity(text: str, unit: str | None, example: str | None = None) -> tuple[float, str]:
     """A positive value with its unit, such as "15.2 µs", converted to `unit` where one is given."""
+    example = example or f"15.2 {'µs' if unit is None or unit in NANOSECONDS_IN else unit}"
     match = _QUANTITY.fullmatch(text.strip()) if len(text) <= 100 else None
     if not match or not re.fullmatch(r"[a-z][a-z0-9_]*", given := unit_named(match[2])):
-        example = example or f"15.2 {'µs' if unit is None or unit in NANOSECONDS_IN else unit}"
         raise Invalid(f'{text!r:.60} is not a value with its unit. Write it like "{example}".')
     amount = Decimal(match[1])
     # `tokens_per_s` is displayed as tokens/s.
@@ -108,7 +108,9 @@ def parse_quantity(text: str, unit: str | None, example: str | None = None) -> t
             (scale for scale in (*_COSTS, *RATES.values()) if given in scale and unit in scale), None
         )
         if scale is None:
-            raise Invalid(f"{text!r} can't be converted to {unit}, the unit of this measurement.")
+            raise Invalid(
+                f'{text!r} has a unit that does not fit this measurement. Write it like "{example}".'
+            )
         amount = amount * scale[given] / scale[unit]
     value = float(amount)
     if not 0 < value < math.inf:

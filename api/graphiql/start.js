@@ -62,9 +62,10 @@ async function showAccount() {
     body: JSON.stringify({ query: "{ viewer { name } }" }),
   });
   const viewer = (await response.json()).data?.viewer;
-  if (viewer) {
+  // A private catalog answers nothing to an account that has no role.
+  if (viewer || response.status === 403) {
     const link = document.getElementById("account");
-    link.textContent = `Signed in as ${viewer.name}`;
+    link.textContent = viewer ? `Signed in as ${viewer.name}` : "Signed in, with no role";
     link.href = link.dataset.signedIn;
   }
 }

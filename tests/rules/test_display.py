@@ -79,6 +79,12 @@ def test_a_typed_value_needs_a_fitting_unit_and_to_be_positive(text):
         parse_quantity(text, "ns")
 
 
+@pytest.mark.parametrize("text", ["15.2", "3 GB"])
+def test_the_hint_for_a_time_is_never_in_the_stored_unit(text):
+    with pytest.raises(Invalid, match=r'Write it like "15\.2 µs"'):
+        parse_quantity(text, "ns")
+
+
 def test_a_title_stays_text_in_a_citation():
     day, title = datetime(2026, 8, 2, tzinfo=UTC), "a}, \\input{x} 100%\n@misc{b"
     citation = Citation(title, "R&D", "1 ns", "https://example.org/r", "sha256:" + "a" * 64, day, day)

@@ -244,3 +244,8 @@ def test_the_commands_fetch_a_private_run_with_the_token_and_give_it_to_no_other
     with on_loopback(Listening()) as other:
         check(f"{other.url}/run.json", "--token", member_token)
     assert [member_token in headers for headers in heard] == [False]
+
+
+def test_a_page_says_that_its_badge_does_not_load_elsewhere(team, visitor_of, member_token):
+    page = visitor_of(team).sign_in(member_token).open(f"/runs/{RUN}")
+    assert "the badge does not load on other sites" in page.text
