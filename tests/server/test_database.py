@@ -5,6 +5,7 @@ import pytest
 
 from kernelrank.catalog.errors import TimedOut, Unavailable
 from kernelrank.db.cluster import Cluster
+from kernelrank.db.connections.catalog_version import VERSION_SQL
 from kernelrank.db.connections.session import Session
 from kernelrank.db.database import Database, open_database
 from kernelrank.db.migrate import migrate
@@ -81,10 +82,9 @@ async def test_a_version_is_never_taken_from_a_statement_that_was_already_under_
     await lone.version.read()
     earlier = lone.version.read()
     await asyncio.sleep(0)  # Its statement is sent, and nothing reads the answer while psql runs.
-    written = int(psql(cluster, served_url, f"{WRITE} RETURNING version"))
+    psql(cluster, served_url, WRITE)
     later = await lone.version.read()
-    assert later is not None
-    assert later[0] == written
+    assert later == tuple(await lone.primary.fetchrow(VERSION_SQL))
     assert earlier.done()
 
 

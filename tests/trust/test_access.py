@@ -129,6 +129,7 @@ async def test_private_types_are_reached_only_by_maintainers(api, viewers):
         ("AccountPayload", "account"),
         ("InvitationPayload", "account"),
     }
+    roots.remove("ownAccount")
     roots.append("hiddenAttestations")
 
     await api.load(run := entry(100))
@@ -142,6 +143,7 @@ async def test_private_types_are_reached_only_by_maintainers(api, viewers):
     node = f'{{ node(id: "{filed["id"]}") {{ ... on Report {{ contact }} }} }}'
     for role, viewer in viewers.items():
         allowed = role is Role.MAINTAINER
+        assert await api.ask("{ ownAccount { name } }", viewer) == (viewer and {"name": viewer.name})
         assert await api.ask(node, viewer) == ({"contact": "reporter@example.org"} if allowed else None)
         for name in roots:
             if allowed:
