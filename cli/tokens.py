@@ -8,7 +8,7 @@ from typer import Argument, Option, Typer
 
 from ..catalog.errors import Invalid
 from ..catalog.instants import format_instant, parse_instant
-from ..catalog.roles import Account, Role
+from ..catalog.roles import Role
 from ..db.trust import accounts, tokens
 from ..schema.context import Catalog
 from .catalog import with_catalog
@@ -47,16 +47,16 @@ def create(
         )
     expires_at = None if expires is None else _expiry(expires)
 
-    async def make(catalog: Catalog) -> tuple[str, Account]:
+    async def make(catalog: Catalog) -> tuple[str, set[Role]]:
         pool = catalog.database.primary
         token = await tokens.create_token(
             pool, name, role or (), expires_at, project or (), read_only=read_only
         )
-        return token, await tokens.authenticate(pool, token)
+        return token, await tokens.roles_of(pool, token)
 
-    token, holder = with_catalog(make)
+    token, held = with_catalog(make)
     show(token)
-    if unasked := [each.name for each in Role if each in holder.roles and each not in (role or ())]:
+    if unasked := [each.name for each in Role if each in held and each not in (role or ())]:
         remark(
             f"The token has all the roles of {name}, and so also {', '.join(unasked)}. With --read-only it has none."
         )

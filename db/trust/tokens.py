@@ -175,6 +175,13 @@ def active_tokens_of(caller: Account) -> Listing:
     return Listing("tokens", _COLUMNS, _WITH_ACCOUNT, newest, conditions, _reach_of(caller), descending=True)
 
 
+async def roles_of(pool: Pool, token: str) -> set[Role]:
+    """Also of a token that has expired, as a short-lived one may have by the time it is stored."""
+    with explained_outages():
+        (row,) = await pool.fetch(f"SELECT {_COLUMNS} FROM {_WITH_ACCOUNT} WHERE t.hash = $1", hashed(token))
+    return set(map(Role, row["roles"]))
+
+
 async def list_tokens(pool: Pool) -> list[Record]:
     with explained_outages():
         return await pool.fetch(f"SELECT {_COLUMNS} FROM {_WITH_ACCOUNT} ORDER BY t.id")

@@ -61,6 +61,13 @@ def test_a_token_is_printed_alone_and_works_until_revoked(kernelrank):
     assert "revoked" in kernelrank(*ask).stderr
 
 
+def test_a_token_is_printed_even_if_it_expires_while_it_is_stored(kernelrank, cluster, empty_database_url):
+    kernelrank("token", "list")
+    psql(cluster, empty_database_url, "ALTER TABLE tokens ADD CHECK (pg_sleep(1.1) IS NOT NULL)")
+    made = kernelrank("token", "create", "team", "--expires", "1s")
+    assert (made.returncode, made.stdout[:3]) == (0, "kr_")
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
