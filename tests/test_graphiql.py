@@ -82,14 +82,18 @@ async def test_the_attestation_example_needs_the_printed_token_and_the_browser_f
     assert token not in saved
 
     await tab.page.wait_for_function(
-        "token => sessionStorage['graphiql:tabState'].includes(token)", arg=token
+        "token => sessionStorage['graphiql:tabState']?.includes(token)", arg=token
     )
     await tab.page.reload()
     assert (await run_operation(tab.page))["attestationCreate"]["userErrors"] == []
     assert token not in await tab.page.evaluate("JSON.stringify(localStorage)")
-    await tab.page.evaluate("sessionStorage.clear()")
-    await tab.page.reload()
-    await expect(tab.page.locator(".graphiql-editor-tool")).to_contain_text('"Authorization": "Bearer "')
+
+    # Emptying sessionStorage would not do: a page that is still open saves its tabs again.
+    await tab.page.close()
+    reopened = await tab.page.context.new_page()
+    await reopened.goto(demo.graphql_url)
+    await expect(reopened.locator(".graphiql-editor-tool")).to_contain_text('"Authorization": "Bearer "')
+    assert token not in await reopened.evaluate("JSON.stringify([localStorage, sessionStorage])")
 
 
 async def test_the_printed_link_signs_in_and_graphiql_uses_the_session_and_leads_back(demo, tab):
