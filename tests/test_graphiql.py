@@ -3,25 +3,33 @@
 import json
 import re
 from collections.abc import Iterator
+from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
 from playwright.async_api import Page, expect
 
 from kernelrank.api.graphiql import fetch_bundles
+from kernelrank.db.trust import accounts
 from support.postgres import data_dir_beside
 from support.server import Server, running_server
+from support.serving import new_token
 from support.tools import require_tool, skip_outside_ci
 
 
 @pytest.fixture(scope="module")
-def demo(chromium, cluster) -> Iterator[Server]:
+def data_dir_with_bundles(chromium, cluster) -> Iterator[Path]:
     require_tool("npm")
     with data_dir_beside(cluster) as folder:
         if not fetch_bundles(folder):
             skip_outside_ci("npm could not fetch GraphiQL")
-        with running_server(None, arguments=["--demo"], data_dir=folder, rate_limit=0) as server:
-            yield server
+        yield folder
+
+
+@pytest.fixture(scope="module")
+def demo(data_dir_with_bundles) -> Iterator[Server]:
+    with running_server(None, arguments=["--demo"], data_dir=data_dir_with_bundles, rate_limit=0) as server:
+        yield server
 
 
 async def editor_text(page: Page, selector: str) -> str:
@@ -105,6 +113,21 @@ async def test_the_printed_link_signs_in_and_graphiql_uses_the_session_and_leads
     assert (await run_operation(tab.page))["attestationCreate"]["attestation"]["author"] == {"name": "demo"}
     await tab.page.get_by_role("link", name="Back to the catalog").click()
     await expect(tab.page.get_by_role("button", name="Sign out")).to_be_visible()
+
+
+async def test_a_private_catalogs_graphiql_says_when_the_account_has_no_role(api, data_dir_with_bundles, tab):
+    token = await new_token(api.url, name="illustrative member")
+    with running_server(api.url, data_dir=data_dir_with_bundles, private=1) as team:
+        await tab.page.goto(team.graphql_url)
+        await tab.page.get_by_role("link", name="Sign in").click()
+        await tab.page.get_by_label("Token").fill(token)
+        await tab.page.keyboard.press("Enter")
+        await expect(tab.page.get_by_role("link", name="Signed in as illustrative member")).to_be_visible()
+
+        await accounts.set_roles(api.pool, "illustrative member", [])
+        await tab.page.reload()
+        await tab.page.get_by_role("link", name="Signed in, with no role").click()
+        await expect(tab.page.locator("main")).to_contain_text("Ask a maintainer")
 
 
 @pytest.mark.parametrize("path", ["/graphql", "/graphql/"])
