@@ -19,7 +19,7 @@ from ..catalog.errors import Invalid
 from ..catalog.roles import Role
 from ..catalog.series import DEFAULT_MAINLINE
 from ..db.database import Database
-from ..ingest.reading_process import ReadingLimits, ReadingProcesses
+from ..ingest.trial.reading_process import ReadingLimits, ReadingProcesses
 from ..schema.context import DEFAULT_RERUN_TOLERANCE, DEFAULT_URL, Catalog
 from ..schema.execution import Limits
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from kernelrank.catalog.checks import DEFAULT_THRESHOLD, HISTORY_LENGTH, Case, CheckVerdict, Point, judge
 from kernelrank.db.database import open_database
 from kernelrank.db.migrate import migrate
-from kernelrank.ingest.documents import Document
+from kernelrank.ingest.files.documents import Document
 from kernelrank.ingest.publish import publish
 from kernelrank.schema.context import Catalog
 from kernelrank.schema.execution import Service

@@ -12,7 +12,7 @@ from time import perf_counter
 
 from kernelrank.db.database import Database, open_database
 from kernelrank.db.migrate import migrate
-from kernelrank.ingest.documents import Document
+from kernelrank.ingest.files.documents import Document
 from kernelrank.ingest.publish import publish
 from kernelrank.schema.context import Catalog
 from kernelrank.schema.execution import Service

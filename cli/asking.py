@@ -15,7 +15,7 @@ from typer import Option
 from .. import __version__
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid, KernelrankError
-from ..ingest.download import seconds_asked_for, shown
+from ..ingest.files.download import seconds_asked_for, shown
 from .terminal import remark
 
 TOKEN_VARIABLE = "KERNELRANK_TOKEN"

@@ -18,7 +18,7 @@ from ..db.migrate import database_beside, migrate
 from ..db.trust.tokens import authenticate
 from ..ingest.demo import demo_documents
 from ..ingest.publish import publish
-from ..ingest.reading_process import ReadingLimits, ReadingProcesses
+from ..ingest.trial.reading_process import ReadingLimits, ReadingProcesses
 from ..schema.context import Catalog
 from ..schema.execution import Service
 from ..schema.root import schema

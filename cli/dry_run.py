@@ -7,10 +7,10 @@ from ..catalog.digests import Json
 from ..catalog.display import display
 from ..db.connections.session import Session
 from ..db.importing.standings import MOST_GROUPS
-from ..ingest.documents import Document
+from ..ingest.files.documents import Document
 from ..ingest.options import ReadOptions
-from ..ingest.preview import MOST_PREVIEWED, preview
 from ..ingest.summary import Summary
+from ..ingest.trial.preview import MOST_PREVIEWED, preview
 from ..schema.context import Catalog, Context
 from ..schema.groups.group import ComparisonGroup
 from ..schema.intake import PreviewedRun, previewed_runs

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from ..catalog.digests import Json
-from ..ingest.documents import Document
+from ..ingest.files.documents import Document
 from ..ingest.options import ReadOptions
 from ..ingest.publish import publish
 from ..ingest.summary import Summary

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from rich.console import Console
 from rich.progress import BarColumn, Progress, SpinnerColumn, TaskProgressColumn, TimeElapsedColumn
 
-from ..ingest.documents import Document
+from ..ingest.files.documents import Document
 
 
 class _TrackedDocument:

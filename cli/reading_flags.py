@@ -11,9 +11,9 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ..catalog.errors import Invalid
-from ..ingest.documents import Document
-from ..ingest.download import is_url
-from ..ingest.inputs import STANDARD_INPUT, TokenFor, opened
+from ..ingest.files.documents import Document
+from ..ingest.files.download import is_url
+from ..ingest.files.inputs import STANDARD_INPUT, TokenFor, opened
 from ..ingest.options import CONFIG_FILE, Config, DateOrder, DecimalMark, ReadOptions, options_from
 from .terminal import warn
 

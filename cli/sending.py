@@ -11,13 +11,13 @@ from zoneinfo import ZoneInfo
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
 from ..catalog.uploads import MOST_DOCUMENTS
-from ..ingest.documents import Document, Unreadable
+from ..ingest.files.documents import Document, Unreadable
+from ..ingest.files.records import first_record, records
 from ..ingest.flags import with_flags
+from ..ingest.formats import READERS, definitions, reader_for, traces
 from ..ingest.items import Place, Problem
 from ..ingest.options import ReadOptions
-from ..ingest.readers import READERS, definitions, reader_for, traces
 from ..ingest.reading import Reader
-from ..ingest.records import first_record, records
 
 
 @dataclass

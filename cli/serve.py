@@ -15,7 +15,7 @@ from ..db.connections.pool import Pool
 from ..db.trust import accounts
 from ..db.trust.tokens import create_token
 from ..ingest.demo import demo_documents
-from ..ingest.inputs import opened
+from ..ingest.files.inputs import opened
 from ..ingest.options import ReadOptions
 from ..ingest.publish import publish
 from ..schema.context import Catalog

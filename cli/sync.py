@@ -11,7 +11,7 @@ from rich.console import Console
 from typer import Option, Typer
 
 from ..catalog.errors import Invalid
-from ..ingest.download import DownloadPolicy, downloader, is_url
+from ..ingest.files.download import DownloadPolicy, downloader, is_url
 from ..ingest.options import ReadOptions
 from ..ingest.sync import kernelindex, sol_execbench
 from ..ingest.sync.fetcher import Fetcher

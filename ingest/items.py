@@ -14,6 +14,7 @@ from ..catalog.names import slug_of
 from ..catalog.projects import KnownBy
 from ..catalog.references import ReferenceKind
 from ..catalog.sources import Source
+from .options import Suggestion, with_suggestions
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,9 +40,10 @@ class Problem:
 
     place: Place
     message: str
+    suggestions: tuple[Suggestion, ...] = ()
 
     def __str__(self) -> str:
-        return f"{self.place}: {self.message}"
+        return with_suggestions(f"{self.place}: {self.message}", self.suggestions)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +59,10 @@ class Notice:
     """A warning. Equal messages are shown once."""
 
     message: str
+    suggestions: tuple[Suggestion, ...] = ()
+
+    def __str__(self) -> str:
+        return with_suggestions(self.message, self.suggestions)
 
 
 @dataclass(frozen=True, slots=True)

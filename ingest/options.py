@@ -1,12 +1,12 @@
 """What the person who imports can say that the files don't: as flags, in `kernelrank.toml` or over the API."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, tzinfo
 from enum import Enum
 from pathlib import Path, PurePath
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
@@ -15,6 +15,7 @@ from ..catalog.branches import branch_named
 from ..catalog.errors import Invalid
 from ..catalog.manifests.faults import dotted
 from ..catalog.names import slug_of
+from .flags import flags
 
 CONFIG_FILE = "kernelrank.toml"
 MOST_OPTIONS = 1000
@@ -51,6 +52,7 @@ class ReadOptions:
     encoding: str | None = None
     passing: tuple[str, ...] = ()
     branch: str | None = None
+    wide_operations: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "branch", branch_named(self.branch or ""))
@@ -88,6 +90,52 @@ class ReadOptions:
                 *self.ignored_columns,
             ),
         )
+
+
+class Suggestion(NamedTuple):
+    """Options that a message offers, in addition to those given. `outcome` says what they would give."""
+
+    options: ReadOptions
+    outcome: str = ""
+
+
+class NeedsOptions(Invalid):
+    """A record can be read in several ways, or only with an option."""
+
+    def __init__(self, message: str, *suggestions: Suggestion, field: str | None = None) -> None:
+        super().__init__(message, field=field)
+        self.suggestions = suggestions
+
+
+def as_flags(options: ReadOptions) -> str:
+    """As a shell takes them."""
+    given: list[tuple[str, str | None]] = [("wide", None)] * options.wide
+    given += [("wide-operations", None)] * options.wide_operations + [
+        ("keep-apart", None)
+    ] * options.keep_apart
+    given += [("column", f"{role}={column}") for role, column in options.columns]
+    given += [("value", options.value_column)] if options.value_column else []
+    for flag, names in (
+        ("axis", options.axes),
+        ("label", options.labels),
+        ("ignore", options.ignored_columns),
+        ("passing", options.passing),
+    ):
+        given += [(flag, name) for name in names]
+    given += [("set", f"{name}={value}") for name, value in options.settings.items()]
+    given += [("decimal", options.decimal_mark.value)] if options.decimal_mark else []
+    given += [("date-order", options.date_order.value)] if options.date_order else []
+    given += [("timezone", str(options.timezone))] if options.timezone else []
+    return flags(given)
+
+
+def with_suggestions(message: str, suggestions: Sequence[Suggestion]) -> str:
+    """Each suggestion's options stand on a line of their own, under its outcome, so that they can be copied."""
+    lines = [message]
+    for options, outcome in suggestions:
+        lines += [f"  {outcome}:"] if outcome else []
+        lines.append(f"    {as_flags(options)}")
+    return "\n".join(lines)
 
 
 def _text(value: object) -> object:
@@ -137,6 +185,7 @@ class _Given(BaseModel):
     decimal_mark: DecimalMark | None = Field(None, validation_alias="decimal")
     keep_apart: bool = Field(False, validation_alias=AliasChoices("keep_apart", "keep-apart"))
     wide: bool = False
+    wide_operations: bool = Field(False, validation_alias=AliasChoices("wide_operations", "wide-operations"))
 
 
 def options_from(given: Mapping[str, Any], where: str = "") -> ReadOptions:

@@ -18,13 +18,13 @@ from ..db.importing import merge, runs, staging, standings
 from ..db.importing.outcome import Outcome
 from ..db.importing.projects import NamedProject
 from . import items
-from .documents import Document
+from .files.documents import Document
 from .options import ReadOptions
 from .reading import Stage
-from .reading_process import PIECE_BYTES, Parent, Pieces, ReadingProcesses
 from .rows import Rows
 from .stream import Stream
 from .summary import MOST_LISTED, ImportRefused, Summary
+from .trial.reading_process import PIECE_BYTES, Parent, Pieces, ReadingProcesses
 
 _BATCH_BYTES = 4_000_000
 # The staging tables that `known_suites_sql` reads.

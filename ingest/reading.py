@@ -6,7 +6,7 @@ from enum import IntEnum
 from typing import Any
 
 from ..catalog.manifests import Manifest
-from .documents import Document
+from .files.documents import Document
 from .items import Item
 from .options import ReadOptions
 

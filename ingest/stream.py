@@ -7,10 +7,10 @@ import orjson
 
 from ..catalog.branches import branch_of, on_branch
 from ..catalog.manifests import parse_manifest
-from .documents import Document, Unreadable
+from .files.documents import Document, Unreadable
+from .formats import SKIPPING_READER, reader_for
 from .items import Content, Notice, Remark, Run
 from .options import ReadOptions
-from .readers import SKIPPING_READER, reader_for
 from .reading import KnownSuite, Reader, Reading, Stage
 from .summary import MOST_LISTED, Summary
 

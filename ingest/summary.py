@@ -52,9 +52,9 @@ class Summary:
         elif isinstance(remark, Skipped):
             room = remark.reason in self.skipped or len(self.skipped) < MOST_LISTED
             self.skipped[remark.reason if room else "records, for other reasons"] += remark.count
-        elif len(self.warnings) <= MOST_LISTED and remark.message not in self.warnings:
+        elif len(self.warnings) <= MOST_LISTED and str(remark) not in self.warnings:
             room = len(self.warnings) < MOST_LISTED
-            self.warnings.append(remark.message if room else "More warnings followed, which are not shown.")
+            self.warnings.append(str(remark) if room else "More warnings followed, which are not shown.")
 
     def for_a_client(self) -> "Summary":
         """Of a bounded size: messages can quote the documents at any length."""
@@ -65,7 +65,9 @@ class Summary:
             skipped=sum((Counter({short(why): count}) for why, count in self.skipped.items()), Counter()),
             warnings=[short(warning) for warning in self.warnings],
             problems=[
-                Problem(replace(each.place, path=short(each.place.path)), short(each.message))
+                replace(
+                    each, place=replace(each.place, path=short(each.place.path)), message=short(each.message)
+                )
                 for each in self.problems
             ],
         )

@@ -15,7 +15,7 @@ from ..db.connections.session import Session
 from ..db.database import Database
 from ..db.reads.projection import Selected
 from ..db.writes import Write, writing
-from ..ingest.reading_process import ReadingProcesses
+from ..ingest.trial.reading_process import ReadingProcesses
 from .budget import Budget
 from .common.batching import K, Loader, V
 

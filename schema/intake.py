@@ -15,11 +15,11 @@ from ..catalog.manifests import stored_manifest
 from ..catalog.roles import Action, require
 from ..catalog.uploads import MOST_DOCUMENTS
 from ..ingest import options as read_options
-from ..ingest import preview
-from ..ingest.documents import Document, SizeLimits
+from ..ingest.files.documents import Document, SizeLimits
 from ..ingest.flags import for_the_api
 from ..ingest.publish import publish_sent
 from ..ingest.summary import ImportRefused, Summary
+from ..ingest.trial import preview
 from .common import links
 from .common.cursors import LARGEST_PAGE
 from .common.describing import argument, attribute, field, field_with, input_type, long_list, object_type

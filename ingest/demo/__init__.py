@@ -6,7 +6,7 @@
 import json
 from importlib.resources import files
 
-from ..documents import Document
+from ..files.documents import Document
 from .illustrative import illustrative_export
 from .nights import nights_export
 

@@ -14,9 +14,10 @@ from ...catalog.manifests import ManifestError
 from ...catalog.manifests.faults import CONTROL_CHARACTER
 from ...catalog.manifests.fields import FailFast
 from ...catalog.manifests.validation import validate
-from ..documents import Document
+from ..files.documents import Document
+from ..files.records import records
 from ..items import Item, Notice, Place, Problem
-from ..records import records
+from ..options import NeedsOptions
 
 T = TypeVar("T")
 
@@ -92,7 +93,8 @@ def checked(place: Place, make: Callable[..., Sequence[T]], *args: Any) -> Itera
     except ManifestError as error:
         items = [Problem(place.inside(fault.path), fault.message) for fault in error.faults]
     except Invalid as error:
-        items = [Problem(place.inside(error.field or ""), str(error))]
+        suggestions = error.suggestions if isinstance(error, NeedsOptions) else ()
+        items = [Problem(place.inside(error.field or ""), str(error), suggestions)]
     return iter(items)
 
 

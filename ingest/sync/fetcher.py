@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..documents import Document, SizeLimits, Unreadable
-from ..download import Downloader, DownloadFailed, shown
+from ..files.documents import Document, SizeLimits, Unreadable
+from ..files.download import Downloader, DownloadFailed, shown
+from ..files.records import json_records
 from ..items import Place
-from ..records import json_records
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ from urllib.parse import urljoin, urlsplit
 
 from pydantic import BaseModel, Field
 
-from ..download import DownloadFailed
+from ..files.download import DownloadFailed
 from .fetcher import Fetcher
 
 LATEST = "https://raw.githubusercontent.com/SamMausberg/KernelIndex/main/registry/exports/latest.json"

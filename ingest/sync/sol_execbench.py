@@ -15,10 +15,10 @@ from urllib.parse import quote
 from pydantic import BaseModel, ValidationError
 
 from ...catalog.manifests.fields import FailFast
-from ..documents import Document
-from ..download import DownloadFailed
-from ..readers.sol.kernels import KNOWN_STACKS
-from ..readers.sol.replies import data_of
+from ..files.documents import Document
+from ..files.download import DownloadFailed
+from ..formats.sol.kernels import KNOWN_STACKS
+from ..formats.sol.replies import data_of
 from .fetcher import Fetcher
 
 API = "https://research.nvidia.com/benchmarks/sol-execbench/api"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NoReturn
 
-from ..documents import Unreadable
+from ..files.documents import Unreadable
 from ..flags import flags
 from ..items import ColumnRoles, Notice
 from ..mapping.spelling import stated

@@ -10,7 +10,7 @@ from itertools import count, islice
 from typing import NamedTuple
 
 from ...catalog.manifests.faults import CONTROL_CHARACTER
-from ..documents import Document, Unreadable
+from ..files.documents import Document, Unreadable
 from ..items import Item, Notice, Place, Problem, Skipped
 
 SEPARATORS = ",;\t"

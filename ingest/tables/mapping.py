@@ -12,7 +12,7 @@ from ...catalog.manifests import Manifest, RunStatus, build_manifest
 from ...catalog.measurements import primary_measurement
 from ...catalog.names import slug_of
 from ...catalog.origins import Origin
-from ..documents import Document
+from ..files.documents import Document
 from ..flags import flags
 from ..items import Implementation, Item, Notice, Place, Remark, Run, Skipped
 from ..mapping.checking import checked

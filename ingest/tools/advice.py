@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from ..documents import Unreadable
+from ..files.documents import Unreadable
 from ..flags import flags
 from ..items import Notice
 from ..tables.advice import LIKE_THE_WORK, Options

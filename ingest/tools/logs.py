@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from ...catalog.errors import Invalid
-from ..documents import Document, Unreadable
+from ..files.documents import Document, Unreadable
 from ..items import Place, Problem, Remark, Skipped
 from ..tables.layout import SEPARATORS, cleaned, column_key, control_character_in
 

@@ -13,7 +13,7 @@ from ...catalog.digests import digest_of_bytes, hex_of
 from ...catalog.manifests import RunStatus
 from ...catalog.manifests.faults import CONTROL_CHARACTER
 from ...catalog.samples import margin_of_mean
-from ..documents import Document, Unreadable
+from ..files.documents import Document, Unreadable
 from ..items import Place
 from ..mapping.hardware import names_a_model
 from ..mapping.spelling import storable

@@ -6,11 +6,11 @@ from dataclasses import replace
 from typing import Any
 
 from ...catalog.manifests import RunStatus
-from ..documents import Document, Unreadable
+from ..files.documents import Document, Unreadable
+from ..files.records import records
 from ..items import Item, Place, Problem, Remark, Skipped
 from ..mapping.checking import checked
 from ..options import DecimalMark, ReadOptions
-from ..records import records
 from ..tables.assignment import Assignment
 from ..tables.layout import Row, column_key
 from ..tables.mapping import mapped

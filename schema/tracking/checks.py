@@ -11,8 +11,8 @@ from ...catalog.check_report import CheckReport, JudgedResult
 from ...catalog.checks import DEFAULT_THRESHOLD, CheckVerdict
 from ...catalog.errors import Invalid, NotFound
 from ...catalog.refs import Kind
-from ...ingest.check import Checker
-from ...ingest.offered_results import MOST_CHECKED
+from ...ingest.trial.check import Checker
+from ...ingest.trial.offered_results import MOST_CHECKED
 from .. import intake
 from ..common import rows
 from ..common.describing import argument, attribute, field, field_with, long_list, object_type

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from kernelrank.ingest.download import DownloadFailed, DownloadPolicy, downloader
+from kernelrank.ingest.files.download import DownloadFailed, DownloadPolicy, downloader
 from support.mock_site import Answer, Site
 
 NOON = "Wed, 04 Mar 2026 12:00:00 GMT"

@@ -4,7 +4,7 @@ import random
 import pytest
 import zstandard
 
-from kernelrank.ingest.documents import Document, Unreadable
+from kernelrank.ingest.files.documents import Document, Unreadable
 from support.intake import TABLE, read
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]

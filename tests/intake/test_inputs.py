@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from kernelrank.catalog.errors import Invalid
-from kernelrank.ingest.inputs import opened
+from kernelrank.ingest.files.inputs import opened
 from support.intake import TABLE, read, trace
 from support.mock_site import Answer, Site
 

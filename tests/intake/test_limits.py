@@ -4,9 +4,9 @@ import json
 import pytest
 import zstandard
 
-from kernelrank.ingest.documents import MEGABYTE, Document, SizeLimits
+from kernelrank.ingest.files.documents import MEGABYTE, Document, SizeLimits
+from kernelrank.ingest.files.yaml_documents import DEEPEST_NESTING, MOST_ALIASED_CHARACTERS
 from kernelrank.ingest.tables.layout import MOST_COLUMNS
-from kernelrank.ingest.yaml_documents import DEEPEST_NESTING, MOST_ALIASED_CHARACTERS
 from support.doc_examples import page
 from support.intake import TABLE, read, trace
 

@@ -5,11 +5,11 @@ from pydantic import ValidationError
 
 from kernelrank.catalog.manifests import API_VERSION, ManifestError, parse_manifest
 from kernelrank.catalog.manifests.results import BenchmarkRun
-from kernelrank.ingest.documents import Document
+from kernelrank.ingest.files.documents import Document
+from kernelrank.ingest.formats.export_rows import OperationRow
+from kernelrank.ingest.formats.sol.replies import Kernel
+from kernelrank.ingest.formats.traces.fields import Trace
 from kernelrank.ingest.options import ReadOptions
-from kernelrank.ingest.readers.export_rows import OperationRow
-from kernelrank.ingest.readers.sol.replies import Kernel
-from kernelrank.ingest.readers.traces.fields import Trace
 from kernelrank.ingest.reading import Stage
 from kernelrank.ingest.stream import Stream
 

@@ -13,8 +13,8 @@ from kernelrank.db.cluster import Cluster
 from kernelrank.db.connections.pool import Pool
 from kernelrank.db.migrate import migrate
 from kernelrank.ingest import items
-from kernelrank.ingest.documents import Document
-from kernelrank.ingest.inputs import opened
+from kernelrank.ingest.files.documents import Document
+from kernelrank.ingest.files.inputs import opened
 from kernelrank.ingest.options import ReadOptions
 from kernelrank.ingest.publish import publish
 from kernelrank.ingest.summary import Summary

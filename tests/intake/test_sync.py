@@ -7,8 +7,8 @@ import pytest
 import zstandard
 
 from kernelrank.db.connections.pool import Pool
-from kernelrank.ingest.download import DownloadFailed, DownloadPolicy, downloader
 from kernelrank.ingest.export import export_catalog
+from kernelrank.ingest.files.download import DownloadFailed, DownloadPolicy, downloader
 from kernelrank.ingest.publish import publish
 from kernelrank.ingest.sync import kernelindex, sol_execbench
 from kernelrank.ingest.sync.fetcher import Fetcher

@@ -10,7 +10,7 @@ import pytest
 
 from kernelrank.api.pages.links import is_web_address
 from kernelrank.catalog.manifests import manifest_digest
-from kernelrank.ingest.documents import Document
+from kernelrank.ingest.files.documents import Document
 from kernelrank.ingest.publish import publish
 from support.illustrative import document_of, entry, manifest
 from support.nights import nights, row, table

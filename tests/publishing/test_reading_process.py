@@ -11,8 +11,8 @@ import pytest
 
 from kernelrank.catalog.roles import Role
 from kernelrank.db.connections.pool import current_client
-from kernelrank.ingest import reading_process
-from kernelrank.ingest.reading_process import ReadingLimits, ReadingProcesses
+from kernelrank.ingest.trial import reading_process
+from kernelrank.ingest.trial.reading_process import ReadingLimits, ReadingProcesses
 from kernelrank.schema.context import Catalog
 from kernelrank.schema.execution import Service
 from kernelrank.schema.groups import related
@@ -128,7 +128,7 @@ async def test_a_client_holds_one_child_and_no_connection_and_its_child_ends_wit
 
 BUSY_PARENT = """
 import asyncio
-from kernelrank.ingest.reading_process import ReadingProcesses
+from kernelrank.ingest.trial.reading_process import ReadingProcesses
 
 busy = "import os, time; print(os.getpid(), flush=True); time.sleep(100)"
 

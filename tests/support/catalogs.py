@@ -19,10 +19,10 @@ from kernelrank.db.connections.pool import Pool
 from kernelrank.db.database import Database, open_database
 from kernelrank.db.migrate import migrate
 from kernelrank.db.trust.tokens import authenticate, create_token
-from kernelrank.ingest.documents import Document
+from kernelrank.ingest.files.documents import Document
 from kernelrank.ingest.publish import publish
-from kernelrank.ingest.reading_process import ReadingProcesses
 from kernelrank.ingest.summary import Summary
+from kernelrank.ingest.trial.reading_process import ReadingProcesses
 from kernelrank.schema.context import Catalog
 from kernelrank.schema.execution import Service
 from kernelrank.schema.root import schema

@@ -11,7 +11,7 @@ from kernelrank.catalog.grouping import group_of
 from kernelrank.catalog.manifests import RunStatus
 from kernelrank.catalog.measurements import primary_measurement
 from kernelrank.catalog.ranking import sort_value
-from kernelrank.ingest.documents import Document
+from kernelrank.ingest.files.documents import Document
 from kernelrank.ingest.options import ReadOptions, options_from
 
 from .catalogs import Api

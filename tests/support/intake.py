@@ -10,7 +10,7 @@ from kernelrank.catalog.manifests import Manifest
 from kernelrank.catalog.measurements import Measurement, primary_measurement
 from kernelrank.db.connections.pool import Pool
 from kernelrank.ingest import items
-from kernelrank.ingest.documents import Document
+from kernelrank.ingest.files.documents import Document
 from kernelrank.ingest.options import ReadOptions
 from kernelrank.ingest.reading import Stage
 from kernelrank.ingest.stream import Stream

@@ -10,7 +10,7 @@ import pytest
 from kernelrank.catalog.grouping import group_of
 from kernelrank.catalog.measurements import primary_measurement
 from kernelrank.ingest import items
-from kernelrank.ingest.documents import Document
+from kernelrank.ingest.files.documents import Document
 from kernelrank.ingest.options import options_from
 from kernelrank.ingest.reading import Stage
 from kernelrank.ingest.stream import Stream

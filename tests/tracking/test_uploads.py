@@ -13,8 +13,8 @@ from kernelrank.catalog.uploads import upload_named
 from kernelrank.db import uploads
 from kernelrank.db.migrate import migrations
 from kernelrank.db.writes import OPERATOR, writing
-from kernelrank.ingest.documents import Document
 from kernelrank.ingest.export import export_catalog
+from kernelrank.ingest.files.documents import Document
 from kernelrank.ingest.options import ReadOptions
 from kernelrank.ingest.publish import publish
 from kernelrank.ingest.summary import ImportRefused

@@ -1,0 +1,1 @@
+"""Opening, downloading and decoding files, and the JSON or YAML records in them."""

@@ -1,0 +1,169 @@
+"""The records of a structured document: JSON lines, a JSON array or object, or YAML documents."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from typing import Any, NamedTuple
+
+import orjson
+
+from ...catalog.digests import Json
+from ..items import Place, Problem
+from .documents import Document, Unreadable
+from .yaml_documents import DEEPEST_NESTING, TOO_DEEP, yaml_documents
+
+_YAML_START = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:---|%YAML|- |[\"']?\w+[\"']?:\s)")
+_JSON_START = re.compile(r"\s*(?:\[\s*)?\{")
+_WRAPPED = re.compile(r'\s*(?:```(?:ya?ml|json\w*)\n|(?:```|//|#).*\n\s*(?:\[\s*)?\{\s*")')
+_LINES_TRIED = 100
+_SPACE = re.compile(r"\s*")
+
+
+class Record(NamedTuple):
+    place: Place
+    value: Any
+
+
+def records(document: Document) -> Iterator[Record | Problem]:
+    """A line that isn't JSON is a problem of its own, for the lines after it can still be read."""
+    if document.assumes_windows_1252:  # JSON and YAML are Unicode by definition.
+        document = replace(document, encoding="utf-8")
+    if not _is_json(document):
+        for place, value in yaml_documents(document):
+            yield from _spread(place, value)
+    elif _is_json_lines(document):
+        for number, line in enumerate(document.lines(), 1):
+            if (plain := _plain_object(line)) is not None:
+                yield Record(Place(document.name, number), plain)
+            elif line.strip():
+                try:
+                    yield from json_records(line, Place(document.name, number))
+                except Unreadable as error:
+                    yield error.problem
+    else:
+        yield from json_records(document.text(), Place(document.name, 1))
+
+
+def first_record(document: Document) -> Any:
+    """None where the document is neither JSON nor YAML."""
+    if _WRAPPED.match(document.head):
+        cause = "it begins with a comment or a Markdown code fence. Remove those lines."
+        raise Unreadable(Place(document.name, 1), f"this is not plain JSON or YAML: {cause}")
+    if not _is_json(document) and not _YAML_START.match(document.head):
+        return None
+    broken = None
+    for record in islice(records(document), _LINES_TRIED):
+        if isinstance(record, Record):
+            return record.value
+        broken = broken or record
+    if broken:
+        raise Unreadable(broken.place, broken.message)
+    return None
+
+
+def json_records(text: str, start: Place) -> Iterator[Record]:
+    position, line = _after_space(text, 0), (start.line or 1)
+    counted = 0
+    while position < len(text):
+        line, counted = line + text.count("\n", counted, position), position
+        place = Place(start.document, line)
+        value, end = json_value(text, position, start)
+        yield from _spread(place, value)
+        position = _after_space(text, end)
+
+
+def json_value(text: str, position: int, start: Place) -> tuple[Any, int]:
+    """The value at `position`, and where it ends. `start` is the place of the text's first character."""
+    try:
+        value, end = _DECODER.raw_decode(text, position)
+        if text.count("{", position, end) + text.count("[", position, end) > DEEPEST_NESTING:
+            _check_depth(value)
+        return value, end
+    except json.JSONDecodeError as error:
+        cut_short = error.pos >= len(text.rstrip())
+        line = (start.line or 1) + text.count("\n", 0, min(error.pos, len(text.rstrip())))
+        before, after = text[max(0, error.pos - 200) : error.pos].rstrip(), text[error.pos : error.pos + 1]
+        stray_comma = before.endswith(",") and after in ("}", "]")
+        fault = "a comma stands before the closing bracket" if stray_comma else error.msg
+        cause = "it ends in the middle of a value" if cut_short else f"{fault} (column {error.colno})"
+        raise Unreadable(Place(start.document, line), f"this is not valid JSON: {cause}.") from None
+    except (ValueError, RecursionError) as error:
+        place = Place(start.document, (start.line or 1) + text.count("\n", 0, position))
+        raise Unreadable(place, TOO_DEEP if isinstance(error, RecursionError) else str(error)) from None
+
+
+def is_meant_as_records(document: Document) -> bool:
+    """A README can look like broken YAML, but broken JSON may well be results that were cut short."""
+    head = document.head
+    return bool(
+        _JSON_START.match(head)
+        or _WRAPPED.match(head)
+        or re.search("^[ -]*apiVersion: kernelindex", head, re.M)
+    )
+
+
+def _is_json(document: Document) -> bool:
+    return document.head.lstrip().startswith(("{", "["))
+
+
+def _is_json_lines(document: Document) -> bool:
+    """The second line is tried too, in case the first is the broken one."""
+    first_two = list(islice((line.rstrip() for line in document.lines() if line.strip()), 2))
+    return all(line.startswith("{") for line in first_two) and any(line.endswith("}") for line in first_two)
+
+
+def _plain_object(line: str) -> Json | None:
+    """The quick way to read a compact line. orjson would hide a repeated key or round a huge integer, so
+    its reading counts only where writing that again gives the very same line."""
+    if line.startswith("{") and line.count("{") + line.count("[") <= DEEPEST_NESTING:
+        with suppress(orjson.JSONDecodeError):
+            value: Json = orjson.loads(line)
+            if orjson.dumps(value, option=orjson.OPT_APPEND_NEWLINE).decode() == line:
+                return value
+    return None
+
+
+def _after_space(text: str, position: int) -> int:
+    space = _SPACE.match(text, position)
+    return space.end() if space else position
+
+
+def _spread(place: Place, value: Any) -> Iterator[Record]:
+    if isinstance(value, list):
+        yield from (Record(place.inside(f"[{index}]"), item) for index, item in enumerate(value))
+    elif value is not None:
+        yield Record(place, value)
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(DEEPEST_NESTING + 1):
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, dict | list)
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+        ]
+        if not level:
+            return
+    raise RecursionError
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        repeated = next(key for key, _ in pairs if mapping.pop(key, pairs) is pairs)
+        raise ValueError(f"duplicate key {repeated!r:.80}. Keep one of them.")
+    return mapping
+
+
+def _integer(digits: str) -> int:
+    if len(digits) > 400:
+        raise ValueError("a number has more than 400 digits.")
+    return int(digits)
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_int=_integer)

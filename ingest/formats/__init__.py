@@ -1,0 +1,78 @@
+"""The formats. To add one, write its reader and list it here."""
+
+from collections.abc import Iterator
+
+from ..files.documents import Document, Unreadable
+from ..files.inputs import BrokenLink
+from ..files.records import first_record, is_meant_as_records
+from ..items import Item, Place, Problem, Skipped
+from ..reading import Reader, Reading
+from . import (
+    cutlass,
+    definitions,
+    export,
+    google_benchmark,
+    kernelbench,
+    liger,
+    manifests,
+    nsight,
+    nvbench,
+    pytest_benchmark,
+    run_page,
+    team_table,
+    traces,
+)
+from .sol import kernels, leaderboard, submissions
+
+READERS = (
+    export.READER,
+    # Before bundles, which have `workloads` too.
+    kernels.READER,
+    manifests.READER,
+    run_page.READER,
+    submissions.READER,
+    leaderboard.READER,
+    definitions.READER,
+    traces.READER,
+    nvbench.READER,
+    pytest_benchmark.READER,
+    google_benchmark.READER,
+    kernelbench.READER,
+    cutlass.READER,
+    nsight.READER,
+    liger.READER,
+    team_table.READER,
+)
+
+
+def reader_for(document: Document) -> Reader:
+    """A format is told from content, never from a file's name."""
+    if isinstance(document, BrokenLink):
+        return _BROKEN_LINK_READER
+    first, failure = None, None
+    empty = not document.head.strip()
+    try:
+        first = first_record(document)
+    except Unreadable as error:
+        # A table's title can look like the start of YAML.
+        failure = error
+    for reader in READERS:
+        if reader.recognises(document, first):
+            return reader
+    if document.found_in_folder and not (failure and is_meant_as_records(document)):
+        return SKIPPING_READER
+    formats = "; ".join(reader.name for reader in READERS)
+    cause = "the file is empty." if empty else f"the format is not one of these: {formats}."
+    raise failure or Unreadable(Place(document.name), cause)
+
+
+def _skip_file(document: Document, reading: Reading) -> Iterator[Item]:
+    yield Skipped(f"file of no known format, {document.name}")
+
+
+def _report_link(document: Document, reading: Reading) -> Iterator[Item]:
+    yield Problem(Place(document.name), "this link leads to no file. Mend it or remove it.")
+
+
+_BROKEN_LINK_READER = Reader("a broken link", lambda document, first: True, _report_link)
+SKIPPING_READER = Reader("no known format", lambda document, first: True, _skip_file)

@@ -1,0 +1,149 @@
+"""The CUTLASS profiler's CSV, by itself or in a saved console log. A kernel with its tuning is an implementation."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ...catalog.errors import Invalid
+from ...catalog.manifests import RunStatus
+from ..files.documents import Document, Unreadable
+from ..items import Item, Remark
+from ..mapping.checking import checked
+from ..options import ReadOptions
+from ..reading import Reader, Reading
+from ..tables.conventions import NO_VALUE
+from ..tables.layout import column_key
+from ..tables.numbers import Numbers, split_quantity
+from ..tools.logs import LoggedRow, Signature
+from ..tools.results import Result, Tool, cell_of, measure, stated_in
+from ..tools.table import items_of
+
+SIGNATURE = Signature(
+    ("provider", "operationkind"),
+    log_marks=("Problem ID:", "CSV Results:", "cutlass_profiler"),
+    is_a_row=lambda cells: (
+        len(cells) > 6 or cells.get("provider", "").lower() in ("cutlass", "cublas", "cudnn")
+    ),
+)
+# What is chosen at run time, with the value that a kernel's name leaves out.
+_TUNING = {
+    "split_k_slices": "1",
+    "split_k_mode": "serial",
+    "raster_order": "heuristic",
+    "swizzle_size": "1",
+    "use_pdl": "false",
+    "enable_sm90_mixed_dtype_shuffle_test": "false",
+}
+_CLUSTER = tuple(f"cluster_{axis}{fallback}" for fallback in ("", "_fallback") for axis in "mnk")
+_TOOL = Tool(
+    "CUTLASS profiler",
+    {
+        "runtime": measure("mean", "ms"),
+        "gflops": measure("mean", "gflops"),
+        "gb_per_s": measure("mean", "gib_s", "bandwidth"),
+    },
+    implementation=("provider", "operation", *_TUNING, *_CLUSTER),
+    usual={"provider": "cutlass", **_TUNING, **dict.fromkeys(_CLUSTER, "")},
+)
+_DESCRIBES_THE_KERNEL = re.compile(
+    r"(cta|warps|inst)_[mnk]|stages|op_class|m(in|ax)_cc|iterator_algorithm|eq_gemm_provider|problem"
+)
+_DERIVED = re.compile(r"bytes|flops|flops_per_byte|runtime_\d+|disposition|status|operationkind|unnamed_0")
+# Later versions added these columns, and earlier ones worked so without them.
+_ONCE_IMPLIED = {"runtime_input_datatype_a": "invalid", "runtime_input_datatype_b": "invalid"}
+_DISPOSITIONS = {
+    "passed": RunStatus.PASSED,
+    "not_verified": RunStatus.PASSED,
+    "incorrect": RunStatus.INCORRECT_NUMERICAL,
+    "failed": RunStatus.RUNTIME_ERROR,
+    **dict.fromkeys(("not_run", "not_supported", "invalid_problem"), RunStatus.INCOMPLETE_EVIDENCE),
+}
+
+
+def _number(cells: dict[str, str], column: str, numbers: Numbers) -> float | None:
+    if (cell := cells.get(column, "")).lower().lstrip("-") in NO_VALUE:
+        return None
+    number, unit = split_quantity(cell)
+    if unit or (amount := numbers.read(number)) is None:
+        raise Invalid(f"{cell!r:.60} is not a number.", field=column)
+    return float(amount)
+
+
+def _plain(key: str, cell: str) -> str:
+    """A spreadsheet may have written 1024 as 1.024 or as 1024,0. Only the scalars can be fractions."""
+    if key in ("alpha", "beta"):
+        return cell.replace(",", ".")
+    if whole := re.fullmatch(r"([1-9]\d{0,2}(?:[.,' ]\d{3})+|\d+)([.,]0+)?", cell):
+        return re.sub(r"\D", "", whole[1])
+    return cell_of(cell)
+
+
+def _results(row: LoggedRow, numbers: Numbers) -> list[Result]:
+    cells = row.by_column(whole=True)
+    if empty := [name for name in ("provider", "operationkind", "operation", "status") if not cells[name]]:
+        raise Invalid("this cell is empty.", field=empty[0])
+    if (disposition := column_key(cells["disposition"])) not in _DISPOSITIONS:
+        raise Invalid(
+            f"{cells['disposition']!r:.60} should be one of {', '.join(_DISPOSITIONS)}.", field="disposition"
+        )
+    status, failed = _DISPOSITIONS[disposition], cells["status"].lower() != "success"
+    # Only a kernel with 0x0x1 in its name takes its cluster's shape at run time.
+    chooses_cluster = "_0x0x1" in cells["operation"].lower()
+    tags = row.header[: row.header.index("problem")] if "problem" in cells else []
+    told = {key: stated_in({key: cells[key]}) for key in tags if key}
+    columns, labels = {}, {}
+    for key, cell in cells.items():
+        if told.get(key):
+            continue
+        if _DESCRIBES_THE_KERNEL.fullmatch(key) or (key in _CLUSTER and not chooses_cluster):
+            labels[f"{key} of the kernel" if key in _CLUSTER else key] = _plain(key, cell)
+        elif not (key in _TOOL.measures or _DERIVED.fullmatch(key) or _ONCE_IMPLIED.get(key) == cell.lower()):
+            columns[key] = cell_of(cell) if key in told else _plain(key, cell)
+    if (devices := sum(key.startswith("runtime_") and key[8:].isdecimal() for key in cells)) > 1:
+        columns["devices"] = str(devices)
+    dtype = re.sub(
+        r"^f(?=\d)", "fp", (cells.get("a") or cells.get("activation", "")).lower().partition(":")[0]
+    )
+    roles = {
+        "timer": "cuda_events",
+        "operation": cells["operationkind"],
+        "project": cells["provider"],
+        "dtype": dtype,
+    }
+    roles |= {role: text for each in told.values() for role, text in each.items()}
+    roles["notes"] = f"{cells['disposition']}, {cells['status']}" * (failed or status is not RunStatus.PASSED)
+    values = {name: _number(cells, name, numbers) for name in _TOOL.measures}
+    status = RunStatus.RUNTIME_ERROR if failed and status is RunStatus.PASSED else status
+    return [Result(row.place, roles, columns, labels, values, status, is_verified=disposition == "passed")]
+
+
+def _flattened(document: Document, options: ReadOptions) -> Iterator[Result | Remark]:
+    numbers = None
+    for row in SIGNATURE.rows(document):
+        if isinstance(row, LoggedRow):
+            if missing := [
+                name
+                for name in ("Operation", "Disposition", "Status", "Runtime")
+                if name.lower() not in row.header
+            ]:
+                raise Unreadable(
+                    row.place,
+                    f"this looks like the CUTLASS profiler's table, but has no column {missing[0]}.",
+                )
+            numbers = numbers or Numbers(options.decimal_mark, row.separator)
+            for name, cell in zip(row.header, row.cells, strict=False):
+                if name in _TOOL.measures:
+                    numbers.learn(cell)
+    for row in SIGNATURE.rows(document):
+        yield from checked(row.place, _results, row, numbers) if isinstance(row, LoggedRow) else [row]
+
+
+def _recognises(document: Document, first: Any) -> bool:
+    return SIGNATURE.is_in(document)
+
+
+def _read(document: Document, reading: Reading) -> Iterator[Item]:
+    return items_of(document, _TOOL, _flattened(document, reading.options), reading.options)
+
+
+READER = Reader("the CUTLASS profiler's CSV", _recognises, _read)

@@ -1,0 +1,210 @@
+"""Google Benchmark's JSON. `real_time` is ranked, because `cpu_time` says nothing of work on a GPU."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, Literal, NamedTuple
+
+from ...catalog.errors import Invalid
+from ...catalog.units import NANOSECONDS_IN, finite
+from ..files.documents import Document
+from ..items import Item, Place, Problem, Remark, Skipped
+from ..mapping.checking import Figure, Partly, Whole, checked
+from ..reading import Reader, Reading
+from ..tools.advice import NAMES_A_TYPE
+from ..tools.results import Result, Tool, around_mean, cell_of, failure_named_by, measure, stated_in
+from ..tools.table import json_items
+
+_TOOL = Tool(
+    "Google Benchmark",
+    {"real_time": measure("mean", "ns"), "cpu_time": measure("mean", "ns", "cpu")},
+    name_column="family",
+    name_parts=("template",),
+)
+_HARNESS_PARTS = ("min_time", "min_warmup_time", "iterations", "repeats", "threads")
+_TIMER_PARTS = ("manual_time", "real_time", "process_time")
+_OF_THE_MACHINE = {
+    "caches",
+    "load_avg",
+    "num_cpus",
+    "mhz_per_cpu",
+    "executable",
+    "json_schema_version",
+    "date",
+}
+_UNUSED = {"repetition_index", "aggregate_unit", "skip_message"}
+
+
+class _Row(Partly):
+    """Any field that is not declared here is a user's counter."""
+
+    name: str
+    run_name: str | None = None
+    run_type: Literal["iteration", "aggregate"] | None = None
+    aggregate_name: str | None = None
+    family_index: Whole | None = None
+    per_family_instance_index: Whole | None = None
+    repetitions: Whole | None = None
+    iterations: Whole | None = None
+    threads: Whole | None = None
+    real_time: Figure = None
+    cpu_time: Figure = None
+    time_unit: Literal["ns", "us", "ms", "s"] | None = None
+    error_occurred: bool = False
+    error_message: str = ""
+    skipped: bool = False
+
+    def nanoseconds(self, time: float | None) -> float | None:
+        if time is not None and self.time_unit is None:
+            raise Invalid("this row has a time and no `time_unit`.")
+        return None if time is None else finite(time * NANOSECONDS_IN[self.time_unit or "ns"])
+
+
+class _File(Partly):
+    context: dict[str, Any]
+    benchmarks: list[Any]
+
+
+class _Name(NamedTuple):
+    columns: dict[str, str]
+    harness: dict[str, str]
+
+
+def _split(text: str, separator: str) -> list[str]:
+    """Not inside brackets."""
+    parts, depth, start = [], 0, 0
+    for mark in re.finditer(rf"[<>()]|{separator}", text):
+        depth = max(depth + (mark[0] in "<(") - (mark[0] in ">)"), 0)
+        if mark[0] == separator and not depth:
+            parts.append(text[start : mark.start()].strip())
+            start = mark.end()
+    return [*parts, text[start:].strip()]
+
+
+def _parsed(name: str, row: _Row) -> _Name:
+    """The harness's parts come last. A user's own `threads:256` is told by the row's figure for it."""
+    head, *parts = _split(name, "/")
+    harness: dict[str, str] = {}
+    while parts:
+        key, _, value = parts[-1].partition(":")
+        is_the_users = key == "threads" and row.threads is not None and value != str(row.threads)
+        if (
+            key in harness
+            or is_the_users
+            or not (parts[-1] in _TIMER_PARTS or (key in _HARNESS_PARTS and value))
+        ):
+            break
+        harness[key] = value
+        parts.pop()
+    family, _, template = head.removesuffix(">").partition("<") if head.endswith(">") else (head, "", "")
+    arguments = _split(template, ",")
+    # A type is part of the work, whatever else the template holds.
+    columns = {
+        "family": family,
+        "template": ", ".join(each for each in arguments if not NAMES_A_TYPE.fullmatch(each)),
+        "types": ", ".join(filter(NAMES_A_TYPE.fullmatch, arguments)),
+    }
+    for position, part in enumerate(parts, 1):
+        named = re.fullmatch(r"([^:]+):([^:].*)", part)
+        is_named = named and named[1] not in columns
+        columns |= {named[1]: named[2]} if named and is_named else {f"arg{position}": part}
+    return _Name({cell_of(title): cell_of(cell) for title, cell in columns.items() if cell}, harness)
+
+
+def _result(row: _Row, name: str, place: Place, context: dict[str, str]) -> Result:
+    columns, harness = _parsed(name, row)
+    if "family" not in columns:
+        raise Invalid("the benchmark has no name.", field="name")
+    roles = stated_in(context) | {"timer": "manual_time" if "manual_time" in harness else "host_clock"}
+    if harness.get("threads", "1") != "1":
+        roles["harness"] = f"{_TOOL.name} with {cell_of(harness['threads']):.20} threads"
+    counters = {
+        cell_of(key): cell_of(value) for key, value in (row.model_extra or {}).items() if key not in _UNUSED
+    }
+    labels = {key: text for key, text in context.items() if key not in _OF_THE_MACHINE} | counters
+    if row.error_occurred:
+        roles["notes"] = cell_of(row.error_message)
+        return Result(place, roles, columns, labels, status=failure_named_by(row.error_message))
+    values = {"real_time": row.nanoseconds(row.real_time), "cpu_time": row.nanoseconds(row.cpu_time)}
+    return Result(place, roles, columns, labels, values)
+
+
+def _aggregate_of(row: _Row, names: set[str]) -> tuple[str, str | None]:
+    """The run's name, and the statistic. Before `run_type`, an aggregate is a suffix beside `_stddev`."""
+    if row.run_type is not None:
+        statistic = (row.aggregate_name or "other") if row.run_type == "aggregate" else None
+        return row.run_name or row.name, statistic
+    base, _, suffix = row.name.rpartition("_")
+    is_aggregate = suffix in ("BigO", "RMS") or (f"{base}_stddev" in names and "/" not in suffix)
+    return (base, suffix) if is_aggregate else (row.name, None)
+
+
+def _results(
+    name: str, rows: list[tuple[_Row, str | None, Place]], context: dict[str, str]
+) -> list[Result | Remark]:
+    """Of one benchmark. Its aggregates count only where its repetitions were left out."""
+    if any(row.skipped for row, _, _ in rows):
+        return [Skipped("benchmarks that Google Benchmark skipped")]
+    if timed := [_result(row, name, place, context) for row, statistic, place in rows if statistic is None]:
+        return list(timed)
+    aggregates = {statistic: (row, place) for row, statistic, place in rows}
+    if "mean" not in aggregates:
+        return [Skipped("aggregates with no time, such as a benchmark's complexity")]
+    (row, place), spread = aggregates["mean"], aggregates.get("stddev")
+    result = _result(row, name, place, context)
+    deviation = spread[0].nanoseconds(spread[0].real_time) if spread else None
+    repeats = _parsed(name, row).harness.get("repeats", "")
+    count = row.repetitions or (int(repeats) if re.fullmatch(r"\d{1,9}", repeats) else None)
+    interval = around_mean(result.values.get("real_time"), deviation, count)
+    return [replace(result, deviation=deviation, interval=interval, count=count)]
+
+
+def _flattened(written: Any, place: Place) -> list[Result | Remark]:
+    file, found = _File.read(written), list[Result | Remark]()
+    context = {cell_of(key): cell_of(value) for key, value in file.context.items()}
+    if "date" in context:  # The first versions wrote 2015/03/17-18:40:25.
+        context["date"] = re.sub(r"^(\d{4})/(\d\d)/(\d\d)-", r"\1-\2-\3 ", context["date"])
+    rows: list[tuple[_Row, Place]] = []
+    for index, entry in enumerate(file.benchmarks):
+        at = place.inside(f"benchmarks[{index}]")
+        for read in checked(at, lambda each: [_Row.read(each)], entry):
+            if isinstance(read, Problem):
+                found.append(read)
+            else:
+                rows.append((read, at))
+    names = {row.name for row, _ in rows}
+    benchmarks: defaultdict[tuple[str, int | None], list[tuple[_Row, str | None, Place]]] = defaultdict(list)
+    for row, at in rows:
+        name, statistic = _aggregate_of(row, names)
+        benchmarks[name, row.family_index].append((row, statistic, at))
+    alike: defaultdict[object, dict[tuple[str, int | None], list[Result]]] = defaultdict(dict)
+    for benchmark, its_rows in benchmarks.items():
+        for each in checked(its_rows[0][2], _results, benchmark[0], its_rows, context):
+            if isinstance(each, Result):
+                key = (*each.columns.items(), each.roles["timer"], each.roles.get("harness"))
+                alike[key].setdefault(benchmark, []).append(each)
+            else:
+                found.append(each)
+    return [*found, *(result for each in alike.values() for result in _told_apart(each))]
+
+
+def _told_apart(benchmarks: dict[tuple[str, int | None], list[Result]]) -> Iterator[Result]:
+    """A name may be registered twice, and a user's own `iterations:10` reads like the harness's."""
+    uses = Counter[str]()
+    for (name, _), results in benchmarks.items():
+        uses[name] += 1
+        full_name = {"full_name": cell_of(name + f" #{uses[name]}" * (uses[name] > 1))}
+        for result in results:
+            yield replace(result, columns=result.columns | full_name) if len(benchmarks) > 1 else result
+
+
+def _recognises(document: Document, first: Any) -> bool:
+    return isinstance(first, dict) and {"context", "benchmarks"} <= first.keys()
+
+
+def _read(document: Document, reading: Reading) -> Iterator[Item]:
+    return json_items(document, _TOOL, _flattened, reading.options)
+
+
+READER = Reader("Google Benchmark's JSON", _recognises, _read)

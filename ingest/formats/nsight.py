@@ -1,0 +1,165 @@
+"""Nsight Compute's CSV: the details page or the raw page. A kernel's name is its implementation."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+from ...catalog.errors import Invalid
+from ...catalog.units import NANOSECONDS_IN
+from ..files.documents import Document
+from ..items import Item, Notice, Place, Problem, Remark
+from ..mapping.checking import checked
+from ..options import DecimalMark
+from ..reading import Reader, Reading
+from ..tables.conventions import NO_VALUE
+from ..tables.layout import column_key
+from ..tools.logs import LoggedRow, Signature
+from ..tools.results import Result, Tool, cell_of, measure
+from ..tools.table import items_of
+
+SIGNATURE = Signature(
+    ("process_id", "process_name", "id"),
+    log_marks=("==PROF==", "==WARNING==", "ncu "),
+    # The raw page has a row of units, with no id.
+    is_a_row=lambda cells: len(cells) > 6 or cells.get("id", "-").isdecimal() or cells.get("id") == "",
+)
+_TOOL = Tool(
+    "Nsight Compute",
+    {"duration": measure("mean", "ns")},
+    implementation=("kernel_name",),
+    launch=("grid_size", "block_size"),
+)
+_DURATIONS = ("gpu_time_duration_sum", "duration", "gpu_time_duration", "gpu_time_duration_avg")
+_METRICS = {*_DURATIONS, "device_attribute_display_name", "launch_grid_size", "launch_block_size"}
+_SIZES = ("grid_size", "block_size")
+_KEPT = {*_METRICS, *_SIZES, "kernel_name", "kernel_time", "process_name", "host_name", "cc", "device"}
+# It writes at most two decimals, so a mark before three digits is one of thousands, in any locale.
+_NUMBER = re.compile(r"(\d+|\d{1,3}([.,'’ ])(?:\d{2,3}\2)*\d{3})(?:[.,](\d{1,2}|\d{4,}))?")
+_EITHER_WAY = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
+
+# By the key of a column or metric: a value, and its unit.
+_Launch = dict[str, tuple[str, str]]
+
+
+def _number(cell: str) -> float | None:
+    if cell.lower() in NO_VALUE:
+        return None
+    if cell.startswith(("0.", "0,")) and cell[2:].isdecimal():
+        return float(f"0.{cell[2:]}")
+    if len(cell) > 40 or not (match := _NUMBER.fullmatch(cell.removeprefix("-"))):
+        raise Invalid(f"{cell!r:.60} is not a number.")
+    return float(f"{'-' * cell.startswith('-')}{re.sub('[^0-9]', '', match[1])}.{match[3] or 0}")
+
+
+def _duration(cell: str, unit: str, mark: DecimalMark | None) -> float | None:
+    """In nanoseconds, which are whole. In a larger unit it always writes decimals, so 1.234 was rewritten."""
+    if (scale := NANOSECONDS_IN.get(re.sub("second$", "s", column_key(unit)))) is None:
+        raise Invalid(f"the unit of the duration, {unit!r:.40}, should be ns, us, ms or s.")
+    if scale > 1 and (doubtful := _EITHER_WAY.fullmatch(cell)):
+        if mark is None:
+            raise Invalid(
+                f"the mark in {cell} may be decimal or of thousands. Say which with --decimal point or comma."
+            )
+        if (doubtful[1] == ".") == (mark is DecimalMark.POINT):
+            cell += "0"
+    number = _number(cell)
+    return number and float(Decimal(repr(number)) * scale)
+
+
+def _size(cell: str) -> str:
+    """(128, 1, 1) is 128, as the older files write it."""
+    if cell.startswith("("):
+        return re.sub("(x1)+$", "", "x".join(re.findall(r"\d+", cell)))
+    return f"{size:.0f}" if (size := _number(cell)) else ""
+
+
+def _results(launch: _Launch, place: Place, mark: DecimalMark | None) -> list[Result]:
+    cells = {key: cell for key, (cell, _) in launch.items()}
+    if (name := next((name for name in _DURATIONS if name in launch), None)) is None:
+        raise Invalid("this launch has no duration. Profile it with the metric gpu__time_duration.sum.")
+    if not cells.get("kernel_name"):
+        raise Invalid("this launch has no Kernel Name.")
+    duration = _duration(*launch[name], mark)
+    roles = {"timer": "profiled_launch", "gpu": cells.get("device_attribute_display_name", "")}
+    if date := cells.get("kernel_time", ""):
+        with suppress(ValueError):
+            date = datetime.strptime(date, "%Y-%b-%d %H:%M:%S").isoformat()  # noqa: DTZ007
+        roles["date"] = date
+    columns = {"kernel_name": cell_of(cells.get("kernel_name"))}
+    columns |= {size: _size(cells.get(size) or cells.get(f"launch_{size}", "")) for size in _SIZES}
+    # An NVTX range follows the id of a thread or of the range, which changes with each run.
+    columns |= {
+        key: cell_of(re.sub(r"^\d+[ :]+", "", cell)) for key, cell in cells.items() if key not in _KEPT
+    }
+    labels = {key: cell_of(cells.get(key)) for key in ("process_name", "host_name", "device")}
+    labels["cc"] = cell_of(cells.get("cc", "").replace(",", ".").removesuffix(".0"))
+    return [Result(place, roles, columns, labels, {"duration": duration})]
+
+
+def _is_kept(key: str) -> bool:
+    """An NVTX range may name the work."""
+    return key in _KEPT or "push_per_pop_range" in key or "start_per_stop_range" in key
+
+
+def _add_to(launch: _Launch, row: LoggedRow, units: dict[str, str]) -> list[Remark]:
+    cells = row.by_column(whole=False)
+    needed = next((name for name in ("metric_value", *_DURATIONS) if name in row.header), "id")
+    if needed not in cells:
+        raise Invalid(f"this row ends before its column {needed}.")
+    for key in cells.keys() - launch.keys():
+        if _is_kept(key):
+            launch[key] = (cells[key], units.get(key, ""))
+    if (metric := column_key(cells.get("metric_name", ""))) in _METRICS or metric in _SIZES:
+        launch.setdefault(metric, (cells.get("metric_value", ""), cells.get("metric_unit", "")))
+    return []
+
+
+def _flattened(document: Document, mark: DecimalMark | None) -> list[Result | Remark]:
+    found = list[Result | Remark]()
+    units: dict[int, dict[str, str]] = {}
+    launches: dict[tuple[object, ...], tuple[Place, _Launch]] = {}
+    for row in SIGNATURE.rows(document):
+        if not isinstance(row, LoggedRow):
+            found.append(row)
+            continue
+        cells = dict(zip(row.header, row.cells, strict=False))
+        if cells.get("id"):
+            key = (row.table, *map(cells.get, ("id", "process_id", "kernel_name")))
+            _, launch = launches.setdefault(key, (row.place, {}))
+            found += checked(row.place, _add_to, launch, row, units.get(row.table, {}))
+        elif cells.get("kernel_name") or row.table in units:
+            found.append(Problem(row.place, "this row has no ID. If it holds totals, remove it."))
+        else:
+            units[row.table] = cells
+    for place, launch in launches.values():
+        found += checked(place, _results, dict(sorted(launch.items())), place, mark) if launch else ()
+    if any(line.startswith("==ERROR==") for line in document.lines()):
+        found.append(Notice(f"{document.name}: the profiler reported an error, so launches may be missing."))
+    return _with_devices_apart(found)
+
+
+def _with_devices_apart(found: list[Result | Remark]) -> list[Result | Remark]:
+    """Where the file names no GPU, one --set gpu would make one GPU of several."""
+    unnamed = [each for each in found if isinstance(each, Result) and not each.roles["gpu"]]
+    apart = [key for key in ("cc", "device") if len({each.labels[key] for each in unnamed}) > 1]
+    return [
+        replace(each, columns=each.columns | {key: each.labels[key] for key in apart})
+        if isinstance(each, Result)
+        else each
+        for each in found
+    ]
+
+
+def _recognises(document: Document, first: Any) -> bool:
+    return SIGNATURE.is_in(document)
+
+
+def _read(document: Document, reading: Reading) -> Iterator[Item]:
+    return items_of(document, _TOOL, _flattened(document, reading.options.decimal_mark), reading.options)
+
+
+READER = Reader("Nsight Compute's CSV", _recognises, _read)

@@ -1,0 +1,148 @@
+"""pytest-benchmark's JSON. The median is ranked, since a round on a GPU has rare, long outliers."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from datetime import UTC
+from typing import Any
+
+from ...catalog.samples import interval_of_median
+from ..files.documents import Document
+from ..items import Item, Place, Remark
+from ..mapping.checking import Figure, Partly, Time, Whole, checked
+from ..reading import Reader, Reading
+from ..tools.results import Result, Tool, cell_of, measure, stated_in
+from ..tools.table import json_items
+
+_STATISTICS = {
+    "median": "median",
+    "mean": "mean",
+    "min": "minimum",
+    "max": "maximum",
+    "q1": "p25",
+    "q3": "p75",
+}
+_TOOL = Tool(
+    "pytest-benchmark",
+    {name: measure(statistic, "s") for name, statistic in _STATISTICS.items()},
+    name_column="test",
+    name_parts=("test_file",),
+)
+_OWN_COLUMNS = ("test", "test_file", "test_id")
+# It differs from run to run in what pytest-benchmark writes for an object.
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
+
+
+class _Statistics(Partly):
+    median: Figure
+    mean: Figure = None
+    min: Figure = None
+    max: Figure = None
+    q1: Figure = None
+    q3: Figure = None
+    stddev: Figure = None
+    rounds: Whole | None = None
+    data: list[Figure] | None = None
+
+
+class _Benchmark(Partly):
+    name: str
+    fullname: str = ""
+    group: Any = None
+    param: Any = None
+    params: dict[str, Any] | None = None
+    extra_info: dict[str, Any] | None = None
+    options: dict[str, Any] | None = None
+    stats: _Statistics
+
+
+class _Commit(Partly):
+    id: str | None = None
+    dirty: bool | None = None
+    branch: str | None = None
+
+
+class _File(Partly):
+    commit_info: _Commit | None = None
+    datetime: Time | None = None
+    benchmarks: list[Any]
+
+
+def _roles(file: _File) -> dict[str, str]:
+    commit, roles = file.commit_info or _Commit(), {}
+    if file.datetime:
+        # Old versions write UTC, and don't say so.
+        roles["date"] = file.datetime.replace(tzinfo=file.datetime.tzinfo or UTC).isoformat()
+    if commit.id not in (None, "unversioned", "unknown"):
+        roles["revision"] = cell_of(commit.id) + "-dirty" * bool(commit.dirty)
+    if commit.branch and not commit.branch.startswith("("):
+        roles["branch"] = cell_of(commit.branch)
+    return roles
+
+
+def _parameter(value: object) -> str:
+    text = _ADDRESS.sub("", value) if isinstance(value, str) else value
+    return "None" if value is None else _ADDRESS.sub("", cell_of(text)).removeprefix("UNSERIALIZABLE")
+
+
+def _results(written: Any, place: Place, roles: dict[str, str]) -> list[Result]:
+    benchmark = _Benchmark.read(written)
+    test, _, bracketed = benchmark.name.partition("[")
+    # Tests of one name in two files or classes may do different work. The folders depend on where pytest ran.
+    *owners, _ = benchmark.fullname.partition("[")[0].split("::")
+    columns = {"test": cell_of(test), "test_file": cell_of("::".join(owners).rpartition("/")[2])}
+    for name, value in (benchmark.params or {}).items():
+        columns[cell_of(name) + " parameter" * (name in _OWN_COLUMNS)] = _parameter(value)
+    if bracketed and not benchmark.params:
+        columns["test_id"] = cell_of(bracketed.removesuffix("]"))
+    extra = {cell_of(name): cell_of(value) for name, value in (benchmark.extra_info or {}).items()}
+    labels = extra | {"group": cell_of(benchmark.group), "id": cell_of(benchmark.param)}
+    timer = cell_of((benchmark.options or {}).get("timer") or "perf_counter")
+    stats = benchmark.stats
+    interval = interval_of_median(list(filter(None, stats.data or ())))
+    if interval and not interval[0] <= (stats.median or 0) <= interval[1]:
+        interval = None
+    return [
+        Result(
+            place,
+            stated_in(extra) | roles | {"timer": f"host_{timer:.50}"},
+            columns,
+            labels,
+            {name: getattr(stats, name) for name in _STATISTICS if name in stats.model_fields_set},
+            deviation=stats.stddev,
+            interval=interval,
+            count=stats.rounds,
+        )
+    ]
+
+
+def _flattened(written: Any, place: Place) -> list[Result | Remark]:
+    file, found = _File.read(written), list[Result | Remark]()
+    for index, benchmark in enumerate(file.benchmarks):
+        at = place.inside(f"benchmarks[{index}]")
+        found += checked(at, _results, benchmark, at, _roles(file))
+    # Two objects can be written alike, and two folders can hold one file name. Neither makes repetitions.
+    found = _told_apart(found, lambda result: result.labels["id"])
+    return _told_apart(found, lambda result: result.place.path)
+
+
+def _told_apart(found: list[Result | Remark], id_of: Callable[[Result], str]) -> list[Result | Remark]:
+    uses = Counter(tuple(each.columns.items()) for each in found if isinstance(each, Result))
+    return [
+        replace(each, columns=each.columns | {"test_id": id_of(each)})
+        if isinstance(each, Result) and uses[tuple(each.columns.items())] > 1
+        else each
+        for each in found
+    ]
+
+
+def _recognises(document: Document, first: Any) -> bool:
+    return isinstance(first, dict) and {"machine_info", "benchmarks"} <= first.keys()
+
+
+def _read(document: Document, reading: Reading) -> Iterator[Item]:
+    return json_items(document, _TOOL, _flattened, reading.options)
+
+
+READER = Reader("pytest-benchmark's JSON", _recognises, _read)

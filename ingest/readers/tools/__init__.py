@@ -1,1 +1,0 @@
-"""The output of benchmark tools. Each reader only flattens a file into `ingest.tools.results.Result`s."""

@@ -1,0 +1,1 @@
+"""Trying documents against the catalog without storing them: the check and the preview."""

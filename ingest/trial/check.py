@@ -1,0 +1,193 @@
+"""Judging results against their own series. This only reads, so anyone may ask.
+
+Documents are read, and results are judged, in a reading process. The statements don't grow with the results.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+
+from ...catalog import checks
+from ...catalog.check_report import CheckReport, JudgedResult, MissingSeries
+from ...catalog.checks import Case, CheckVerdict, Judgement, Point
+from ...catalog.errors import Invalid, LimitReached, NotFound
+from ...catalog.noise import spread_of
+from ...catalog.series import SHORTEST_COMMIT, Mainline, median_repeat
+from ...catalog.uploads import IMPLAUSIBLE_JUMP
+from ...db.connections.session import Session
+from ...db.importing.projects import find_projects
+from ...db.importing.staging import known_suites_sql
+from ...db.reads import checks as stored
+from ...db.reads.checks import Located, Past
+from ...db.reads.series import points_in
+from .. import items
+from ..files.documents import Document
+from ..summary import ImportRefused, Summary
+from .offered_results import MOST_CHECKED, Offered, Result, send_offered, why_unjudged
+from .reading_process import Parent, ReadingProcesses, batches
+
+MOST_MISSING = 500
+# The histories of more results than this would not fit in a reading process at once.
+_JUDGED_TOGETHER = 5000
+
+
+@dataclass(frozen=True, slots=True)
+class Checker:
+    session: Session
+    processes: ReadingProcesses
+    mainline: Mainline
+    pause: Callable[[], Awaitable[None]]
+    baseline: str | None
+    threshold: float
+
+    async def check_documents(self, documents: Sequence[Document]) -> tuple[CheckReport, Summary]:
+        offered: list[Offered] = []
+        async for piece in await self.processes.run(
+            send_offered, documents, lambda _: self.session.fetch(known_suites_sql(staged=False))
+        ):
+            if isinstance(piece, Summary):
+                summary = piece
+            else:
+                offered += piece
+        if summary.problems:
+            raise ImportRefused(summary)
+        if not offered:
+            raise Invalid("The documents hold no result to check.", field="documents")
+        owners = list({each.project[:2]: each.project for each in offered if each.project}.values())
+        found = await find_projects(self.session, owners)
+        ids = {owner[:2]: project_id for owner, project_id in zip(owners, found, strict=True)}
+        if unknown := [repr(owner.name) for owner in owners if ids[owner[:2]] is None]:
+            summary.note(
+                items.Notice(
+                    f"The catalog has no project {', '.join(unknown[:5])}, so those results have no history. "
+                    "If they were published under another name, give it with --project NAME."
+                )
+            )
+        projects = [ids[each.project[:2]] if each.project else None for each in offered]
+        located = await stored.locate(
+            self.session, [each.sought for each in offered], projects, self.mainline
+        )
+        results = [(each.result, located.get(position)) for position, each in enumerate(offered)]
+        if not all(
+            each.project or (place and place.project)
+            for each, (_, place) in zip(offered, results, strict=True)
+        ):
+            summary.note(
+                items.Notice(
+                    "Some results have no project, so a new revision of their code finds no series. "
+                    "Name it with --project NAME."
+                )
+            )
+        return await self._report(results, list(filter(None, found))), summary
+
+    async def check_revision(self, project: int, revision: str) -> CheckReport:
+        found = await stored.fetch_results_of_revision(
+            self.session, project, revision, self.mainline, MOST_CHECKED + 1
+        )
+        if not found:
+            raise NotFound(f"The project has no result of revision {revision!r:.100}.", field="revision")
+        if len(found) > MOST_CHECKED:
+            raise LimitReached(f"The revision has more than {MOST_CHECKED:,} results.", field="revision")
+        results: list[tuple[Result, Located | None]] = []
+        for place, at, values, measurements in found:
+            spread = spread_of(stored.measurements_in(measurements))
+            results.append((Result("", "", place.unit, at, values, spread, why_unjudged(place.unit)), place))
+            await self.pause()
+        return await self._report(results, [project], one_project=True)
+
+    async def _report(
+        self, results: list[tuple[Result, Located | None]], projects: list[int], *, one_project: bool = False
+    ) -> CheckReport:
+        session, baseline = self.session, self.baseline
+        places = [(place, result.observed_at) for result, place in results if place]
+        pasts = await stored.fetch_pasts(session, places, baseline, self.mainline)
+        in_baseline = any(past.baseline for past in pasts)
+        if (
+            baseline is not None
+            and not in_baseline
+            and not await stored.has_revision(session, baseline, projects)
+        ):
+            raise NotFound(
+                f"No result of revision {baseline!r:.100} is stored for these projects. Publish that "
+                f"revision's results, or name another baseline. A commit needs at least {SHORTEST_COMMIT} digits.",
+                field="baseline",
+            )
+        checked, references = [place.series_id for place, _ in places], [past.reference for past in pasts]
+        missing = await stored.fetch_missing(
+            session,
+            checked,
+            [] if one_project else list(filter(None, references)),
+            projects,
+            baseline,
+            self.mainline,
+            MOST_MISSING,
+        )
+        report = CheckReport(
+            [], [MissingSeries(*row[:3]) for row in missing], missing[0][3] if missing else 0, baseline
+        )
+        its_past = iter(pasts)
+        cases = ((result, place, next(its_past) if place else None) for result, place in results)
+        for batch in batches(cases, _JUDGED_TOGETHER):
+            given = (batch, self.threshold, baseline is not None)
+            async for piece in await self.processes.run(_send_judged, given):
+                report.results += piece
+        return report
+
+
+def _send_judged(
+    parent: Parent, given: tuple[list[tuple[Result, Located | None, Past | None]], float, bool]
+) -> None:
+    """Runs in the child."""
+    results, threshold, has_baseline = given
+    cases = [_case(*each, has_baseline) for each in results]
+    judged = (
+        _judged(result, place, case, judgement)
+        for (result, place, _), case, judgement in zip(
+            results, cases, checks.judge(cases, threshold), strict=True
+        )
+    )
+    parent.send_in_lists(judged)
+
+
+def _case(result: Result, place: Located | None, past: Past | None, has_baseline: bool) -> Case:
+    def points(packed: bytes | None) -> list[Point]:
+        return [Point(value, environment, at) for at, environment, _, value in points_in(packed)]
+
+    past = past or Past(None, None, None, None)
+    return Case(
+        value=median_repeat(result.values, lambda value: value),
+        environment=place.environment if place else 0,
+        history=points(past.history),
+        spread=result.spread,
+        repeats=list(filter(None, result.values)) if len(result.values) > 1 else (),
+        reference_spread=spread_of(stored.measurements_in(past.measurements)),
+        baseline=points(past.baseline) if has_baseline else None,
+    )
+
+
+def _judged(result: Result, place: Located | None, case: Case, judgement: Judgement) -> JudgedResult:
+    if result.unjudged:
+        judgement = Judgement(CheckVerdict.INCONCLUSIVE, reason=result.unjudged)
+    value, expected, limit = (
+        each and abs(each) for each in (case.value, judgement.expected, judgement.limit)
+    )
+    has_series = place and (case.history or case.baseline or place.is_in_series)
+    return JudgedResult(
+        label=place.label if place else result.label,
+        implementation=place.implementation if place else result.implementation,
+        verdict=judgement.verdict,
+        series=place.series if place and has_series else None,
+        unit=place.unit if place else result.unit,
+        value=value,
+        expected=expected,
+        limit=limit,
+        reason=judgement.reason or _doubt(judgement.verdict, value, expected),
+    )
+
+
+def _doubt(verdict: CheckVerdict, value: float | None, expected: float | None) -> str | None:
+    """What a reader should know of a result that may well pass."""
+    if value is None:
+        return {CheckVerdict.SAME: "it failed, as it did before", CheckVerdict.NEW: "it failed"}.get(verdict)
+    if expected and max(value / expected, expected / value) > IMPLAUSIBLE_JUMP:
+        return f"it is over {IMPLAUSIBLE_JUMP} times off, so check its unit"
+    return None

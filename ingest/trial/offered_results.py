@@ -1,0 +1,199 @@
+"""The results that documents offer for a check: of each kernel and case, the latest observation."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import chain
+from typing import NamedTuple
+
+from ...catalog import shapes
+from ...catalog.digests import abbreviated, canonical_json
+from ...catalog.errors import Invalid
+from ...catalog.instants import parse_instant
+from ...catalog.labels import Namesake, labels_of
+from ...catalog.manifests import Manifest, RunStatus, stored_manifest
+from ...catalog.measurements import all_measurements, primary_measurement
+from ...catalog.names import group_title
+from ...catalog.noise import spread_of
+from ...catalog.projects import name_key
+from ...catalog.ranking import sort_value
+from ...catalog.series import median_repeat
+from ...catalog.units import lower_is_better
+from ...db.importing.projects import NamedProject
+from ...db.reads.checks import Sought
+from .. import items
+from ..files.documents import Document
+from ..options import ReadOptions
+from ..stream import Stream
+from ..summary import Summary
+from .reading_process import Parent
+
+MOST_CHECKED = 25_000
+
+
+class Result(NamedTuple):
+    """The repeats of one kernel on one case, as sort values. `unjudged` says why no verdict is possible."""
+
+    label: str
+    implementation: str
+    unit: str | None
+    observed_at: datetime
+    values: list[float | None]
+    spread: float | None
+    unjudged: str | None = None
+
+
+def why_unjudged(unit: str) -> str | None:
+    return "its unit has no known direction" if lower_is_better(unit) is None else None
+
+
+class Offered(NamedTuple):
+    """A result, with what finds its series."""
+
+    result: Result
+    sought: Sought
+    project: NamedProject | None
+
+
+class _Run(NamedTuple):
+    sought: Sought
+    observed_at: datetime
+    passed: bool
+    value: float | None
+    spread: float | None
+
+
+def send_offered(parent: Parent, documents: Sequence[Document]) -> None:
+    """Runs in the child. It sends lists of `Offered`, and last the summary."""
+    stream, read = Stream(documents, ReadOptions(), skip_invalid=False), _Read()
+    for item in chain.from_iterable(stream.stages(parent.ask_for_suites)):
+        read.take(item)
+    parent.send_in_lists(read.offered(stream.summary))
+    parent.send(stream.summary.for_a_client())
+
+
+@dataclass(slots=True)
+class _Read:
+    """What a check needs of the documents."""
+
+    runs: dict[str, _Run] = field(default_factory=dict)
+    kernels: dict[str, tuple[str, NamedProject | None]] = field(default_factory=dict)
+    manifests: dict[str, str] = field(default_factory=dict)
+    gpus: dict[str, str] = field(default_factory=dict)
+
+    def take(self, item: items.Content) -> None:
+        match item:
+            case items.Run(manifest):
+                self.runs[manifest.digest] = _run(manifest)
+            case items.Implementation(digest, name, _, project):
+                named = None
+                if project:
+                    named = NamedProject(project.slug, project.name, None, project.manifest, project.known_by)
+                if named or digest not in self.kernels:
+                    self.kernels[digest] = (name, named)
+            case Manifest(kind="ExecutionEnvironment"):
+                self.gpus[item.digest] = item.spec["hardware"]["product"]
+            case items.Operation(Manifest() as manifest) | (Manifest() as manifest):
+                self.manifests[manifest.digest] = manifest.text
+
+    def offered(self, summary: Summary) -> list[Offered]:
+        """For each kernel, case and environment, its latest observation."""
+        by_case: defaultdict[tuple[object, ...], list[_Run]] = defaultdict(list)
+        for run in self.runs.values():
+            sought = run.sought
+            name, project = self.kernels.get(sought.implementation_digest, ("", None))
+            kernel = (name_key(project.name), name.lower()) if project else sought.implementation_digest
+            by_case[kernel, sought.workload, sought.protocol, sought.environment].append(run)
+        latest = [repeats for runs in by_case.values() for repeats in _latest_of_each_metric(runs)]
+        if len(latest) > MOST_CHECKED:
+            raise Invalid(
+                f"A check takes at most {MOST_CHECKED:,} results, not {len(latest):,}.", field="documents"
+            )
+        if earlier := len(self.runs) - len({run.sought.run for repeats in latest for run in repeats}):
+            summary.note(
+                items.Skipped("earlier observations, since only the latest of each case is checked", earlier)
+            )
+        labels = self._labels([repeats[0].sought for repeats in latest])
+        return [self._offered(*each) for each in zip(latest, labels, strict=True)]
+
+    def _offered(self, repeats: list[_Run], label: str) -> Offered:
+        first = repeats[0]
+        digest, unit = first.sought.implementation_digest, first.sought.unit
+        name, project = self.kernels.get(digest, (None, None))
+        unjudged = None
+        if all(run.passed for run in repeats):
+            unjudged = why_unjudged(unit) if unit else "it has no measurement"
+        values = [run.value for run in repeats]
+        spread = median_repeat(repeats, lambda run: run.value).spread
+        result = Result(
+            label, name or abbreviated(digest), unit, repeats[-1].observed_at, values, spread, unjudged
+        )
+        sought = first.sought._replace(implementation=name, gpu=self.gpus.get(first.sought.environment))
+        return Offered(result, sought, project)
+
+    def _labels(self, cases: list[Sought]) -> list[str]:
+        """For results that have no series, and so no stored label."""
+        namesakes = [self._namesake(case) for case in cases]
+        by_title: defaultdict[str, dict[Namesake, None]] = defaultdict(dict)
+        for namesake in namesakes:
+            by_title[namesake.title][namesake] = None
+        label_of = {
+            namesake: label
+            for same in by_title.values()
+            for namesake, label in zip(same, labels_of(list(same)), strict=True)
+        }
+        return [label_of[namesake] for namesake in namesakes]
+
+    def _namesake(self, case: Sought) -> Namesake:
+        workload, protocol = self._manifest(case.workload), self._manifest(case.protocol)
+        operation = self._manifest(workload.spec["operationSpecDigest"]) if workload else None
+        fixed = shapes.constant_axes(operation.spec) if operation else {}
+        axes = {
+            axis: size
+            for axis, size in (workload.spec.get("axes", {}) if workload else {}).items()
+            if axis not in fixed
+        }
+        subject = operation.title if operation else f"Workload {abbreviated(case.workload, 8)}"
+        title = group_title(subject, axes, self.gpus.get(case.environment, ""))
+        specs = (
+            canonical_json(each.spec).decode() if each else None for each in (operation, workload, protocol)
+        )
+        return Namesake(
+            case.workload, title, case.metric or "failed", case.statistic or "", case.unit or "", *specs
+        )
+
+    def _manifest(self, digest: str) -> Manifest | None:
+        return stored_manifest(text) if (text := self.manifests.get(digest)) else None
+
+
+def _run(manifest: Manifest) -> _Run:
+    spec = manifest.spec
+    primary, status = primary_measurement(spec), RunStatus(spec["status"])
+    sought = Sought(
+        manifest.digest,
+        spec["implementationDigest"],
+        None,
+        spec["workloadDigest"],
+        spec["protocolDigest"],
+        spec["environmentDigest"],
+        None,
+        *((primary.metric, primary.statistic, primary.unit) if primary else (None, None, None)),
+    )
+    spread = spread_of(all_measurements(spec)) if primary else None
+    at = parse_instant(spec["observedAt"])
+    return _Run(sought, at, status is RunStatus.PASSED, sort_value(status, primary), spread)
+
+
+def _latest_of_each_metric(runs: list[_Run]) -> Iterator[list[_Run]]:
+    """Each list starts with a run that names the metric, if any does. A failure with no value counts in all."""
+    by_metric: defaultdict[tuple[str | None, ...], list[_Run]] = defaultdict(list)
+    for run in runs:
+        if run.sought.metric:
+            by_metric[run.sought.metric, run.sought.statistic, run.sought.unit].append(run)
+    failures = [run for run in runs if not run.sought.metric and not run.passed]
+    for own in [*by_metric.values()] or [failures or runs]:
+        candidates = own + failures if by_metric else own
+        instant = max(run.observed_at for run in candidates)
+        latest = [run for run in candidates if run.observed_at == instant]
+        yield latest if latest[0] in own else [own[0], *latest]
