@@ -46,6 +46,9 @@ class ReadingFlags:
     wide: Annotated[bool, Option("--wide", help="Each column with no other role is an implementation.")] = (
         False
     )
+    wide_operations: Annotated[
+        bool, Option("--wide-operations", help="Each column with no other role is an operation.")
+    ] = False
     assignments: Annotated[
         list[str] | None, Option("--set", metavar="NAME=VALUE", help="What a table doesn't say.")
     ] = None
@@ -86,10 +89,10 @@ class ReadingFlags:
             given = self.config and Config.at(self.config)
             of_folders = {} if given else _configs_of_folders(names)
 
-            def options_of(name: str) -> ReadOptions:
-                return flags.over((given or _config_of(name, of_folders)).options_for(name))
+            def defaults_of(name: str) -> ReadOptions:
+                return (given or _config_of(name, of_folders)).options_for(name)
 
-            yield [replace(document, options=options_of(document.name)) for document in documents]
+            yield [replace(each, options=flags, defaults=defaults_of(each.name)) for each in documents]
 
 
 def _warn_of_unread_configs(names: list[str]) -> None:

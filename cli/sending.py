@@ -18,6 +18,7 @@ from ..ingest.formats import READERS, definitions, reader_for, traces
 from ..ingest.items import Place, Problem
 from ..ingest.options import ReadOptions
 from ..ingest.reading import Reader
+from ..ingest.stream import prepared
 
 
 @dataclass
@@ -60,9 +61,8 @@ def sending(given: Sequence[Document]) -> Sending:
 
 def _to_send(document: Document, warnings: list[str]) -> Document | None:
     """None for a file that `import` would skip."""
-    options = document.options or ReadOptions()
-    document = replace(document, encoding=options.encoding)
-    if document.found_in_folder and reader_for(document) not in READERS:
+    document, reader = prepared(document, ReadOptions())
+    if document.found_in_folder and reader not in READERS:
         warnings.append(f"Skipped a file of no known format, {document.name}.")
         return None
     if warning := document.encoding_warning:
@@ -119,6 +119,7 @@ def options_input(options: ReadOptions) -> Json:
         "labels": list(options.labels),
         "ignore": list(options.ignored_columns),
         "wide": options.wide,
+        "wideOperations": options.wide_operations,
         "passing": list(options.passing),
         "dateOrder": options.date_order and options.date_order.value,
         "decimal": options.decimal_mark and options.decimal_mark.value,

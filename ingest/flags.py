@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import orjson
 
 # The API's name for each flag.
-_SWITCHES = {"wide": "wide", "keep-apart": "keepApart"}
+_SWITCHES = {"wide-operations": "wideOperations", "wide": "wide", "keep-apart": "keepApart"}
 _LISTS = {"axis": "axes", "label": "labels", "column": "columns"}
 _LISTS |= {name: name for name in ("ignore", "set", "passing")}
 _SINGLE = {name: name for name in ("value", "source", "project", "revision", "branch", "timezone", "decimal")}

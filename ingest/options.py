@@ -1,7 +1,7 @@
 """What the person who imports can say that the files don't: as flags, in `kernelrank.toml` or over the API."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, tzinfo
 from enum import Enum
@@ -73,6 +73,14 @@ class ReadOptions:
     def source_slug(self) -> str | None:
         return slug_of(self.source) if self.source else None
 
+    @property
+    def given(self) -> list[str]:
+        """The names of the fields that are set."""
+        return [each.name for each in fields(self) if getattr(self, each.name)]
+
+    def only(self, names: Collection[str]) -> "ReadOptions":
+        return ReadOptions(**{name: getattr(self, name) for name in names})
+
     def over(self, base: "ReadOptions") -> "ReadOptions":
         """These options, with `base` for all that they leave unsaid."""
         said, roles = set(self.named_columns), {role for role, _ in self.columns}
@@ -126,6 +134,8 @@ def as_flags(options: ReadOptions) -> str:
     given += [("decimal", options.decimal_mark.value)] if options.decimal_mark else []
     given += [("date-order", options.date_order.value)] if options.date_order else []
     given += [("timezone", str(options.timezone))] if options.timezone else []
+    for name in ("source", "project", "revision", "branch", "encoding"):
+        given += [(name, getattr(options, name))] if getattr(options, name) else []
     return flags(given)
 
 

@@ -1,7 +1,7 @@
 """What a reader is, and what readers share during one import."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import IntEnum
 from typing import Any
 
@@ -9,6 +9,10 @@ from ..catalog.manifests import Manifest
 from .files.documents import Document
 from .items import Item
 from .options import ReadOptions
+
+# Names of fields of `ReadOptions`. The stream itself applies the first two, so every format takes them.
+COMMON_OPTIONS = frozenset({"encoding", "branch"})
+ALL_OPTIONS = frozenset(each.name for each in fields(ReadOptions))
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,10 +52,14 @@ class Stage(IntEnum):
 
 @dataclass(frozen=True, slots=True)
 class Reader:
-    """`recognises` gets the document and its first JSON or YAML record, or None where it has none."""
+    """`recognises` gets the document and its first JSON or YAML record, or None where it has none.
+
+    `options` names the fields of `ReadOptions` that the format can use.
+    """
 
     name: str
     recognises: Callable[[Document, Any], bool]
     read: Callable[[Document, Reading], Iterator[Item]]
     stage: Stage = Stage.SELF_CONTAINED
     needs_suites: bool = False
+    options: frozenset[str] = COMMON_OPTIONS

@@ -1,5 +1,6 @@
 """Reading many documents as one stream of items."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -8,11 +9,21 @@ import orjson
 from ..catalog.branches import branch_of, on_branch
 from ..catalog.manifests import parse_manifest
 from .files.documents import Document, Unreadable
-from .formats import SKIPPING_READER, reader_for
-from .items import Content, Notice, Remark, Run
-from .options import ReadOptions
+from .formats import READERS, SKIPPING_READER, reader_for
+from .items import Content, Notice, Place, Remark, Run
+from .options import ReadOptions, as_flags
 from .reading import KnownSuite, Reader, Reading, Stage
 from .summary import MOST_LISTED, Summary
+
+
+def prepared(document: Document, options: ReadOptions) -> tuple[Document, Reader]:
+    """The document with all of its options, and its reader."""
+    given = document.options.over(options) if document.options else options
+    defaults = document.defaults or ReadOptions()
+    own = given.over(defaults)
+    document = replace(document, options=own, encoding=document.encoding or own.encoding)
+    reader = reader_for(document)
+    return replace(document, options=given.over(defaults.only(reader.options)), defaults=None), reader
 
 
 class Stream:
@@ -29,12 +40,27 @@ class Stream:
         self._reading = Reading(options)
         self._documents: list[tuple[Document, Reader]] = []
         for given in documents:
-            own = given.options.over(options) if given.options else options
-            document = replace(given, options=own, encoding=given.encoding or own.encoding)
             try:
-                self._documents.append((document, reader_for(document)))
+                self._documents.append(prepared(given, options))
             except Unreadable as error:
                 self._note_unreadable(error)
+        if not self.broken:
+            self._refuse_unusable_options()
+
+    def _refuse_unusable_options(self) -> None:
+        """An option must be of use to at least one of the documents that it is given for."""
+        given_for: defaultdict[str, list[tuple[Document, Reader]]] = defaultdict(list)
+        for document, reader in self._documents:
+            if document.options and reader in READERS:
+                for name in document.options.given:
+                    given_for[name].append((document, reader))
+        for name, documents in given_for.items():
+            if not any(name in reader.options for _, reader in documents):
+                formats = ", or to ".join(dict.fromkeys(reader.name for _, reader in documents))
+                first = documents[0][0]
+                flag = as_flags((first.options or ReadOptions()).only([name])).split()[0]
+                message = f"{flag} does not apply to {formats}. Leave it out."
+                self._note_unreadable(Unreadable(Place(first.name), message))
 
     @property
     def names(self) -> list[str]:

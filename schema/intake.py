@@ -68,6 +68,7 @@ class ReadOptions:
     )
     ignore: list[str] | None = attribute("Columns to leave out.", default=None)
     wide: bool | None = attribute("Each column with no other role is an implementation.", default=None)
+    wide_operations: bool | None = attribute("Each column with no other role is an operation.", default=None)
     passing: list[str] | None = attribute("Words for success. Unknown words are then failures.", default=None)
     date_order: str | None = attribute("How to read 03/04/2026: `dmy` or `mdy`.", default=None)
     decimal: str | None = attribute(

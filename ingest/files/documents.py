@@ -59,6 +59,8 @@ class Document:
     encoding: str | None = None
     # Those for this document alone, which win over the import's.
     options: ReadOptions | None = None
+    # Those of `kernelrank.toml`, which apply only where the format can use them.
+    defaults: ReadOptions | None = None
 
     @staticmethod
     def at(path: Path, name: str | None = None) -> "Document":

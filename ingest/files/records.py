@@ -19,6 +19,7 @@ _YAML_START = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:---|%YAML|- |[\"']?\w+[
 _JSON_START = re.compile(r"\s*(?:\[\s*)?\{")
 _WRAPPED = re.compile(r'\s*(?:```(?:ya?ml|json\w*)\n|(?:```|//|#).*\n\s*(?:\[\s*)?\{\s*")')
 _LINES_TRIED = 100
+_MOST_REPEATS = 10
 _SPACE = re.compile(r"\s*")
 
 
@@ -27,8 +28,43 @@ class Record(NamedTuple):
     value: Any
 
 
-def records(document: Document) -> Iterator[Record | Problem]:
-    """A line that isn't JSON is a problem of its own, for the lines after it can still be read."""
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        repeated = next(key for key, _ in pairs if mapping.pop(key, pairs) is pairs)
+        raise ValueError(f"duplicate key {repeated!r:.80}. Keep one of them.")
+    return mapping
+
+
+def _with_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    mapping = dict(pairs)
+    if len(mapping) < len(pairs):
+        mapping = {}
+        for key, value in pairs:
+            while key in mapping:
+                key += "\0"
+                if key.endswith("\0" * _MOST_REPEATS):
+                    raise ValueError(f"a key stands more than {_MOST_REPEATS} times in one object.")
+            mapping[key] = value
+    return mapping
+
+
+def _integer(digits: str) -> int:
+    if len(digits) > 400:
+        raise ValueError("a number has more than 400 digits.")
+    return int(digits)
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_int=_integer)
+_DECODER_OF_REPEATS = json.JSONDecoder(object_pairs_hook=_with_repeats, parse_int=_integer)
+
+
+def records(document: Document, *, repeated_keys: bool = False) -> Iterator[Record | Problem]:
+    """A line that isn't JSON is a problem of its own, for the lines after it can still be read.
+
+    With `repeated_keys`, a JSON object may repeat a key. The nth repeat is kept under `key + "\\0" * n`.
+    """
+    decoder = _DECODER_OF_REPEATS if repeated_keys else _DECODER
     if document.assumes_windows_1252:  # JSON and YAML are Unicode by definition.
         document = replace(document, encoding="utf-8")
     if not _is_json(document):
@@ -40,11 +76,11 @@ def records(document: Document) -> Iterator[Record | Problem]:
                 yield Record(Place(document.name, number), plain)
             elif line.strip():
                 try:
-                    yield from json_records(line, Place(document.name, number))
+                    yield from json_records(line, Place(document.name, number), decoder)
                 except Unreadable as error:
                     yield error.problem
     else:
-        yield from json_records(document.text(), Place(document.name, 1))
+        yield from json_records(document.text(), Place(document.name, 1), decoder)
 
 
 def first_record(document: Document) -> Any:
@@ -55,7 +91,7 @@ def first_record(document: Document) -> Any:
     if not _is_json(document) and not _YAML_START.match(document.head):
         return None
     broken = None
-    for record in islice(records(document), _LINES_TRIED):
+    for record in islice(records(document, repeated_keys=True), _LINES_TRIED):
         if isinstance(record, Record):
             return record.value
         broken = broken or record
@@ -64,21 +100,23 @@ def first_record(document: Document) -> Any:
     return None
 
 
-def json_records(text: str, start: Place) -> Iterator[Record]:
+def json_records(text: str, start: Place, decoder: json.JSONDecoder = _DECODER) -> Iterator[Record]:
     position, line = _after_space(text, 0), (start.line or 1)
     counted = 0
     while position < len(text):
         line, counted = line + text.count("\n", counted, position), position
         place = Place(start.document, line)
-        value, end = json_value(text, position, start)
+        value, end = json_value(text, position, start, decoder)
         yield from _spread(place, value)
         position = _after_space(text, end)
 
 
-def json_value(text: str, position: int, start: Place) -> tuple[Any, int]:
+def json_value(
+    text: str, position: int, start: Place, decoder: json.JSONDecoder = _DECODER
+) -> tuple[Any, int]:
     """The value at `position`, and where it ends. `start` is the place of the text's first character."""
     try:
-        value, end = _DECODER.raw_decode(text, position)
+        value, end = decoder.raw_decode(text, position)
         if text.count("{", position, end) + text.count("[", position, end) > DEEPEST_NESTING:
             _check_depth(value)
         return value, end
@@ -150,20 +188,3 @@ def _check_depth(value: Any) -> None:
         if not level:
             return
     raise RecursionError
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    mapping = dict(pairs)
-    if len(mapping) < len(pairs):
-        repeated = next(key for key, _ in pairs if mapping.pop(key, pairs) is pairs)
-        raise ValueError(f"duplicate key {repeated!r:.80}. Keep one of them.")
-    return mapping
-
-
-def _integer(digits: str) -> int:
-    if len(digits) > 400:
-        raise ValueError("a number has more than 400 digits.")
-    return int(digits)
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_int=_integer)

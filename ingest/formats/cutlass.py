@@ -10,7 +10,7 @@ from ..files.documents import Document, Unreadable
 from ..items import Item, Remark
 from ..mapping.checking import checked
 from ..options import ReadOptions
-from ..reading import Reader, Reading
+from ..reading import ALL_OPTIONS, Reader, Reading
 from ..tables.conventions import NO_VALUE
 from ..tables.layout import column_key
 from ..tables.numbers import Numbers, split_quantity
@@ -146,4 +146,4 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
     return items_of(document, _TOOL, _flattened(document, reading.options), reading.options)
 
 
-READER = Reader("the CUTLASS profiler's CSV", _recognises, _read)
+READER = Reader("the CUTLASS profiler's CSV", _recognises, _read, options=ALL_OPTIONS)

@@ -9,7 +9,7 @@ from ..files.documents import Document
 from ..items import Item, Operation
 from ..mapping.checking import each_record
 from ..mapping.definitions import REFERENCE_LABEL, Definition, operation_of
-from ..reading import Reader, Reading
+from ..reading import COMMON_OPTIONS, Reader, Reading
 
 
 def _recognises(document: Document, first: Any) -> bool:
@@ -49,4 +49,4 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
     return each_record(document, lambda record, place: _items(record, reading))
 
 
-READER = Reader("a kernel definition", _recognises, _read)
+READER = Reader("a kernel definition", _recognises, _read, options=COMMON_OPTIONS | {"keep_apart"})

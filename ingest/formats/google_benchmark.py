@@ -11,7 +11,7 @@ from ...catalog.units import NANOSECONDS_IN, finite
 from ..files.documents import Document
 from ..items import Item, Place, Problem, Remark, Skipped
 from ..mapping.checking import Figure, Partly, Whole, checked
-from ..reading import Reader, Reading
+from ..reading import ALL_OPTIONS, Reader, Reading
 from ..tools.advice import NAMES_A_TYPE
 from ..tools.results import Result, Tool, around_mean, cell_of, failure_named_by, measure, stated_in
 from ..tools.table import json_items
@@ -207,4 +207,4 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
     return json_items(document, _TOOL, _flattened, reading.options)
 
 
-READER = Reader("Google Benchmark's JSON", _recognises, _read)
+READER = Reader("Google Benchmark's JSON", _recognises, _read, options=ALL_OPTIONS)

@@ -11,7 +11,7 @@ from ...catalog.manifests import RunStatus
 from ..files.documents import Document
 from ..items import Item, Place, Remark
 from ..mapping.checking import Figure, Partly, Whole, checked
-from ..reading import Reader, Reading
+from ..reading import ALL_OPTIONS, Reader, Reading
 from ..tables.layout import column_key
 from ..tools.results import Result, Tool, around_mean, cell_of, failure_named_by, measure
 from ..tools.table import json_items
@@ -146,4 +146,4 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
     return json_items(document, _TOOL, _flattened, replace(reading.options, settings=settings))
 
 
-READER = Reader("KernelBench's results and baselines", _recognises, _read)
+READER = Reader("KernelBench's results and baselines", _recognises, _read, options=ALL_OPTIONS)

@@ -21,7 +21,7 @@ from ..mapping.recent import Recent
 from ..mapping.settings import work_of
 from ..mapping.sourceless import named_implementation
 from ..mapping.spelling import UNKNOWN, clipped, dtype_named, nanoseconds, stated, token, whole
-from ..reading import Reader, Reading, Stage
+from ..reading import ALL_OPTIONS, Reader, Reading, Stage
 from ..tables.conventions import NO_VALUE, Conventions
 from ..tables.layout import Row, Table, find_header
 from ..tables.numbers import split_quantity
@@ -199,4 +199,4 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
         yield from checked(row.place, liger.items_of, row) if isinstance(row, Row) else [row]
 
 
-READER = Reader("Liger-Kernel's table", _recognises, _read, Stage.RESULTS)
+READER = Reader("Liger-Kernel's table", _recognises, _read, Stage.RESULTS, options=ALL_OPTIONS)

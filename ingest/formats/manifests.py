@@ -18,7 +18,7 @@ from ...catalog.manifests.fields import NAME
 from ..files.documents import Document
 from ..files.records import records
 from ..items import Implementation, Item, Notice, Operation, Place, Problem, Project, Run
-from ..reading import Reader, Reading
+from ..reading import COMMON_OPTIONS, Reader, Reading
 
 WORKLOAD_KINDS = ("WorkloadCase", "WorkloadSuite")
 CONDITION_KINDS = {"protocol": "BenchmarkProtocol", "environment": "ExecutionEnvironment"}
@@ -188,4 +188,4 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
                     yield from parser.checked(place, _entry, parser, entry, place, kinds, reading)
 
 
-READER = Reader("manifests and bundles", _recognises, _read)
+READER = Reader("manifests and bundles", _recognises, _read, options=COMMON_OPTIONS | {"project"})

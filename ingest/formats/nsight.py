@@ -14,7 +14,7 @@ from ..files.documents import Document
 from ..items import Item, Notice, Place, Problem, Remark
 from ..mapping.checking import checked
 from ..options import DecimalMark
-from ..reading import Reader, Reading
+from ..reading import ALL_OPTIONS, Reader, Reading
 from ..tables.conventions import NO_VALUE
 from ..tables.layout import column_key
 from ..tools.logs import LoggedRow, Signature
@@ -162,4 +162,4 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
     return items_of(document, _TOOL, _flattened(document, reading.options.decimal_mark), reading.options)
 
 
-READER = Reader("Nsight Compute's CSV", _recognises, _read)
+READER = Reader("Nsight Compute's CSV", _recognises, _read, options=ALL_OPTIONS)

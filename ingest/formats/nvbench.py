@@ -11,7 +11,7 @@ from ...catalog.errors import Invalid
 from ..files.documents import Document
 from ..items import Item, Place, Remark, Skipped
 from ..mapping.checking import Figure, Partly, Whole, checked
-from ..reading import Reader, Reading
+from ..reading import ALL_OPTIONS, Reader, Reading
 from ..tools.results import Result, Tool, around_mean, cell_of, failure_named_by, measure
 from ..tools.table import json_items
 
@@ -173,4 +173,4 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
     return json_items(document, _TOOL, _flattened, reading.options)
 
 
-READER = Reader("NVBench's JSON", _recognises, _read)
+READER = Reader("NVBench's JSON", _recognises, _read, options=ALL_OPTIONS)

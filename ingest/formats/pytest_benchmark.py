@@ -11,7 +11,7 @@ from ...catalog.samples import interval_of_median
 from ..files.documents import Document
 from ..items import Item, Place, Remark
 from ..mapping.checking import Figure, Partly, Time, Whole, checked
-from ..reading import Reader, Reading
+from ..reading import ALL_OPTIONS, Reader, Reading
 from ..tools.results import Result, Tool, cell_of, measure, stated_in
 from ..tools.table import json_items
 
@@ -145,4 +145,4 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
     return json_items(document, _TOOL, _flattened, reading.options)
 
 
-READER = Reader("pytest-benchmark's JSON", _recognises, _read)
+READER = Reader("pytest-benchmark's JSON", _recognises, _read, options=ALL_OPTIONS)

@@ -7,7 +7,7 @@ from typing import Any
 from ..files.documents import Document, Unreadable
 from ..items import Item, Notice, Skipped
 from ..options import ReadOptions
-from ..reading import Reader, Reading, Stage
+from ..reading import ALL_OPTIONS, Reader, Reading, Stage
 from ..tables.assignment import Assignment, is_a_report
 from ..tables.layout import Header, Table, column_key, find_header, likely_header
 from ..tables.mapping import items_in
@@ -57,4 +57,6 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
         )
 
 
-READER = Reader("a table in CSV or TSV, with a header", _recognises, _read, Stage.RESULTS)
+READER = Reader(
+    "a table in CSV or TSV, with a header", _recognises, _read, Stage.RESULTS, options=ALL_OPTIONS
+)

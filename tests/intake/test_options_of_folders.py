@@ -20,7 +20,7 @@ def projects_read(tmp_path, monkeypatch):
 
     def read(*names):
         with ReadingFlags().documents(list(names)) as documents:
-            return {(document.name, document.options.project) for document in documents}
+            return {(document.name, document.defaults.project) for document in documents}
 
     return read
 

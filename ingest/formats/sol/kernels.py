@@ -9,7 +9,7 @@ from ....catalog.errors import Invalid
 from ....catalog.references import ReferenceKind
 from ...files.documents import Document
 from ...items import Benchmark, Item, Skipped
-from ...reading import KernelReferences, KnownSuite, Reader, Reading
+from ...reading import COMMON_OPTIONS, KernelReferences, KnownSuite, Reader, Reading
 from ..definitions import distinct_operation
 from .manifests import BOUND, Board, suite_of
 from .replies import Kernel, data_of, each_reply
@@ -73,4 +73,4 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
     return each_reply(document, lambda data, place: _items(data, reading))
 
 
-READER = Reader("a SOL-ExecBench kernel", _recognises, _read)
+READER = Reader("a SOL-ExecBench kernel", _recognises, _read, options=COMMON_OPTIONS | {"keep_apart"})

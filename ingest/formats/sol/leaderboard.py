@@ -11,7 +11,7 @@ from ...items import Item, Place, Skipped
 from ...mapping.checking import checked
 from ...mapping.observations import observed_at
 from ...mapping.spelling import UNKNOWN
-from ...reading import Reader, Reading, Stage
+from ...reading import COMMON_OPTIONS, Reader, Reading, Stage
 from .kernels import known_suite
 from .manifests import BASELINE, BOUND, Board
 from .replies import Leaderboard, Ranking, data_of, each_reply
@@ -61,4 +61,5 @@ READER = Reader(
     _read,
     Stage.SUMMARIES,
     needs_suites=True,
+    options=COMMON_OPTIONS | {"timezone"},
 )

@@ -16,7 +16,7 @@ from ...mapping.checking import checked
 from ...mapping.observations import log_evidence, observed_at
 from ...mapping.recent import Recent
 from ...mapping.spelling import UNKNOWN, clipped, storable
-from ...reading import Reader, Reading, Stage
+from ...reading import COMMON_OPTIONS, Reader, Reading, Stage
 from .kernels import known_suite
 from .manifests import BASELINE, BOUND, Board
 from .replies import Submission, SubmissionsPage, data_of, each_reply
@@ -113,4 +113,5 @@ READER = Reader(
     _read,
     Stage.RESULTS,
     needs_suites=True,
+    options=COMMON_OPTIONS | {"timezone"},
 )

@@ -18,7 +18,7 @@ from ...mapping.observations import log_evidence, observed_at
 from ...mapping.recent import Recent
 from ...mapping.sourceless import named_implementation, placeholder
 from ...mapping.spelling import UNKNOWN, clipped, stated
-from ...reading import Reader, Reading, Stage
+from ...reading import COMMON_OPTIONS, Reader, Reading, Stage
 from .fields import Environment, Trace
 from .manifests import FLASHINFER, case_of, environment_of, harness_named, outcome_of, protocol_of
 
@@ -135,4 +135,10 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
     return each_record(document, _Traces(document, reading).items_of)
 
 
-READER = Reader("SOL-ExecBench or FlashInfer-Bench traces", _recognises, _read, Stage.RESULTS)
+READER = Reader(
+    "SOL-ExecBench or FlashInfer-Bench traces",
+    _recognises,
+    _read,
+    Stage.RESULTS,
+    options=COMMON_OPTIONS | {"source", "project", "revision", "timezone"},
+)
