@@ -45,7 +45,7 @@ def lost(before, after):
 def test_every_setting_is_kept_with_its_default(release, head):
     offered = release.ask("settings")
     assert "KERNELRANK_DATABASE_URL" in offered
-    # A higher limit refuses nothing that the release admitted. docs/upgrading.md names the change.
+    # A higher limit refuses nothing that the release admitted. CHANGELOG.md names the change.
     raised = {"KERNELRANK_MAX_COST": ("200000", "1000000")}
     assert lost(offered, head.ask("settings")).items() <= raised.items()
 

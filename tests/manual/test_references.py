@@ -6,7 +6,7 @@ import pytest
 from typer.main import get_command
 
 from kernelrank.cli.main import app
-from support.doc_examples import INDEX, PAGES, README, page
+from support.doc_examples import CHANGELOG, INDEX, PAGES, README, page
 from support.shared_data import CHECKOUT
 
 
@@ -34,7 +34,7 @@ def test_the_source_paths_that_a_page_names_exist(name):
 
 def test_the_readme_leads_to_the_index_and_the_index_to_every_page():
     assert f"(docs/{INDEX})" in page(README)
-    assert set(re.findall(r"\(([\w-]+\.md)", page(INDEX))) == set(PAGES) - {README, INDEX}
+    assert set(re.findall(r"\(([\w-]+\.md)", page(INDEX))) == set(PAGES) - {README, CHANGELOG, INDEX}
 
 
 def test_every_command_is_in_the_manual():

@@ -6,7 +6,8 @@ from .shared_data import CHECKOUT
 
 README = "../README.md"
 INDEX = "README.md"
-PAGES = [README, *sorted(path.name for path in (CHECKOUT / "docs").glob("*.md"))]
+CHANGELOG = "../CHANGELOG.md"
+PAGES = [README, CHANGELOG, *sorted(path.name for path in (CHECKOUT / "docs").glob("*.md"))]
 
 
 def page(name: str) -> str:
