@@ -102,8 +102,6 @@ class Settings(BaseSettings):
     cors_origins: Several[Origin] = ()
     trusted_proxies: Several[IPvAnyNetwork] = ()
     response_cache: int = Field(default=32, ge=0)
-    # Deprecated, and ignored.
-    fact_cache: int = Field(default=64, ge=0)
 
     private: bool = False
     new_account_roles: Annotated[tuple[Role, ...] | None, NoDecode, BeforeValidator(_split_roles)] = None

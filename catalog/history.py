@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import MAXYEAR, datetime
+from datetime import datetime
 from itertools import groupby
 from math import inf
 from typing import NamedTuple
@@ -25,16 +25,6 @@ class RankChange(NamedTuple):
     at: datetime
     rank: int | None
     overtaken_by: str | None
-
-
-def rank_history(
-    run: str, value: float, steps: Sequence[Step], overlaps_tie_until: datetime | None
-) -> Iterator[RankChange]:
-    """Deprecated: `replay` also follows a profile that changes back."""
-    changes = (
-        None if overlaps_tie_until is None else [overlaps_tie_until] * (overlaps_tie_until.year < MAXYEAR)
-    )
-    return filter(None, replay(run, value, steps, changes))
 
 
 def replay(

@@ -1,5 +1,6 @@
 """How what a person types is read as a search."""
 
+import difflib
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
@@ -11,10 +12,11 @@ from urllib.parse import unquote
 from . import vocabulary
 from .digests import Json
 from .errors import Invalid
-from .filters import MOST_SEARCH_TERMS, AxisRange, GroupFilter, given_badly, not_a_filter
+from .filters import AxisRange, GroupFilter
 from .refs import Kind, Ref, parse_ref, split_id
 
 MOST_CHARACTERS = 1000
+MOST_TERMS = 16
 _TERM = re.compile(
     r"""(?P<address>(?:https?://|/|sha256:)\S+)
     | (?P<axis>[^\s:=<>"]+) \s* (?P<sign>[<>]=?|==?) \s* (?P<size>[^\s"]*)
@@ -152,7 +154,7 @@ class Search:
 def operation_words(text: str) -> tuple[str, ...]:
     """Each listed operation is one word, however it is spelled: "Layer_Norm matmul" is `layernorm` and `gemm`."""
     words, found = vocabulary.words_in(text), list[str]()
-    while words and len(found) < MOST_SEARCH_TERMS:
+    while words and len(found) < MOST_TERMS:
         length = _phrase_length(words)
         found.append(vocabulary.operation_meant(words[:length]) or words[0])
         del words[:length]
@@ -174,12 +176,12 @@ def parse_search(query: str) -> Search:
     if " · " in text:
         text = _END_OF_LABEL.sub("", text)
     found = [term for term in _TERM.finditer(text) if term[0]]
-    if len(query) > MOST_CHARACTERS or len(found) > MOST_SEARCH_TERMS:
-        raise Invalid(f"A search takes at most {MOST_CHARACTERS:,} characters and {MOST_SEARCH_TERMS} terms.")
+    if len(query) > MOST_CHARACTERS or len(found) > MOST_TERMS:
+        raise Invalid(f"A search takes at most {MOST_CHARACTERS:,} characters and {MOST_TERMS} terms.")
     search = Search(tuple(dict.fromkeys(map(_term, found))))
     for meaning in _OF_GROUP_FILTER:
         if len(search.values(meaning)) > 1:
-            raise given_badly(meaning.name.lower())
+            raise _given_badly(meaning.name.lower())
     return search
 
 
@@ -192,9 +194,9 @@ def _term(found: re.Match[str]) -> Term:
         return Term(typed, Meaning.AXIS, axis.name, axis)
     if name := (found["filter"] or "").lower():
         if name not in _FILTERS:
-            raise not_a_filter(typed, name, _FILTERS, _AXIS_EXAMPLES)
+            raise _not_a_filter(typed, name)
         if not value:
-            raise given_badly(name)
+            raise _given_badly(name)
         return Term(typed, _FILTERS[name], value)
     if value.startswith(Kind.PROJECT.id("")):
         return Term(typed, Meaning.PROJECT, value)
@@ -225,7 +227,7 @@ def _axis(name: str, sign: str, size: str, typed: str) -> AxisRange:
         return AxisRange(name, low, None if ">" in sign else int(size) - (sign == "<"))
     if sign == "=" and (ends := re.fullmatch(rf"({_SIZE})\.\.({_SIZE})", size)):
         return AxisRange(name, int(ends[1]), int(ends[2]))
-    raise not_a_filter(typed, name, _FILTERS, _AXIS_EXAMPLES)
+    raise _not_a_filter(typed, name)
 
 
 def possible_kernels(search: Search) -> list[str]:
@@ -285,3 +287,16 @@ def _single_word(term: Term) -> Term:
     if vocabulary.pass_meant(word):
         return Term(term.typed, Meaning.PASS, word)
     return term._replace(meaning=Meaning.FILLER) if vocabulary.is_filler(word) else term
+
+
+def _not_a_filter(typed: str, name: str) -> Invalid:
+    near = difflib.get_close_matches(name[:80], _FILTERS, n=1, cutoff=0.5)
+    guess = f"Did you mean `{near[0]}:`? " if near else ""
+    listed = ", ".join(f"{known}:" for known in _FILTERS)
+    return Invalid(
+        f"`{typed:.80}` is not a filter. {guess}The filters are {listed} and axes such as {_AXIS_EXAMPLES}."
+    )
+
+
+def _given_badly(name: str) -> Invalid:
+    return Invalid(f"Give `{name}:` once, with its value right after the colon.")

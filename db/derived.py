@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from ..catalog.columns import DERIVED
 from ..catalog.manifests import stored_manifest
-from .connections.pool import Connection
+from .connections.opening import Connection
 
 _BATCH = 5000
 

@@ -2,7 +2,7 @@
 
 from ..catalog.units import lower_is_better
 from . import events
-from .connections.pool import Connection
+from .connections.opening import Connection
 from .writes import OPERATOR, take_turn
 
 _SIGNS = {True: 1, False: -1, None: None}

@@ -9,7 +9,7 @@ from asyncpg import Record
 from ..catalog import steps
 from ..catalog.boards import BoardOptions
 from ..catalog.series import DEFAULT_MAINLINE
-from .connections.pool import Connection
+from .connections.opening import Connection
 from .connections.session import Session
 from .parameters import Parameters
 from .reads.board import Board, current_leader

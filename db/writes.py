@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from ..catalog.series import DEFAULT_MAINLINE, Mainline
-from .connections.pool import Connection, Pool, explained_outages
+from .connections.opening import Connection
+from .connections.pool import Pool, explained_outages
 
 CHANGE_CHANNEL = "kernelrank_changes"
 OPERATOR = "(operator)"

@@ -13,9 +13,10 @@ from ..catalog.instants import parse_instant
 from ..catalog.roles import PUBLISHERS_TIME, Account
 from ..catalog.series import DEFAULT_MAINLINE, Mainline
 from ..catalog.sources import Source
-from ..db.connections.pool import Connection, Pool
+from ..db.connections.opening import Connection
+from ..db.connections.pool import Pool
 from ..db.importing import merge, runs, staging, standings
-from ..db.importing.outcome import Outcome
+from ..db.importing.outcome import LARGE, Outcome
 from ..db.importing.projects import NamedProject
 from . import items
 from .files.documents import Document
@@ -71,7 +72,7 @@ async def publish(
                 raise _DryRun
     except _DryRun:
         return summary
-    if summary.added["runs"] >= merge.LARGE and not publisher:
+    if summary.added["runs"] >= LARGE and not publisher:
         report("Updating statistics")
         await merge.tidy(pool)
     return summary

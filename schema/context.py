@@ -32,8 +32,6 @@ class Catalog:
     database: Database
     public_url: str = DEFAULT_URL
     rerun_tolerance: float = DEFAULT_RERUN_TOLERANCE
-    # Deprecated, and ignored.
-    facts: object = None
     reading_processes: ReadingProcesses = field(default_factory=ReadingProcesses)
     mainline: Mainline = DEFAULT_MAINLINE
 

@@ -6,7 +6,8 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TypeAlias
 
-from .pool import Connection, Pool
+from .opening import Connection
+from .pool import Pool
 from .session import Session
 
 logger = logging.getLogger(__name__)

@@ -12,8 +12,7 @@ import asyncpg
 from asyncpg import Record
 
 from ...catalog.errors import TimedOut, Unavailable
-from .opening import Connection as Connection
-from .opening import Connector
+from .opening import Connection, Connector
 from .shares import NOBODY, Shares
 from .url import CantConnect
 

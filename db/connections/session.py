@@ -8,7 +8,8 @@ from time import perf_counter
 from asyncpg import Record
 
 from ...catalog.errors import DatabaseTimeSpent, Unavailable
-from .pool import CLOSE_SECONDS, Connection, Pool
+from .opening import Connection
+from .pool import CLOSE_SECONDS, Pool
 
 
 class Session:

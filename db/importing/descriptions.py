@@ -2,7 +2,7 @@
 
 from ...catalog.errors import Conflict
 from ...catalog.origins import LIGER_PROJECT
-from ..connections.pool import Connection
+from ..connections.opening import Connection
 from ..derived import names
 from .origins import fill_origins, warn_of_other_origins
 from .outcome import Outcome, rows_changed

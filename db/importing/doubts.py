@@ -5,7 +5,7 @@ from ...catalog.instants import format_instant
 from ...catalog.series import Mainline
 from ...catalog.sources import LIGER
 from ...catalog.uploads import IMPLAUSIBLE_JUMP
-from ..connections.pool import Connection
+from ..connections.opening import Connection
 from ..parameters import Parameters
 from ..reads.board import on_mainline
 from ..writes import Write

@@ -9,7 +9,7 @@ from ...catalog.digests import abbreviated
 from ...catalog.grouping import comparison_key
 from ...catalog.labels import Namesake, labels_of, series_labels_of
 from ...catalog.names import group_title
-from ..connections.pool import Connection
+from ..connections.opening import Connection
 from .outcome import Outcome
 
 _BATCH = 2000

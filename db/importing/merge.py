@@ -7,12 +7,12 @@ from ...catalog.roles import Account
 from ...catalog.series import Mainline
 from ...catalog.uploads import public_names
 from .. import events
-from ..connections.pool import Connection, Pool
+from ..connections.opening import Connection
+from ..connections.pool import Pool
 from ..trust import audit, corrections
 from ..writes import OPERATOR, take_turn
 from . import descriptions, doubts, groups, origins, rights, runs, series, supersession, trust, uploads
-from .outcome import LARGE as LARGE
-from .outcome import Outcome
+from .outcome import LARGE, Outcome
 from .projects import NamedProject, merge_projects
 
 _PARENTS = "projects, operations, workloads, implementations, protocols, environments, sources, groups"

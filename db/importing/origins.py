@@ -6,7 +6,7 @@ from ...catalog.columns import DERIVED
 from ...catalog.manifests import stored_manifest
 from ...catalog.origins import Origin
 from ...catalog.roles import Account
-from ..connections.pool import Connection
+from ..connections.opening import Connection
 from ..derived import names
 from .outcome import Outcome, rows_changed
 

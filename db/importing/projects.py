@@ -11,7 +11,7 @@ from ...catalog.digests import Json, digest_of, hex_of
 from ...catalog.manifests import Manifest
 from ...catalog.projects import KnownBy, distinction
 from ...catalog.roles import Account
-from ..connections.pool import Connection
+from ..connections.opening import Connection
 from ..connections.session import Session
 from . import staging
 from .outcome import Outcome

@@ -2,7 +2,7 @@
 
 from ...catalog.errors import Conflict, Forbidden
 from ...catalog.roles import Account
-from ..connections.pool import Connection
+from ..connections.opening import Connection
 from ..reads.board import todays_source_native
 from ..writes import Write
 from .outcome import Outcome, rows_changed

@@ -3,7 +3,7 @@
 from ...catalog.digests import abbreviated
 from ...catalog.events import EventKind
 from .. import events
-from ..connections.pool import Connection
+from ..connections.opening import Connection
 from ..derived import names
 from ..writes import Write
 from .outcome import Outcome, rows_changed

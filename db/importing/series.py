@@ -1,6 +1,6 @@
 """Filing runs in their series."""
 
-from ..connections.pool import Connection
+from ..connections.opening import Connection
 from ..reads.tables import implementation_name
 from .outcome import LARGE
 

@@ -3,7 +3,7 @@
 from math import inf
 from typing import NamedTuple, cast
 
-from ..connections.pool import Connection
+from ..connections.opening import Connection
 from ..connections.session import Session
 from ..reads.standings import fetch_ladders
 

@@ -1,7 +1,7 @@
 """Merging uploads: the one that an import makes, and those that an export carries."""
 
 from ...catalog.refs import Kind
-from ..connections.pool import Connection
+from ..connections.opening import Connection
 from ..writes import Write
 from .outcome import Outcome
 from .runs import ARRIVING

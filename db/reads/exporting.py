@@ -5,7 +5,8 @@ from contextlib import asynccontextmanager
 
 from asyncpg import Record
 
-from ..connections.pool import Connection, Pool
+from ..connections.opening import Connection
+from ..connections.pool import Pool
 from ..derived import names
 from ..trust import attestations
 

@@ -38,34 +38,6 @@ def listing(wanted: GroupFilter, ids: ScopeIds, order: GroupOrder) -> Listing:
     )
 
 
-def by_similarity(words: Sequence[str], wanted: GroupFilter, ids: ScopeIds) -> Listing:
-    """The list that a search cursor of the first release continues: closer words, then more runs."""
-    if not words:
-        return listing(wanted, ids, GroupOrder.MOST_RUNS)
-    bind = Parameters()
-    terms = [bind(word, "text") for word in words]
-
-    def matches(text: str, name: str) -> tuple[str, str]:
-        closeness = " + ".join(
-            f"strict_word_similarity({term}, {text}) + word_similarity({term}, {text})" for term in terms
-        )
-        score = f"({closeness} + similarity(concat_ws(' ', {', '.join(terms)}), {name}))::float8 AS score"
-        return score, " AND ".join(f"{term} <% {text}" for term in terms)
-
-    named_score, named = matches("words", "name")
-    bare_score, bare = matches("subject", "subject")
-    # A group whose operation is not known yet is found by what its runs call the benchmark.
-    source = f"""(
-        SELECT groups.*, score FROM (SELECT id, {named_score} FROM operations WHERE {named} OFFSET 0) o
-        JOIN groups ON groups.operation_id = o.id
-        UNION ALL
-        SELECT groups.*, {bare_score} FROM groups WHERE operation_id IS NULL AND {bare}
-    ) g"""
-    keys = (Key("g.score", "float8"), _ORDERS[GroupOrder.MOST_RUNS], _ID)
-    conditions = tuple(group_conditions(wanted, ids, bind))
-    return Listing("search", "g.*", source, keys, conditions, tuple(bind.values), descending=True)
-
-
 class GroupOfOperation(NamedTuple):
     """A group, which need not exist, and its operation's digest and name where these are known."""
 

@@ -13,7 +13,8 @@ from asyncpg import Record
 from ...catalog.accounts import INVITATION_LIFE, check_name, names_for
 from ...catalog.errors import Conflict, NotFound
 from ...catalog.roles import Account, Role
-from ..connections.pool import Connection, Pool, explained_outages
+from ..connections.opening import Connection
+from ..connections.pool import Pool, explained_outages
 from ..connections.session import Session
 from ..reads.paging import Key, Listing
 from ..writes import OPERATOR, transaction

@@ -1,6 +1,6 @@
 """The audit log: who changed what, and why."""
 
-from ..connections.pool import Connection
+from ..connections.opening import Connection
 from ..reads.paging import Key, Listing
 
 ENTRIES = Listing(

@@ -5,7 +5,8 @@ from asyncpg import Record
 from ...catalog.accounts import SESSION_LIFE, SESSIONS_PER_ACCOUNT, SIGN_IN_ATTEMPT_LIFE, TokenState
 from ...catalog.errors import Forbidden, NotFound, Unauthenticated
 from ...catalog.roles import Account
-from ..connections.pool import Connection, Pool, explained_outages
+from ..connections.opening import Connection
+from ..connections.pool import Pool, explained_outages
 from ..writes import transaction
 from . import audit
 from .accounts import changing_accounts, derived_secret, hashed, new_secret

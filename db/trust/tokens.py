@@ -8,7 +8,8 @@ from asyncpg import Record
 from ...catalog.accounts import TOKENS_PER_ACCOUNT_A_DAY, TokenState, check_name, checked_projects
 from ...catalog.errors import Conflict, LimitReached, NotFound, Unauthenticated
 from ...catalog.roles import Account, Role
-from ..connections.pool import Connection, Pool, explained_outages
+from ..connections.opening import Connection
+from ..connections.pool import Pool, explained_outages
 from ..reads.paging import Key, Listing
 from ..writes import OPERATOR
 from . import audit

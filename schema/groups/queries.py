@@ -71,7 +71,7 @@ class GroupQueries:
         before: Before = None,
     ) -> Connection[links.ComparisonGroup]:
         """Groups by what people type: speed before memory, then the closest operation, then its shapes in order."""
-        listing = await searching.listing(info.context, query, after)
+        listing = await searching.listing(info.context, query)
         return rows.listed(info.context, ComparisonGroup, listing, (first, after, last, before))
 
     @field_with(cost=5000)

@@ -2,28 +2,13 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-
 import strawberry
 from strawberry.scalars import JSON
 
-from ...catalog.errors import Invalid
-from ...catalog.filters import MOST_SEARCH_TERMS
-from ...catalog.search import (
-    Meaning,
-    Search,
-    Term,
-    axis_term,
-    parse_search,
-    possible_kernels,
-    with_names,
-)
-from ...catalog.vocabulary import words_in
+from ...catalog.search import Meaning, Search, Term, axis_term, parse_search, possible_kernels, with_names
 from ...db.reads import directory, paging
-from ...db.reads import groups as stored_groups
 from ...db.reads import search as stored_search
 from ...db.reads.paging import Listing
-from ..common import cursors
 from ..common.describing import attribute, field, object_type
 from ..common.lookup import scope_ids
 from ..context import Context
@@ -68,15 +53,7 @@ async def _read(context: Context, query: str) -> Search:
     )
 
 
-async def listing(context: Context, query: str, after: str | None) -> Listing:
-    """A cursor of the first release goes on in that release's order, so that no group is skipped."""
-    if after is not None:
-        typed = parse_search(query)
-        words = tuple(dict.fromkeys(words_in(" ".join(typed.values(Meaning.WORDS)))))[:MOST_SEARCH_TERMS]
-        released = stored_groups.by_similarity(words, typed.filter, await scope_ids(context, typed.filter))
-        with suppress(Invalid):
-            cursors.decode(released.name, released.keys, after)
-            return released
+async def listing(context: Context, query: str) -> Listing:
     return await _listing(context, await _read(context, query))
 
 

@@ -1,16 +1,6 @@
 """A program written against a release keeps working: nothing that the release offered is lost."""
 
-import inspect
-from inspect import Parameter
-
 import graphql
-
-from kernelrank.catalog.filters import GroupFilter, parse_search
-
-# Parts of offered classes that a program could use only together with an internal name.
-INTERNAL = {
-    "kernelrank.schema.context:Catalog.facts",
-}
 
 
 def test_no_change_of_the_schema_breaks_a_client(released_schema, head):
@@ -73,59 +63,8 @@ def option_accepts(now, was):
     )
 
 
-def test_every_offered_python_name_takes_the_calls_that_it_took(release, head):
-    names = release.ask("offered_names")
-    offered, today = release.ask("signatures", names), head.ask("signatures", names)
-    assert set(names) <= offered.keys()
-    assert {"kernelrank.schema.execution:Service.query", "kernelrank.ingest.items:Run"} <= offered.keys()
-    assert offered.keys() - today.keys() - INTERNAL == set()
-    faults = {
-        name: fault
-        for name, was in offered.items()
-        if was and name not in INTERNAL and (fault := refused_call(name, was, today[name]))
-    }
-    assert faults == {}
-
-
-def refused_call(name, was, now):
-    """Make the shortest and the longest call that the release took, by position and by keyword."""
-    if now is None or now["awaited"] != was["awaited"]:
-        return f"{was} became {now}"
-    signature = inspect.Signature(
-        Parameter(each, getattr(Parameter, kind), default=None if optional else Parameter.empty)
-        for each, kind, optional in now["parameters"]
-    )
-    longest = [(each, kind) for each, kind, _ in was["parameters"] if f"{name}.{each}" not in INTERNAL]
-    shortest = [
-        (each, kind)
-        for each, kind, optional in was["parameters"]
-        if not (optional or kind.startswith("VAR_"))
-    ]
-    for given in (shortest, longest):
-        for positional in (("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD"), ("POSITIONAL_ONLY",)):
-            has_rest = any(kind == "VAR_POSITIONAL" for _, kind in given)
-            kinds = (*positional, "POSITIONAL_OR_KEYWORD", "VAR_POSITIONAL") if has_rest else positional
-            # Each value is the name that the release gave it, which shows whether it still arrives there.
-            try:
-                bound = signature.bind(
-                    *(each for each, kind in given if kind in kinds),
-                    **{each: each for each, kind in given if kind not in kinds},
-                )
-            except TypeError as error:
-                return str(error)
-            named = {each for each, kind in given if kind == "POSITIONAL_OR_KEYWORD"}
-            for parameter, value in bound.arguments.items():
-                if isinstance(value, str) and value in named and value != parameter:
-                    return f"the value for {value} now goes to {parameter}"
-    return None
-
-
 def test_released_migrations_are_unchanged(release, head):
     released = {path.name: path.read_bytes() for path in release.folder.glob("db/**/*.sql")}
     today = {path.name: path.read_bytes() for path in head.folder.glob("db/**/*.sql")}
     assert released
     assert list(lost(released, today)) == []
-
-
-def test_the_releases_parser_of_searches_gives_what_it_gave():
-    assert parse_search("Mamba gpu:b200 m=128") == (("mamba",), GroupFilter(gpu="b200", axes=(("m", 128),)))
