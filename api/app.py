@@ -127,13 +127,6 @@ class App:
             await self._database.close()
 
 
-def create_app(settings: Settings) -> App:
-    """An app for any ASGI server, with a rate limit and metrics of its own. The database must be migrated."""
-    metrics = Metrics()
-    metrics.start_worker(0)
-    return App(settings, RateLimit(settings.rate_limit), metrics)
-
-
 def _database(settings: Settings) -> Database:
     if settings.database_url is None:
         raise Invalid("The app needs KERNELRANK_DATABASE_URL.")

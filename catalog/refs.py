@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 from enum import Enum
+from itertools import pairwise
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 from uuid import UUID
 
@@ -39,12 +41,32 @@ _PAGES = {
     Kind.UPLOAD: "uploads",
     Kind.SERIES: "series",
 }
+_FOLDERS = {*_PAGES.values(), "gpus"}
 _DIGITS = re.compile(r"(?:sha256:)?([0-9a-f]{8,64})")
 _UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{1,12}){1,4}-?")
 
 
 def permalink(public_url: str, kind: Kind, key: str) -> str:
     return f"{public_url.rstrip('/')}/{_PAGES[kind]}/{quote(key.removeprefix(PREFIX))}"
+
+
+class Permalink(NamedTuple):
+    """`folder` is such as `runs`. In an address that has none, `key` is the end of the path."""
+
+    folder: str | None
+    key: str
+    query: str
+
+
+def parse_permalink(text: str) -> Permalink | None:
+    """Of any catalog. The key need not end the path, as in /runs/<digest>/badge.svg."""
+    if not text.lower().startswith(("http://", "https://", "/")):
+        return None
+    path, _, query = text.partition("#")[0].partition("?")
+    parts = [unquote(part).replace("\0", "") for part in path.rstrip("/").split("/")]
+    named = [(folder, key) for folder, key in pairwise(parts) if folder in _FOLDERS and key]
+    folder, key = named[-1] if named else (None, parts[-1])
+    return Permalink(folder, re.sub(r"\.(json|csv|svg|bib)$", "", key), query)
 
 
 def split_id(node_id: str) -> tuple[Kind, str] | None:
@@ -76,9 +98,8 @@ class Ref:
 
 def parse_ref(text: str, kind: Kind) -> Ref:
     name = text.strip()
-    if name.startswith(("http://", "https://", "/")):
-        path = re.split(r"[?#]", name, maxsplit=1)[0].rstrip("/")
-        name = unquote(path.rpartition("/")[2]).removesuffix(".json").replace("\0", "")
+    if link := parse_permalink(name):
+        name = link.key
     bare = name.lower().removeprefix(f"{kind.value}_").rstrip("….")
     if digest := _DIGITS.fullmatch(bare):
         could_be_uuid = len(bare) <= 32 and not bare.startswith(PREFIX)

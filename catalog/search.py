@@ -5,15 +5,13 @@ import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from itertools import pairwise
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 from . import vocabulary
 from .digests import Json
 from .errors import Invalid
 from .filters import AxisRange, GroupFilter
-from .refs import Kind, Ref, parse_ref, split_id
+from .refs import Kind, Ref, parse_permalink, parse_ref, split_id
 
 MOST_CHARACTERS = 1000
 MOST_TERMS = 16
@@ -210,13 +208,9 @@ def reference_in(text: str) -> Ref:
 
 
 def _address(typed: str) -> Term:
-    """The object's key need not end the path, as in /runs/<digest>/badge.svg."""
-    path = [unquote(part).replace("\0", "") for part in re.split("[?#]", typed)[0].split("/")]
-    for page, key in reversed(list(pairwise(path))):
-        if page in _PAGES and key:
-            return Term(typed, _PAGES[page], key)
-        if page in ("runs", "groups", "implementations", "series"):
-            return Term(typed, Meaning.REFERENCE, re.sub(r"\.(json|csv|svg|bib)$", "", key))
+    link = parse_permalink(typed)
+    if link and link.folder:
+        return Term(typed, _PAGES.get(link.folder, Meaning.REFERENCE), link.key)
     return Term(typed, Meaning.REFERENCE, typed)
 
 

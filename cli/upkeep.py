@@ -21,7 +21,7 @@ from ..ingest.export import export_catalog
 from ..ingest.verify import verify_catalog
 from ..schema.context import Catalog
 from .catalog import located, with_catalog
-from .terminal import occasional_remarks, remark, show, warn
+from .terminal import occasional_remarks, remark, show
 
 
 class Format(Enum):
@@ -40,7 +40,8 @@ def migrate() -> None:
 def export(
     file: Annotated[str, Argument(metavar="FILE", help="Compressed if it ends in .zst or .gz. - is stdout.")],
     file_format: Annotated[
-        Format | None, Option("--format", help="jsonl, the default, or csv, which has a row for each run.")
+        Format | None,
+        Option("--format", help="jsonl, or csv, which has a row for each run. A name in .csv means csv."),
     ] = None,
     filters: Annotated[
         list[str] | None,
@@ -48,14 +49,12 @@ def export(
     ] = None,
 ) -> None:
     """Write everything public, in a form that `import` reads back, or runs as CSV."""
-    if file_format is Format.CSV:
+    named_csv = file.lower().endswith((".csv", ".csv.gz", ".csv.zst"))
+    if file_format is Format.CSV or (file_format is None and named_csv):
         _export_csv(file, filters or [])
         return
     if filters:
         raise Invalid("--filter needs --format csv. The other format holds the whole catalog.")
-    # Scripts written for version 0.1.0 get JSON lines under any name.
-    if file_format is None and file.lower().endswith((".csv", ".csv.gz", ".csv.zst")):
-        warn(f"{file} will hold JSON lines, whatever its name. For a table, add --format csv.")
     with _writer(file) as write:
         counts = with_catalog(lambda catalog: export_catalog(catalog.database.primary, write))
     remark(f"Exported {counts['benchmark_runs']:,} runs, in {counts.total():,} rows.")

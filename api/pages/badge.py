@@ -7,8 +7,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ...catalog.digests import Json
-from .board_options import flag_in
 from .execution import query_series, run_query
+from .parameters import flag_in
 from .rendering import HEADERS, TEMPLATES, counted, harness, measured
 from .run_names import query_run
 from .tracking import latest_run

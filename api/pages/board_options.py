@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from datetime import date
-from enum import Enum
 
 from ...catalog.boards import AsOf, BoardOptions, Clock
 from ...catalog.errors import Invalid
 from ...catalog.evidence import EvidenceLevel
 from ...catalog.instants import parse_instant
 from .errors import BadRequest
+from .parameters import choice_in, flag_in
 
 _PARAMETERS = {
     "asOf",
@@ -24,17 +24,16 @@ _PARAMETERS = {
 
 
 def options_in(parameters: Mapping[str, str]) -> BoardOptions:
-    clock = _choice(parameters, "clock", _names(Clock)) or Clock.OBSERVED.name
-    evidence = _choice(parameters, "evidenceAtLeast", _names(EvidenceLevel))
+    clock = choice_in(parameters, "clock", Clock) or Clock.OBSERVED
     try:
         at = parse_instant(typed) if (typed := _instant(parameters)) else None
     except Invalid as error:
         raise BadRequest(str(error)) from None
     return BoardOptions(
-        as_of=AsOf(at, Clock[clock]) if at else None,
+        as_of=AsOf(at, clock) if at else None,
         by=parameters.get("by") or None,
         best_per_project=flag_in(parameters, "bestPerProject"),
-        evidence_at_least=EvidenceLevel[evidence] if evidence else None,
+        evidence_at_least=choice_in(parameters, "evidenceAtLeast", EvidenceLevel),
         current=flag_in(parameters, "current"),
     )
 
@@ -42,10 +41,6 @@ def options_in(parameters: Mapping[str, str]) -> BoardOptions:
 def names_a_board(parameters: Mapping[str, str]) -> bool:
     """A cursor does too, for it is a place on one board."""
     return not _PARAMETERS.isdisjoint(parameters)
-
-
-def flag_in(parameters: Mapping[str, str], name: str) -> bool:
-    return _choice(parameters, name, ["true", "false"]) == "true"
 
 
 def _instant(parameters: Mapping[str, str]) -> str | None:
@@ -57,14 +52,3 @@ def _instant(parameters: Mapping[str, str]) -> str | None:
         return f"{date.fromisoformat(picked)}T23:59:59.999Z" if picked else None
     except ValueError:
         raise Invalid(f"{picked!r:.60} is not a date. Write it like 2026-08-14.") from None
-
-
-def _choice(parameters: Mapping[str, str], name: str, choices: list[str]) -> str | None:
-    chosen = parameters.get(name) or None
-    if chosen is not None and chosen not in choices:
-        raise BadRequest(f"{name} can't be {chosen!r:.60}. It takes one of: {', '.join(choices)}.")
-    return chosen
-
-
-def _names(enum: type[Enum]) -> list[str]:
-    return [member.name for member in enum]

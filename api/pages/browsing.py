@@ -4,9 +4,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ...catalog.digests import Json
-from .errors import Ambiguous, BadRequest, NotFound
+from .errors import Ambiguous, NotFound
 from .execution import Answer, paging_arguments, query_object, run_query
 from .finding import leaders_of
+from .parameters import flag_in
 from .rendering import render, sources_of
 
 OPERATIONS_A_PAGE = 500
@@ -37,7 +38,7 @@ async def gpu_page(request: Request) -> Response:
 
 
 async def projects_page(request: Request) -> Response:
-    gpu, current = request.query_params.get("gpu") or None, _is_current(request)
+    gpu, current = request.query_params.get("gpu") or None, flag_in(request.query_params, "current")
     answer = await run_query(request, "projects", {"gpu": gpu, "current": current, **_forwards(request)})
     return render(
         request, "projects", answer=answer, sources=_counted_sources(answer), gpu=gpu, current=current
@@ -46,7 +47,7 @@ async def projects_page(request: Request) -> Response:
 
 async def project_page(request: Request) -> Response:
     """With a rival, their head to head takes the place of the implementations."""
-    rival, current = request.query_params.get("rival") or None, _is_current(request)
+    rival, current = request.query_params.get("rival") or None, flag_in(request.query_params, "current")
     variables = {"rival": rival, "versus": bool(rival), "current": current, **_forwards(request)}
     answer = await query_object(request, "project", "project", **variables)
     if rival and "rival" in answer.ambiguous:
@@ -70,13 +71,6 @@ async def implementation_page(request: Request) -> Response:
 def _forwards(request: Request) -> Json:
     """The arguments of a connection that has no `last`."""
     return {"first": ROWS_A_PAGE, "after": request.query_params.get("after") or None}
-
-
-def _is_current(request: Request) -> bool:
-    given = request.query_params.get("current") or "false"
-    if given not in ("true", "false"):
-        raise BadRequest(f"current must be true or false, and not “{given:.50}”.")
-    return given == "true"
 
 
 def _counted_sources(answer: Answer) -> list[Json]:

@@ -1,14 +1,13 @@
 """The home page and its search."""
 
-import re
 from http import HTTPStatus
-from urllib.parse import parse_qsl, unquote
+from urllib.parse import parse_qsl
 
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 
 from ...catalog.digests import Json
-from ...catalog.refs import Kind, parse_ref, split_id
+from ...catalog.refs import Kind, parse_permalink, parse_ref, split_id
 from .errors import BadRequest
 from .execution import Answer, paging_arguments, query_text, run_query
 from .links import Links
@@ -17,10 +16,6 @@ from .rendering import HEADERS, render, sources_of
 RESULTS_A_PAGE = 25
 RECORDS_SHOWN = 8
 NEAREST_SHOWN = 4
-_PERMALINK = re.compile(
-    r"(?:https?:/)?(?:/[^\s?#]*)?/(runs|groups|operations|series|uploads|gpus|projects|implementations)"
-    r"/([^\s/?#]+?)(?:\.json|\.svg|\.csv)?/?(?:\?([^\s#]*))?(?:#\S*)?"
-)
 _FOUND_BY_DIGEST = {
     "run": Kind.RUN,
     "group": Kind.GROUP,
@@ -83,9 +78,9 @@ async def _search(request: Request, text: str) -> Response:
 
 def _address_in(text: str, links: Links) -> str | None:
     """Where a permalink of any catalog, or an id that needs no look-up, leads in this one."""
-    if permalink := _PERMALINK.fullmatch(text):
-        folder, key, options = permalink.groups("")
-        return links.named(folder, unquote(key), **dict(parse_qsl(options)))
+    link = parse_permalink(text)
+    if link and link.folder and link.key and len(text.split()) == 1:
+        return links.named(link.folder, link.key, **dict(parse_qsl(link.query)))
     kind, key = split_id(text) or (None, "")
     if kind in _FOUND_BY_ID and parse_ref(key, kind).digits:
         return links.named(_FOUND_BY_ID[kind], text)

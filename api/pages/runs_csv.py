@@ -5,7 +5,6 @@ import re
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable
 from contextlib import aclosing, asynccontextmanager
 from datetime import datetime
-from enum import Enum
 from typing import Any, get_args, get_origin, get_type_hints
 
 from starlette.requests import Request
@@ -28,6 +27,7 @@ from ..guards.capacity import Capacity
 from .download import attachment
 from .errors import BadRequest
 from .execution import operations_of
+from .parameters import parse_choice
 
 # A piece is compressed in one go, on the event loop.
 PIECE_BYTES = 64 * 1024
@@ -65,12 +65,7 @@ def _value(name: str, kind: type, text: str) -> object:
             return parse_instant(text)
         except Invalid as error:
             raise Invalid(f"{name}: {error}") from None
-    choices: dict[str, object] = {"true": True, "false": False}
-    if issubclass(kind, Enum):
-        choices = {member.name.lower(): member for member in kind}
-    if (word := text.strip().lower()) not in choices:
-        raise Invalid(f"{name} can't be {text!r:.60}. It takes one of: {', '.join(choices)}.")
-    return choices[word]
+    return parse_choice(name, kind, text)
 
 
 async def select_runs(catalog: Catalog, pool: Pool, wanted: RunFilter) -> flat_runs.Selection:

@@ -1,19 +1,28 @@
-"""The format of an export follows `--format`, and never the file's name."""
+"""The format of an export follows `--format`, or else the file's name."""
 
 import gzip
-import json
+
+import pytest
 
 from support.remote import command_line
 
+TABLE, LINES = b'"operation"', b'{"table":"kernelrank_start"'
 
-def test_a_name_in_csv_gets_json_lines_and_a_warning(capsys, tmp_path, empty_database_url):
-    def export(name, *flags):
-        return command_line(capsys)("export", tmp_path / name, *flags, database_url=empty_database_url).err
 
-    for name, decompress in (("runs.csv", bytes), ("RUNS.CSV.gz", gzip.decompress)):
-        assert "--format csv" in export(name)
-        first_line = decompress((tmp_path / name).read_bytes()).splitlines()[0]
-        assert json.loads(first_line)["table"] == "kernelrank_start"
-    for meant in (["runs.jsonl"], ["runs.csv", "--format", "jsonl"], ["runs.csv", "--format", "csv"]):
-        assert "Warning" not in export(*meant)
-    assert (tmp_path / "runs.csv").read_text().startswith('"')
+@pytest.mark.parametrize(
+    ("name", "flags", "start"),
+    [
+        ("runs.csv", ["--filter", "gpu=h100"], TABLE),
+        ("RUNS.CSV", [], TABLE),
+        ("runs.csv.gz", [], TABLE),
+        ("runs.txt", ["--format", "csv"], TABLE),
+        ("runs.jsonl", [], LINES),
+        ("runs.csv", ["--format", "jsonl"], LINES),
+    ],
+)
+def test_a_name_in_csv_gets_a_table_unless_the_flag_says_otherwise(
+    name, flags, start, capsys, tmp_path, empty_database_url
+):
+    command_line(capsys)("export", tmp_path / name, *flags, database_url=empty_database_url)
+    written = (tmp_path / name).read_bytes()
+    assert (gzip.decompress(written) if name.endswith(".gz") else written).startswith(start)

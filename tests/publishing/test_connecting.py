@@ -8,13 +8,13 @@ import asyncpg
 import httpx
 import pytest
 
-from kernelrank.api.app import create_app
 from kernelrank.api.settings import Settings
 from kernelrank.catalog.errors import Unavailable
 from kernelrank.db.connections.pool import AWAY
 from kernelrank.db.connections.url import read_url
 from kernelrank.db.database import open_database
 from kernelrank.db.migrate import migrate
+from support.apps import create_app
 from support.catalogs import api_on
 from support.pgbouncer import PASSWORD, pgbouncer
 from support.postgres import reachable_folder, temporary_database

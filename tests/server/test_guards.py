@@ -7,10 +7,10 @@ import httpx
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from kernelrank.api.app import create_app
 from kernelrank.api.settings import Settings
 from kernelrank.db.database import open_database
 from kernelrank.db.writes import writing
+from support.apps import create_app
 from support.server import Server, bearer, eventually, running_server
 from support.serving import (
     CHANGED,

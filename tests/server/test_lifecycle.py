@@ -9,8 +9,8 @@ import httpx
 import pytest
 import uvicorn
 
-from kernelrank.api.app import create_app
 from kernelrank.api.settings import Settings
+from support.apps import create_app
 from support.processes import run_command
 from support.server import (
     PATIENCE_SECONDS,

@@ -6,11 +6,12 @@ import re
 import pytest
 from websockets.exceptions import InvalidStatus
 
-from kernelrank.api.app import GRAPHQL_PATHS, create_app
+from kernelrank.api.app import GRAPHQL_PATHS
 from kernelrank.api.settings import Settings
 from kernelrank.catalog.roles import Role
 from kernelrank.db.trust import accounts
 from kernelrank.schema.root import schema
+from support.apps import create_app
 from support.catalogs import api_on
 from support.illustrative import document_of, entry
 from support.mock_site import Site, on_loopback
