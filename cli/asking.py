@@ -183,7 +183,13 @@ def server_at(url: str | None, token: str | None) -> Server | None:
     return None if url is None else Server.at(url, token)
 
 
-def ask(server: Server | None, operation: str, variables: Json, explained: Callable[[str], str] = str) -> Any:
+def _message(error: Json) -> str:
+    return str(error["message"])
+
+
+def ask(
+    server: Server | None, operation: str, variables: Json, explained: Callable[[Json], str] = _message
+) -> Any:
     """The value of the operation's one root field. Errors and `userErrors` are raised."""
     if server:
         answer = server.answer(operation, variables)
@@ -195,12 +201,12 @@ def ask(server: Server | None, operation: str, variables: Json, explained: Calla
     return root_of(answer, explained)
 
 
-def root_of(answer: Json, explained: Callable[[str], str] = str) -> Any:
+def root_of(answer: Json, explained: Callable[[Json], str] = _message) -> Any:
     if not (errors := answer.get("errors")):
         (root,) = answer["data"].values()
         if not (errors := (root or {}).get("userErrors", [])):
             return root
-    raise KernelrankError("\n".join([*(explained(each["message"]) for each in errors), *advice_on(errors)]))
+    raise KernelrankError("\n".join([*(explained(each) for each in errors), *advice_on(errors)]))
 
 
 def advice_on(errors: list[Json]) -> list[str]:

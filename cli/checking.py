@@ -9,16 +9,14 @@ from ..catalog.digests import Json
 from ..catalog.errors import Invalid
 from .asking import Token, Url, ask, server_at
 from .reading_flags import Files, ReadingFlags, with_reading_flags
-from .sending import sending
+from .sending import MESSAGES, sending
 from .terminal import failing_with, show, show_json, show_table, warn
 
 NOT_PASSED, NOT_CHECKED = 1, 2
 _MOST_NAMED = 10
 
 _CHECK = """query Check($documents: [DocumentInput!]!, $baseline: String, $threshold: Float) {
-  check(documents: $documents, baseline: $baseline, threshold: $threshold) {
-    passed summary warnings userErrors { code message } %s
-  }
+  check(documents: $documents, baseline: $baseline, threshold: $threshold) { passed summary %s %s }
 }"""
 _FOR_A_TABLE = """missing { label }
     results { label implementation verdict reason speedup valueDisplay expectedDisplay limitDisplay }"""
@@ -29,8 +27,8 @@ _FOR_MARKDOWN = "markdown results { verdict }"
 _VERDICTS = ("SAME", "NEW", "INCONCLUSIVE", "FASTER", "SLOWER", "FAILING")
 
 
-@with_reading_flags
 @failing_with(NOT_CHECKED)
+@with_reading_flags
 def check(
     names: Files,
     reading: ReadingFlags,
@@ -54,10 +52,10 @@ def check(
     server, fraction = server_at(url, token), None if threshold is None else _fraction(threshold)
     with reading.documents(names, server.token_for if server else None) as documents:
         sent = sending(documents)
-    operation = _CHECK % (_FOR_JSON if as_json else _FOR_MARKDOWN if markdown else _FOR_A_TABLE)
+    operation = _CHECK % (MESSAGES, _FOR_JSON if as_json else _FOR_MARKDOWN if markdown else _FOR_A_TABLE)
     variables = {"documents": sent.documents, "baseline": baseline, "threshold": fraction}
     found = ask(server, operation, variables, sent.explained)
-    found["warnings"] = [*sent.warnings, *map(sent.explained, found["warnings"])]
+    found["warnings"] = [*sent.warnings, *map(sent.explained, found.pop("notices"))]
     if not (as_json and found["results"]):
         warn(*found["warnings"])
     if not found["results"]:

@@ -37,7 +37,7 @@ def import_files(
     skip_invalid: SkipInvalid = False,
 ) -> None:
     """Import results: all of them, or none. The format of each file is told from its content."""
-    options = reading.options()
+    options = reading.options
 
     async def work(catalog: Catalog) -> tuple[Summary, list[Json]]:
         summary = await import_documents(

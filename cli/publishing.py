@@ -9,14 +9,11 @@ from ..catalog.digests import Json
 from ..catalog.errors import Invalid
 from .asking import Server, Token, Url, ask
 from .reading_flags import Files, ReadingFlags, with_reading_flags
-from .sending import sending
+from .sending import MESSAGES, sending
 from .terminal import counted, show, show_json, warn
 
 _PUBLISH = """mutation Publish($documents: [DocumentInput!]!) {
-  runsPublish(documents: $documents) {
-    added unchanged warnings userErrors { code message }
-    upload { id } runs { upload { id at } }
-  }
+  runsPublish(documents: $documents) { added unchanged upload { id } runs { upload { id at } } %s }
 }"""
 
 
@@ -35,8 +32,8 @@ def publish(
     server.require_token("publish")
     with reading.documents(names, server.token_for) as documents:
         sent = sending(documents)
-    payload = ask(server, _PUBLISH, {"documents": sent.documents}, sent.explained)
-    warnings = [*sent.warnings, *map(sent.explained, payload["warnings"])]
+    payload = ask(server, _PUBLISH % MESSAGES, {"documents": sent.documents}, sent.explained)
+    warnings = [*sent.warnings, *map(sent.explained, payload["notices"])]
     made = payload["upload"] and payload["upload"]["id"]
     earlier = _earlier_uploads(payload["runs"], made)
     upload = made or next(iter(earlier), None)

@@ -5,20 +5,21 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, tzinfo
-from zoneinfo import ZoneInfo
 
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
 from ..catalog.uploads import MOST_DOCUMENTS
 from ..ingest.files.documents import Document, Unreadable
-from ..ingest.files.records import first_record, records
-from ..ingest.flags import with_flags
+from ..ingest.files.records import records
 from ..ingest.formats import READERS, definitions, reader_for, traces
 from ..ingest.items import Place, Problem
-from ..ingest.options import ReadOptions
+from ..ingest.options import ReadOptions, Suggestion, as_input, options_from, with_suggestions
 from ..ingest.reading import Reader
 from ..ingest.stream import prepared
+
+# What `Sending.explained` reads.
+MESSAGES = """notices { cause suggestions { outcome options } }
+    userErrors { code cause suggestions { outcome options } }"""
 
 
 @dataclass
@@ -30,12 +31,16 @@ class Sending:
     # For each document that joins several files, where each of its lines came from.
     origins: dict[str, list[Place]] = field(default_factory=dict)
 
-    def explained(self, message: str) -> str:
-        """A message of the API, with flags for options and with the user's own files and lines."""
+    def explained(self, message: Json) -> str:
+        """An error or a notice of the API, with flags for options and with the user's own files and lines."""
+        text = message.get("cause") or message["message"]
         for name, places in self.origins.items():
-            if (line := re.match(rf"{re.escape(name)}:(\d+)", message)) and int(line[1]) <= len(places):
-                message = f"{places[int(line[1]) - 1]}{message[line.end() :]}"
-        return with_flags(message)
+            if (line := re.match(rf"{re.escape(name)}:(\d+)", text)) and int(line[1]) <= len(places):
+                text = f"{places[int(line[1]) - 1]}{text[line.end() :]}"
+        offered = message.get("suggestions", ())
+        return with_suggestions(
+            text, [Suggestion(options_from(each["options"]), each["outcome"]) for each in offered]
+        )
 
 
 def sending(given: Sequence[Document]) -> Sending:
@@ -66,8 +71,6 @@ def _to_send(document: Document, warnings: list[str]) -> Document | None:
         warnings.append(f"Skipped a file of no known format, {document.name}.")
         return None
     if warning := document.encoding_warning:
-        if first_record(document) is not None:  # JSON and YAML are Unicode by definition.
-            return replace(document, encoding="utf-8")
         warnings.append(warning)
     return document
 
@@ -101,32 +104,6 @@ def _joined(files: list[Document], origins: dict[str, list[Place]]) -> Json:
 
 
 def _input(name: str, content: str, document: Document) -> Json:
-    return {"name": name, "content": content, "options": options_input(document.options or ReadOptions())}
-
-
-def options_input(options: ReadOptions) -> Json:
-    """The API's `ReadOptions`. It has no encoding, for it takes text."""
-    given = {
-        "project": options.project,
-        "revision": options.revision,
-        "branch": options.branch,
-        "source": options.source,
-        "timezone": options.timezone and _zone_name(options.timezone),
-        "set": [{"name": name, "value": value} for name, value in options.settings.items()],
-        "columns": [{"name": role, "value": column} for role, column in options.columns],
-        "value": options.value_column,
-        "axes": list(options.axes),
-        "labels": list(options.labels),
-        "ignore": list(options.ignored_columns),
-        "wide": options.wide,
-        "wideOperations": options.wide_operations,
-        "passing": list(options.passing),
-        "dateOrder": options.date_order and options.date_order.value,
-        "decimal": options.decimal_mark and options.decimal_mark.value,
-        "keepApart": options.keep_apart,
-    }
-    return {name: value for name, value in given.items() if value}
-
-
-def _zone_name(zone: tzinfo) -> str:
-    return zone.key if isinstance(zone, ZoneInfo) else f"{datetime.now(zone):%z}"
+    """The API takes text, and so has no encoding."""
+    options = replace(document.options or ReadOptions(), encoding=None)
+    return {"name": name, "content": content, "options": as_input(options)}

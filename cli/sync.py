@@ -12,6 +12,7 @@ from typer import Option, Typer
 
 from ..catalog.errors import Invalid
 from ..ingest.files.download import DownloadPolicy, downloader, is_url
+from ..ingest.items import Notice
 from ..ingest.options import ReadOptions
 from ..ingest.sync import kernelindex, sol_execbench
 from ..ingest.sync.fetcher import Fetcher
@@ -80,7 +81,7 @@ def _sync(
             settings,
             lambda catalog: import_documents(catalog, fetcher.documents, options, skip_invalid=skip_invalid),
         )
-    summary.warnings += fetcher.warnings
+    summary.notices += map(Notice, fetcher.warnings)
     if as_json:
         show_json(summary.as_json())
     else:

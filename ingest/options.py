@@ -1,24 +1,34 @@
-"""What the person who imports can say that the files don't: as flags, in `kernelrank.toml` or over the API."""
+"""What the person who imports can say that the files don't.
 
+`ReadOptions` declares each option once. The flags, `kernelrank.toml` and the API's input follow from it.
+"""
+
+# `_option` returns a dataclass field, and no shared default.
+# ruff: noqa: RUF009
+
+import shlex
 import tomllib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import datetime, tzinfo
-from enum import Enum
+from enum import Enum, EnumType
 from pathlib import Path, PurePath
-from typing import Annotated, Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic.alias_generators import to_camel
 
 from ..catalog.branches import branch_named
+from ..catalog.digests import Json
 from ..catalog.errors import Invalid
-from ..catalog.manifests.faults import dotted
 from ..catalog.names import slug_of
-from .flags import flags
 
 CONFIG_FILE = "kernelrank.toml"
-MOST_OPTIONS = 1000
+MOST_VALUES = 1000
+LONGEST_VALUE = 2000
+
+Names: TypeAlias = tuple[str, ...]
+Pairs: TypeAlias = tuple[tuple[str, str], ...]
 
 
 class DateOrder(Enum):
@@ -31,28 +41,62 @@ class DecimalMark(Enum):
     COMMA = "comma"
 
 
+def _zone(name: str) -> tzinfo | None:
+    try:
+        return datetime.strptime(name, "%z").tzinfo if name.startswith(("+", "-")) else ZoneInfo(name)
+    except (ValueError, OSError, ZoneInfoNotFoundError):
+        raise Invalid(f"{name!r:.80} is not a zone. Write it like Europe/Oslo, UTC or +02:00.") from None
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    """`metavar` shows a value: a switch has none, and a pair has `=`. `key` is the name in `kernelrank.toml`."""
+
+    flag: str
+    metavar: str
+    help: str
+    key: str
+    repeats: bool
+    make: Callable[[Any], Any] | None
+
+    @property
+    def api_name(self) -> str:
+        return to_camel(self.key)
+
+    @property
+    def takes_pairs(self) -> bool:
+        return "=" in self.metavar
+
+
+def _option(usage: str, help: str, make: Callable[[Any], Any] | None = None, key: str = "") -> Any:
+    """A `usage` that ends in `...` may be repeated. `make` gives the field's value from what was given."""
+    flag, _, metavar = usage.removeprefix("--").removesuffix("...").partition(" ")
+    option = Option(flag, metavar, help, key or flag.replace("-", "_"), usage.endswith("..."), make)
+    if option.repeats:
+        return field(default_factory=dict if make is dict else tuple, metadata={"option": option})
+    return field(default=None if metavar else False, metadata={"option": option})
+
+
 @dataclass(frozen=True, slots=True)
 class ReadOptions:
-    """`columns` pairs a role with the column that has it."""
-
-    source: str | None = None
-    project: str | None = None
-    revision: str | None = None
-    timezone: tzinfo | None = None
-    axes: tuple[str, ...] = ()
-    settings: dict[str, str] = field(default_factory=dict)
-    ignored_columns: tuple[str, ...] = ()
-    value_column: str | None = None
-    date_order: DateOrder | None = None
-    decimal_mark: DecimalMark | None = None
-    keep_apart: bool = False
-    columns: tuple[tuple[str, str], ...] = ()
-    labels: tuple[str, ...] = ()
-    wide: bool = False
-    encoding: str | None = None
-    passing: tuple[str, ...] = ()
-    branch: str | None = None
-    wide_operations: bool = False
+    project: str | None = _option("--project NAME", "Whose results these are.")
+    revision: str | None = _option("--revision TEXT", "The version of the code that was measured.")
+    branch: str | None = _option("--branch NAME", "The branch that was measured, for runs that name none.")
+    source: str | None = _option("--source NAME", "The harness of traces, or whom the operator credits.")
+    timezone: tzinfo | None = _option("--timezone ZONE", "For times with none: Europe/Oslo or +02:00.", _zone)
+    settings: dict[str, str] = _option("--set NAME=VALUE...", "What a file omits, such as gpu=H100.", dict)
+    columns: Pairs = _option("--column ROLE=COLUMN...", "The column that has a role.", key="columns")
+    value_column: str | None = _option("--value COLUMN", "The column to rank by.")
+    axes: Names = _option("--axis COLUMN...", "Part of the work, which separates groups.", key="axes")
+    labels: Names = _option("--label COLUMN...", "Kept with each run, and separates nothing.", key="labels")
+    ignored_columns: Names = _option("--ignore COLUMN...", "A column to leave out.")
+    wide: bool = _option("--wide", "Each column with no other role is an implementation.")
+    wide_operations: bool = _option("--wide-operations", "Each column with no other role is an operation.")
+    passing: Names = _option("--passing WORD...", "A word for success. Unknown words are then failures.")
+    date_order: DateOrder | None = _option("--date-order ORDER", "For 03/04/2026: dmy or mdy.", DateOrder)
+    decimal_mark: DecimalMark | None = _option("--decimal MARK", "For 1,234: point or comma.", DecimalMark)
+    keep_apart: bool = _option("--keep-apart", "Tell apart definitions with one signature by their names.")
+    encoding: str | None = _option("--encoding NAME", "The files' encoding, where it is not detected.")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "branch", branch_named(self.branch or ""))
@@ -74,9 +118,9 @@ class ReadOptions:
         return slug_of(self.source) if self.source else None
 
     @property
-    def given(self) -> list[str]:
-        """The names of the fields that are set."""
-        return [each.name for each in fields(self) if getattr(self, each.name)]
+    def given(self) -> dict[str, Any]:
+        """The fields that are set."""
+        return {name: value for name in OPTIONS if (value := getattr(self, name))}
 
     def only(self, names: Collection[str]) -> "ReadOptions":
         return ReadOptions(**{name: getattr(self, name) for name in names})
@@ -84,20 +128,97 @@ class ReadOptions:
     def over(self, base: "ReadOptions") -> "ReadOptions":
         """These options, with `base` for all that they leave unsaid."""
         said, roles = set(self.named_columns), {role for role, _ in self.columns}
+        merged = base.given | self.given
+        for name in ("axes", "labels", "ignored_columns"):
+            merged[name] = (*(each for each in getattr(base, name) if each not in said), *getattr(self, name))
+        kept = (pair for pair in base.columns if pair[0] not in roles and pair[1] not in said)
         return replace(
-            ReadOptions(**{f.name: getattr(self, f.name) or getattr(base, f.name) for f in fields(self)}),
-            settings=base.settings | self.settings,
-            columns=(
-                *(pair for pair in base.columns if pair[0] not in roles and pair[1] not in said),
-                *self.columns,
-            ),
-            axes=(*(name for name in base.axes if name not in said), *self.axes),
-            labels=(*(name for name in base.labels if name not in said), *self.labels),
-            ignored_columns=(
-                *(name for name in base.ignored_columns if name not in said),
-                *self.ignored_columns,
-            ),
+            ReadOptions(**merged), settings=base.settings | self.settings, columns=(*kept, *self.columns)
         )
+
+
+# By the name of the field.
+OPTIONS: dict[str, Option] = {each.name: each.metadata["option"] for each in fields(ReadOptions)}
+_FIELD_OF = {key: name for name, each in OPTIONS.items() for key in (each.key, each.flag, each.api_name)}
+
+
+def options_from(given: Mapping[str, Any], where: str = "") -> ReadOptions:
+    """From flags, TOML or the API's input. `where` goes before an option's name in a message."""
+    values = {}
+    for key, value in given.items():
+        name = _FIELD_OF.get(key)
+        if name is None or name in values:
+            raise Invalid(f"{where}{key}: {'it is given twice' if name else 'there is no such option'}.")
+        try:
+            values[name] = None if value is None else _parsed(value, OPTIONS[name])
+        except ValueError:
+            raise Invalid(f"{where}{key}: {value!r:.80} is not valid. {OPTIONS[name].help}") from None
+        except Invalid as error:
+            raise Invalid(f"{where}{key}: {error}") from None
+    return ReadOptions(**{name: value for name, value in values.items() if value})
+
+
+def _parsed(value: Any, option: Option) -> Any:
+    if option.repeats:
+        if option.takes_pairs and isinstance(value, dict):
+            # TOML's form, in which one role may list several columns.
+            value = [(name, each) for name, given in value.items() for each in _listed(given)]
+        if len(_listed(value)) > MOST_VALUES:
+            raise Invalid(f"give at most {MOST_VALUES:,} values.")
+        value = tuple(map(_pair if option.takes_pairs else _text, _listed(value)))
+    elif option.metavar:
+        value = _text(value).lower() if isinstance(option.make, EnumType) else _text(value)
+    elif not isinstance(value, bool):
+        raise Invalid("write true or false.")
+    return option.make(value) if option.make else value
+
+
+def _listed(value: Any) -> Sequence[Any]:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _text(value: object) -> str:
+    """TOML reads 4096, 12.4 and 2026-08-14 as numbers and dates."""
+    if isinstance(value, dict | list | tuple) or len(str(value)) > LONGEST_VALUE:
+        raise Invalid(f"{value!r:.80} should be one text, of at most {LONGEST_VALUE:,} characters.")
+    return str(value)
+
+
+def _pair(pair: object) -> tuple[str, str]:
+    match pair:
+        case (name, value) | {"name": name, "value": value}:
+            return _text(name), _text(value)
+        case str() if all(parts := pair.partition("=")):
+            return _text(parts[0]), _text(parts[2])
+    raise Invalid(f"{pair!r:.80} should be NAME=VALUE, such as gpu=H100.")
+
+
+def as_input(options: ReadOptions) -> Json:
+    """As the API takes them in a variable. `options_from` reads them back."""
+    return {OPTIONS[name].api_name: _plain(value, OPTIONS[name]) for name, value in options.given.items()}
+
+
+def _plain(value: Any, option: Option) -> Any:
+    if option.takes_pairs:
+        return [
+            {"name": name, "value": each}
+            for name, each in (value.items() if isinstance(value, dict) else value)
+        ]
+    if isinstance(value, tzinfo):
+        return value.key if isinstance(value, ZoneInfo) else f"{datetime.now(value):%z}"
+    return value.value if isinstance(value, Enum) else value
+
+
+def as_flags(options: ReadOptions) -> str:
+    """As a shell takes them."""
+    words = []
+    for name, value in options.given.items():
+        option = OPTIONS[name]
+        for each in _listed(_plain(value, option)):
+            words.append(f"--{option.flag}")
+            if option.metavar:
+                words.append("=".join(each.values()) if option.takes_pairs else each)
+    return shlex.join(words)
 
 
 class Suggestion(NamedTuple):
@@ -115,111 +236,15 @@ class NeedsOptions(Invalid):
         self.suggestions = suggestions
 
 
-def as_flags(options: ReadOptions) -> str:
-    """As a shell takes them."""
-    given: list[tuple[str, str | None]] = [("wide", None)] * options.wide
-    given += [("wide-operations", None)] * options.wide_operations + [
-        ("keep-apart", None)
-    ] * options.keep_apart
-    given += [("column", f"{role}={column}") for role, column in options.columns]
-    given += [("value", options.value_column)] if options.value_column else []
-    for flag, names in (
-        ("axis", options.axes),
-        ("label", options.labels),
-        ("ignore", options.ignored_columns),
-        ("passing", options.passing),
-    ):
-        given += [(flag, name) for name in names]
-    given += [("set", f"{name}={value}") for name, value in options.settings.items()]
-    given += [("decimal", options.decimal_mark.value)] if options.decimal_mark else []
-    given += [("date-order", options.date_order.value)] if options.date_order else []
-    given += [("timezone", str(options.timezone))] if options.timezone else []
-    for name in ("source", "project", "revision", "branch", "encoding"):
-        given += [(name, getattr(options, name))] if getattr(options, name) else []
-    return flags(given)
-
-
-def with_suggestions(message: str, suggestions: Sequence[Suggestion]) -> str:
+def with_suggestions(
+    message: str, suggestions: Sequence[Suggestion], written: Callable[[ReadOptions], str] = as_flags
+) -> str:
     """Each suggestion's options stand on a line of their own, under its outcome, so that they can be copied."""
     lines = [message]
     for options, outcome in suggestions:
         lines += [f"  {outcome}:"] if outcome else []
-        lines.append(f"    {as_flags(options)}")
+        lines.append(f"    {written(options)}")
     return "\n".join(lines)
-
-
-def _text(value: object) -> object:
-    """TOML reads 4096, 12.4 and 2026-08-14 as numbers and dates."""
-    return value if isinstance(value, dict | list | None) else str(value)
-
-
-def _pairs(value: object) -> object:
-    """From a table, where one role may list several columns."""
-    if not isinstance(value, dict):
-        return value
-    return [
-        (name, each)
-        for name, given in value.items()
-        for each in (given if isinstance(given, list) else [given])
-    ]
-
-
-_Text = Annotated[str, BeforeValidator(_text), Field(max_length=2000)]
-_Texts = Annotated[
-    tuple[_Text, ...],
-    BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
-    Field(max_length=MOST_OPTIONS),
-]
-_Pairs = Annotated[tuple[tuple[_Text, _Text], ...], BeforeValidator(_pairs), Field(max_length=MOST_OPTIONS)]
-
-
-class _Given(BaseModel):
-    """The names are those of the API. A list also goes by the name of its flag."""
-
-    model_config = ConfigDict(extra="forbid")
-
-    source: _Text | None = None
-    project: _Text | None = None
-    revision: _Text | None = None
-    branch: _Text | None = None
-    timezone: _Text | None = None
-    encoding: _Text | None = None
-    value_column: _Text | None = Field(None, validation_alias="value")
-    settings: _Pairs = Field((), validation_alias="set")
-    columns: _Pairs = Field((), validation_alias=AliasChoices("columns", "column"))
-    axes: _Texts = Field((), validation_alias=AliasChoices("axes", "axis"))
-    labels: _Texts = Field((), validation_alias=AliasChoices("labels", "label"))
-    ignored_columns: _Texts = Field((), validation_alias="ignore")
-    passing: _Texts = ()
-    date_order: DateOrder | None = Field(None, validation_alias=AliasChoices("date_order", "date-order"))
-    decimal_mark: DecimalMark | None = Field(None, validation_alias="decimal")
-    keep_apart: bool = Field(False, validation_alias=AliasChoices("keep_apart", "keep-apart"))
-    wide: bool = False
-    wide_operations: bool = Field(False, validation_alias=AliasChoices("wide_operations", "wide-operations"))
-
-
-def options_from(given: Mapping[str, Any], where: str = "") -> ReadOptions:
-    """An option given as None is not given."""
-    try:
-        checked = dict(
-            _Given.model_validate({name: value for name, value in given.items() if value is not None})
-        )
-    except ValidationError as failure:
-        error = failure.errors()[0]
-        cause = "there is no such option" if error["type"] == "extra_forbidden" else error["msg"].lower()
-        raise Invalid(f"{where}{dotted(error['loc'])}: {cause}.") from None
-    checked["timezone"] = None if checked["timezone"] is None else _zone(checked["timezone"])
-    checked["settings"] = dict(checked["settings"])
-    return ReadOptions(**checked)
-
-
-def _zone(name: str) -> tzinfo | None:
-    try:
-        return datetime.strptime(name, "%z").tzinfo if name.startswith(("+", "-")) else ZoneInfo(name)
-    except (ValueError, OSError, ZoneInfoNotFoundError):
-        raise Invalid(
-            f"--timezone {name!r} is not a zone. Write it like Europe/Oslo, UTC or +02:00."
-        ) from None
 
 
 @dataclass(frozen=True, slots=True)

@@ -220,4 +220,4 @@ def _add_outcome(summary: Summary, outcome: Outcome) -> None:
     summary.ranked, summary.superseded = outcome.ranked, outcome.superseded
     summary.upload = outcome.upload
     summary.skipped += outcome.skipped
-    summary.warnings += outcome.warnings
+    summary.notices += map(items.Notice, outcome.warnings)

@@ -1,18 +1,18 @@
 """What a reader is, and what readers share during one import."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
 
 from ..catalog.manifests import Manifest
 from .files.documents import Document
 from .items import Item
-from .options import ReadOptions
+from .options import OPTIONS, ReadOptions
 
 # Names of fields of `ReadOptions`. The stream itself applies the first two, so every format takes them.
 COMMON_OPTIONS = frozenset({"encoding", "branch"})
-ALL_OPTIONS = frozenset(each.name for each in fields(ReadOptions))
+ALL_OPTIONS = frozenset(OPTIONS)
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,5 @@
 """Reading many documents as one stream of items."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -11,7 +10,7 @@ from ..catalog.manifests import parse_manifest
 from .files.documents import Document, Unreadable
 from .formats import READERS, SKIPPING_READER, reader_for
 from .items import Content, Notice, Place, Remark, Run
-from .options import ReadOptions, as_flags
+from .options import OPTIONS, ReadOptions
 from .reading import KnownSuite, Reader, Reading, Stage
 from .summary import MOST_LISTED, Summary
 
@@ -49,18 +48,14 @@ class Stream:
 
     def _refuse_unusable_options(self) -> None:
         """An option must be of use to at least one of the documents that it is given for."""
-        given_for: defaultdict[str, list[tuple[Document, Reader]]] = defaultdict(list)
-        for document, reader in self._documents:
-            if document.options and reader in READERS:
-                for name in document.options.given:
-                    given_for[name].append((document, reader))
-        for name, documents in given_for.items():
-            if not any(name in reader.options for _, reader in documents):
-                formats = ", or to ".join(dict.fromkeys(reader.name for _, reader in documents))
-                first = documents[0][0]
-                flag = as_flags((first.options or ReadOptions()).only([name])).split()[0]
-                message = f"{flag} does not apply to {formats}. Leave it out."
-                self._note_unreadable(Unreadable(Place(first.name), message))
+        for name, option in OPTIONS.items():
+            given = [
+                pair for pair in self._documents if getattr(pair[0].options, name) and pair[1] in READERS
+            ]
+            if given and not any(name in reader.options for _, reader in given):
+                formats = ", or to ".join(dict.fromkeys(reader.name for _, reader in given))
+                message = f"--{option.flag} does not apply to {formats}. Leave it out."
+                self._note_unreadable(Unreadable(Place(given[0][0].name), message))
 
     @property
     def names(self) -> list[str]:
@@ -91,6 +86,8 @@ class Stream:
                 # A shallow copy: what readers learn is still shared.
                 reading = replace(self._reading, options=document.options or self._reading.options)
                 try:
+                    if reader in READERS and (warning := document.encoding_warning):
+                        self.summary.note(Notice(warning))
                     for item in reader.read(document, reading):
                         if isinstance(item, Remark):
                             self.summary.note(item)

@@ -3,17 +3,25 @@
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 from uuid import UUID
 
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
 from ..catalog.refs import Kind
-from ..db.importing.standings import GroupStandings
-from .items import ColumnRoles, Problem, Remark, Skipped
+from .items import ColumnRoles, Notice, Problem, Remark, Skipped
 from .mapping.spelling import clipped
+from .options import as_flags
+
+# `publish --url` and `check --url` start without the database's driver.
+if TYPE_CHECKING:
+    from ..db.importing.standings import GroupStandings
 
 MOST_LISTED = 100
 LONGEST_SENT = 4000
+_short = partial(clipped, longest=LONGEST_SENT)
+
+Message = TypeVar("Message", Notice, Problem)
 
 
 @dataclass(slots=True)
@@ -25,7 +33,7 @@ class Summary:
     skipped: Counter[str] = field(default_factory=Counter)
     ranked: int = 0
     superseded: int = 0
-    warnings: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
     problem_count: int = 0
     # Reading ended at the first problem that could not be listed, so the others were not counted.
@@ -33,7 +41,7 @@ class Summary:
     # The digests of the runs, for a publisher only: an operator's import may hold millions.
     runs: list[str] = field(default_factory=list)
     # Those of the groups that a dry run touches.
-    standings: list[GroupStandings] = field(default_factory=list)
+    standings: list["GroupStandings"] = field(default_factory=list)
     tables: list[ColumnRoles] = field(default_factory=list)
     # The upload that the added runs make. A dry run has none.
     upload: UUID | None = None
@@ -52,31 +60,38 @@ class Summary:
         elif isinstance(remark, Skipped):
             room = remark.reason in self.skipped or len(self.skipped) < MOST_LISTED
             self.skipped[remark.reason if room else "records, for other reasons"] += remark.count
-        elif len(self.warnings) <= MOST_LISTED and str(remark) not in self.warnings:
-            room = len(self.warnings) < MOST_LISTED
-            self.warnings.append(str(remark) if room else "More warnings followed, which are not shown.")
+        elif len(self.notices) <= MOST_LISTED and remark not in self.notices:
+            room = len(self.notices) < MOST_LISTED
+            self.notices.append(remark if room else Notice("More warnings followed, which are not shown."))
 
     def for_a_client(self) -> "Summary":
         """Of a bounded size: messages can quote the documents at any length."""
-        short = partial(clipped, longest=LONGEST_SENT)
         return replace(
             self,
             tables=[],
-            skipped=sum((Counter({short(why): count}) for why, count in self.skipped.items()), Counter()),
-            warnings=[short(warning) for warning in self.warnings],
+            skipped=sum((Counter({_short(why): count}) for why, count in self.skipped.items()), Counter()),
+            notices=list(map(_shortened, self.notices)),
             problems=[
-                replace(
-                    each, place=replace(each.place, path=short(each.place.path)), message=short(each.message)
-                )
+                replace(_shortened(each), place=replace(each.place, path=_short(each.place.path)))
                 for each in self.problems
             ],
         )
 
-    def problem_lines(self) -> list[str]:
+    @property
+    def warnings(self) -> list[str]:
+        return list(map(str, self.notices))
+
+    @property
+    def errors(self) -> list[Notice]:
+        """Each listed problem with its place, and a last line for the others."""
+        listed = [Notice(f"{each.place}: {each.message}", each.suggestions) for each in self.problems]
         if self.cut_short:
-            return [*map(str, self.problems), f"… and more. Reading stopped after {MOST_LISTED} errors."]
+            return [*listed, Notice(f"… and more. Reading stopped after {MOST_LISTED} errors.")]
         unlisted = self.problem_count - len(self.problems)
-        return [*map(str, self.problems), *([f"… and {unlisted:,} more."] if unlisted else [])]
+        return [*listed, Notice(f"… and {unlisted:,} more.")] if unlisted else listed
+
+    def problem_lines(self) -> list[str]:
+        return list(map(str, self.errors))
 
     def as_json(self) -> Json:
         return {
@@ -92,6 +107,16 @@ class Summary:
         }
 
 
+def _shortened(message: Message) -> Message:
+    """Options that were cut short would mislead, so long suggestions are left out."""
+    fitting = (
+        each
+        for each in message.suggestions
+        if len(as_flags(each.options)) + len(each.outcome) <= LONGEST_SENT
+    )
+    return replace(message, message=_short(message.message), suggestions=tuple(fitting))
+
+
 class ImportRefused(Invalid):
     """Nothing was stored."""
 
@@ -100,4 +125,4 @@ class ImportRefused(Invalid):
             "\n".join(["The import was refused, and nothing was stored:", *summary.problem_lines()])
         )
         self.problems = summary.problems
-        self.lines = summary.problem_lines()
+        self.errors = summary.errors

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
-from typing import Annotated, cast
+from dataclasses import dataclass, replace
+from types import GenericAlias
+from typing import Annotated, Any, TypeVar, cast
 
 import strawberry
 
@@ -14,9 +15,9 @@ from ..catalog.grouping import GroupIdentity
 from ..catalog.manifests import stored_manifest
 from ..catalog.roles import Action, require
 from ..catalog.uploads import MOST_DOCUMENTS
+from ..ingest import items
 from ..ingest import options as read_options
 from ..ingest.files.documents import Document, SizeLimits
-from ..ingest.flags import for_the_api
 from ..ingest.publish import publish_sent
 from ..ingest.summary import ImportRefused, Summary
 from ..ingest.trial import preview
@@ -25,12 +26,14 @@ from .common.cursors import LARGEST_PAGE
 from .common.describing import argument, attribute, field, field_with, input_type, long_list, object_type
 from .common.measurements import Measurement
 from .common.rows import find_all
-from .common.user_errors import UserError, with_user_errors
+from .common.user_errors import Notice, UserError, suggestions_of, text_of, with_user_errors
 from .context import Context, Info
 from .groups import group as groups
 from .groups import related
 from .runs import run as runs
 from .tracking import uploads
+
+T = TypeVar("T")
 
 # Shared among a request's documents. YAML is read a hundred times slower than JSON.
 MOST_YAML = 2**19
@@ -44,43 +47,24 @@ class Assignment:
     value: str = attribute("Such as `H100`.")
 
 
+def _with_each_option(cls: type[T]) -> type[T]:
+    """The API takes text, and so has no encoding."""
+    for option in read_options.OPTIONS.values():
+        if option.key != "encoding":
+            one = Assignment if option.takes_pairs else str if option.metavar else bool
+            cls.__annotations__[option.key] = (GenericAlias(list, one) if option.repeats else one) | None
+            description = f"{option.help} Messages call it `--{option.flag}`."
+            setattr(cls, option.key, attribute(description, default=None))
+    return cls
+
+
 @input_type
+@_with_each_option
 class ReadOptions:
     """How to read a document. These are the options of `kernelrank import`."""
 
-    project: str | None = attribute("Whose results these are.", default=None)
-    revision: str | None = attribute("The version of the code that was measured.", default=None)
-    branch: str | None = attribute("The branch that was measured, for runs that name none.", default=None)
-    source: str | None = attribute(
-        "The harness of traces. Only the operator names a table's source.", default=None
-    )
-    timezone: str | None = attribute(
-        "The zone of times that have none: `Europe/Oslo` or `+02:00`.", default=None
-    )
-    set: list[Assignment] | None = attribute("What a table doesn't say, such as its GPU.", default=None)
-    columns: list[Assignment] | None = attribute("Roles, each with the column that has it.", default=None)
-    value: str | None = attribute("The column to rank by.", default=None)
-    axes: list[str] | None = attribute(
-        "Columns that are part of the work, and separate groups.", default=None
-    )
-    labels: list[str] | None = attribute(
-        "Columns to keep with each run, which separate nothing.", default=None
-    )
-    ignore: list[str] | None = attribute("Columns to leave out.", default=None)
-    wide: bool | None = attribute("Each column with no other role is an implementation.", default=None)
-    wide_operations: bool | None = attribute("Each column with no other role is an operation.", default=None)
-    passing: list[str] | None = attribute("Words for success. Unknown words are then failures.", default=None)
-    date_order: str | None = attribute("How to read 03/04/2026: `dmy` or `mdy`.", default=None)
-    decimal: str | None = attribute(
-        "The decimal mark of a table's numbers: `point` or `comma`.", default=None
-    )
-    keep_apart: bool | None = attribute(
-        "Tell apart definitions with one signature by their names.", default=None
-    )
-
     def parsed(self) -> read_options.ReadOptions:
-        pairs = {name: [astuple(each) for each in getattr(self, name) or ()] for name in ("set", "columns")}
-        return read_options.options_from(vars(self) | pairs, "options.")
+        return read_options.options_from(dataclasses.asdict(cast(Any, self)), "options.")
 
 
 @input_type
@@ -106,15 +90,30 @@ def _options_of(document: DocumentInput) -> read_options.ReadOptions | None:
     try:
         return document.options.parsed() if document.options else None
     except Invalid as error:
-        raise Invalid(for_the_api(str(error)), field="documents") from None
+        raise Invalid(str(error), field="documents") from None
 
 
-async def warnings_of(context: Context, summary: Summary) -> list[str]:
-    warnings = []
-    for warning in summary.warnings:
-        await context.budget.pause()
-        warnings.append(for_the_api(warning))
-    return [*warnings, *(f"Skipped {count:,} {reason}." for reason, count in summary.skipped.items())]
+@object_type
+class WithNotices:
+    """The answer to a request with documents."""
+
+    read: strawberry.Private[Summary] = dataclasses.field(default_factory=Summary)
+
+    @field
+    def warnings(self) -> list[str]:
+        """What was assumed or skipped."""
+        return list(map(text_of, self._notices()))
+
+    @field
+    def notices(self) -> list[Notice]:
+        """The same, with the options that they suggest as data."""
+        return [Notice(cause=each.message, suggestions=suggestions_of(each)) for each in self._notices()]
+
+    def _notices(self) -> list[items.Notice]:
+        return [
+            *self.read.notices,
+            *(items.Notice(f"Skipped {count:,} {why}.") for why, count in self.read.skipped.items()),
+        ]
 
 
 @object_type
@@ -207,13 +206,12 @@ def previewed_runs(context: Context, found: preview.Preview) -> list[PreviewedRu
 
 
 @object_type
-class Preview:
+class Preview(WithNotices):
     """Where unpublished results would land. Nothing is stored."""
 
     results: list[PreviewedRun] = long_list(
         f"One for each run, up to {preview.MOST_PREVIEWED}.", default_factory=list
     )
-    warnings: list[str] = attribute("What was assumed or skipped.", default_factory=list)
     user_errors: list[UserError] = attribute("What would keep the documents from being published.")
 
 
@@ -230,8 +228,7 @@ async def _read_once(context: Context, _: list[None], sent: _Sent) -> dict[None,
     found = await preview.preview_sent(context.session, processes, documents_in(sent.documents))
     if found.summary.problems:
         raise ImportRefused(found.summary)
-    warnings = await warnings_of(context, found.summary)
-    return {None: Preview(results=previewed_runs(context, found), warnings=warnings, user_errors=[])}
+    return {None: Preview(results=previewed_runs(context, found), read=found.summary, user_errors=[])}
 
 
 _INTAKE_COST = 50_000
@@ -239,7 +236,7 @@ Documents = Annotated[list[DocumentInput], argument(f"Up to {MOST_DOCUMENTS} fil
 
 
 @object_type
-class PublishPayload:
+class PublishPayload(WithNotices):
     """What was published, or why nothing was."""
 
     added: int = attribute("How many runs are new.", default=0)
@@ -248,7 +245,6 @@ class PublishPayload:
         "The upload that the new runs make. Null with none.", default=None
     )
     runs: list[links.Run] = long_list(f"Those runs, new or not, up to {LARGEST_PAGE}.", default_factory=list)
-    warnings: list[str] = attribute("What was assumed or skipped.", default_factory=list)
     user_errors: list[UserError] = attribute("Empty on success.", default_factory=list)
 
 
@@ -284,5 +280,5 @@ class IntakeMutations:
             unchanged=summary.unchanged["runs"],
             upload=await uploads.find_upload(context, summary.upload),
             runs=await find_all(context, runs.Run, summary.runs[:LARGEST_PAGE]),
-            warnings=await warnings_of(context, summary),
+            read=summary,
         )

@@ -4,7 +4,6 @@ import codecs
 import gzip
 import io
 import os
-import re
 import zlib
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
@@ -13,7 +12,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import BinaryIO
 
-import charset_normalizer
+import chardet
 import zstandard
 
 from ...catalog.errors import Invalid
@@ -25,9 +24,8 @@ _CHUNK = 2**16
 _ALWAYS_EXPANDED = 8 * MEGABYTE
 # Four bytes of zstd can stand for 128 KiB, and the decompressor takes no limit on its output.
 _ZSTD_CHUNK = 256
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-# Four ASCII bytes that end at a multiple of four end a character in each of those encodings.
-_WHOLE_CHARACTERS = re.compile(rb"(?s)(?:....)*[\0-\x7f]{4}|")
+_ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_DETECTED_FROM = 8 * MEGABYTE
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,19 +74,15 @@ class Document:
     def codec(self) -> str:
         """Python's name for the given or detected encoding."""
         try:
-            "".encode(encoding := self.encoding or _detect_encoding(self._sample()))
+            "".encode(encoding := self.encoding or self._detected_encoding())
         except (LookupError, ValueError):
             raise Unreadable(Place(self.name), f"{self.encoding!r} is not the name of an encoding.") from None
         return codecs.lookup(encoding).name
 
     @property
-    def assumes_windows_1252(self) -> bool:
-        """Nearly any bytes are valid Windows-1252, so detecting it proves little."""
-        return self.encoding is None and self.codec == "cp1252"
-
-    @property
     def encoding_warning(self) -> str | None:
-        if not self.assumes_windows_1252:
+        """Nearly any bytes are valid Windows-1252, so detecting it proves little."""
+        if self.encoding or self.codec != "cp1252":
             return None
         return f"{self.name} is not UTF-8, and was read as Windows-1252. Check its names, or give --encoding."
 
@@ -127,18 +121,16 @@ class Document:
     def _too_large(self, what: str, limit: int, remedy: str) -> Unreadable:
         return Unreadable(Place(self.name), f"{what} may hold at most {limit / MEGABYTE:g} MiB. {remedy}")
 
-    def _sample(self) -> bytes:
-        """The start of the document and its first bytes that are not ASCII, however late they come."""
-        sample = b""
+    def _detected_encoding(self) -> str:
+        start = bytearray()
         # A damaged archive is reported when the reader reaches the damage.
         with suppress(Unreadable), closing(self._decompressed()) as chunks:
-            for chunk in chunks:
-                if sample.isascii():
-                    sample = sample[: _CHUNK + len(sample) % 4]
-                elif len(sample) > 3 * _CHUNK and (whole := _WHOLE_CHARACTERS.match(sample + chunk)):
-                    return whole[0]
-                sample += chunk
-        return sample
+            while len(start) <= _DETECTED_FROM and (chunk := next(chunks, None)):
+                start += chunk
+        found = chardet.detect(
+            start, max_bytes=_DETECTED_FROM, include_encodings=_ENCODINGS, no_match_encoding=None
+        )
+        return "utf-8" if found["encoding"] in (None, "ascii") else str(found["encoding"])
 
     def _decoded(self, errors: str = "strict") -> Generator[str, None, None]:
         codec = codecs.getincrementaldecoder("utf-8-sig" if self.codec == "utf-8" else self.codec)
@@ -203,16 +195,3 @@ def _zstd_chunks(file: BinaryIO) -> Iterator[bytes]:
             yield chunk
     if not frame.eof:
         raise EOFError
-
-
-def _detect_encoding(sample: bytes) -> str:
-    """The library's own first choice can be Windows-1252 or UTF-16 for valid UTF-8, which changes names."""
-    matches = charset_normalizer.from_bytes(
-        sample, cp_isolation=_ENCODINGS, threshold=3, preemptive_behaviour=False
-    )
-    # Every format has ASCII near its start. A reading without any comes from damaged UTF-8.
-    plausible = (m for m in matches if m.bom or any(map(str.isascii, str(m)[:3])))
-    best = min(
-        plausible, key=lambda m: (not m.bom, m.encoding != "utf_8", m.encoding != "cp1252"), default=None
-    )
-    return best.encoding if best else "utf-8"

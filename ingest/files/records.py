@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -65,8 +64,6 @@ def records(document: Document, *, repeated_keys: bool = False) -> Iterator[Reco
     With `repeated_keys`, a JSON object may repeat a key. The nth repeat is kept under `key + "\\0" * n`.
     """
     decoder = _DECODER_OF_REPEATS if repeated_keys else _DECODER
-    if document.assumes_windows_1252:  # JSON and YAML are Unicode by definition.
-        document = replace(document, encoding="utf-8")
     if not _is_json(document):
         for place, value in yaml_documents(document):
             yield from _spread(place, value)

@@ -9,6 +9,7 @@ from ..files.documents import Document
 from ..items import Item, Operation
 from ..mapping.checking import each_record
 from ..mapping.definitions import REFERENCE_LABEL, Definition, operation_of
+from ..options import NeedsOptions, ReadOptions, Suggestion
 from ..reading import COMMON_OPTIONS, Reader, Reading
 
 
@@ -22,9 +23,10 @@ def distinct_operation(definition: Definition, reading: Reading) -> Operation:
     new = operation.manifest
     for other in (*reading.definitions.values(), *(suite.operation for suite in reading.suites.values())):
         if other.digest == new.digest and other.title != new.title and _reference(other) != _reference(new):
-            raise Invalid(
+            raise NeedsOptions(
                 f"{new.title} and {other.title} have one signature but different reference code, so their "
-                "results would be ranked together. Add --keep-apart to make each an operation of its own."
+                "results would be ranked together.",
+                Suggestion(ReadOptions(keep_apart=True), "To make each an operation of its own"),
             )
     return operation
 

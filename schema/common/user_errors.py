@@ -5,11 +5,14 @@ from enum import Enum
 from functools import wraps
 from typing import Annotated, cast
 
+import orjson
 import strawberry
+from strawberry.scalars import JSON
 
 from ...catalog import errors
 from ...catalog.community import InvalidFields
-from ...ingest.flags import for_the_api
+from ...ingest import items
+from ...ingest.options import ReadOptions, as_input, with_suggestions
 from ...ingest.summary import ImportRefused
 from .describing import F, argument, attribute, object_type
 
@@ -29,12 +32,54 @@ class UserErrorCode(Enum):
 
 
 @object_type
+class Suggestion:
+    """Options with which to send a document again, in addition to those that it had."""
+
+    outcome: str = attribute("What they would give. Empty where the message says it.")
+    options: JSON = attribute("A value for `DocumentInput.options`.")
+
+
+@object_type
+class Notice:
+    """Something that was assumed or skipped."""
+
+    cause: str = attribute("What it was, for people.")
+    suggestions: list[Suggestion] = attribute("Other ways to read the document, the best first.")
+
+
+@object_type
 class UserError:
     """A mistake in what was sent. Where a mutation has any, it changed nothing."""
 
     code: UserErrorCode = attribute("What kind of mistake.")
     field: list[str] | None = attribute('The path to the argument at fault, such as `["input", "body"]`.')
-    message: str = attribute("The cause, for people.")
+    message: str = attribute("The cause and any suggestions, for people.")
+    cause: str = attribute("The message without its suggestions.")
+    suggestions: list[Suggestion] = attribute("Ways to read the document, the best first.")
+
+
+def suggestions_of(notice: items.Notice) -> list[Suggestion]:
+    return [
+        Suggestion(outcome=outcome, options=JSON(as_input(options)))
+        for options, outcome in notice.suggestions
+    ]
+
+
+def text_of(notice: items.Notice) -> str:
+    return with_suggestions(notice.message, notice.suggestions, _as_argument)
+
+
+def _as_argument(options: ReadOptions) -> str:
+    return f"options: {_literal(as_input(options))}"
+
+
+def _literal(value: object) -> str:
+    """GraphQL writes values as JSON does, but for the quotes around keys."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{name}: {_literal(each)}" for name, each in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_literal, value)) + "]"
+    return orjson.dumps(value).decode()
 
 
 def with_user_errors(payload: Callable[..., object], *argument_path: str) -> Callable[[F], F]:
@@ -56,10 +101,14 @@ def with_user_errors(payload: Callable[..., object], *argument_path: str) -> Cal
 def _listed(raised: errors.KernelrankError, path: tuple[str, ...]) -> list[UserError]:
     code = next(code for code in UserErrorCode if isinstance(raised, code.value))
     if isinstance(raised, ImportRefused):
-        return [UserError(code=code, field=["documents"], message=for_the_api(line)) for line in raised.lines]
+        return [_user_error(code, ["documents"], each) for each in raised.errors]
     return [
-        UserError(
-            code=code, field=[*path, error.field] if error.field else None, message=for_the_api(str(error))
-        )
+        _user_error(code, [*path, error.field] if error.field else None, items.Notice(str(error)))
         for error in (raised.errors if isinstance(raised, InvalidFields) else [raised])
     ]
+
+
+def _user_error(code: UserErrorCode, field: list[str] | None, said: items.Notice) -> UserError:
+    return UserError(
+        code=code, field=field, message=text_of(said), cause=said.message, suggestions=suggestions_of(said)
+    )

@@ -11,6 +11,7 @@ from ...catalog.check_report import CheckReport, JudgedResult
 from ...catalog.checks import DEFAULT_THRESHOLD, CheckVerdict
 from ...catalog.errors import Invalid, NotFound
 from ...catalog.refs import Kind
+from ...ingest.summary import Summary
 from ...ingest.trial.check import Checker
 from ...ingest.trial.offered_results import MOST_CHECKED
 from .. import intake
@@ -75,14 +76,13 @@ class CheckResult:
 
 
 @object_type
-class Check:
+class Check(intake.WithNotices):
     """Results, each judged against its own series and never against someone else's. Nothing is stored."""
 
     report: strawberry.Private[CheckReport] = default(default_factory=CheckReport)
     results: list[CheckResult] = long_list(
         f"One for each kernel, case and environment, up to {MOST_CHECKED:,}.", default_factory=list
     )
-    warnings: list[str] = attribute("What was assumed or skipped.", default_factory=list)
     user_errors: list[UserError] = attribute("Why nothing could be checked.", default_factory=list)
 
     @field
@@ -133,12 +133,12 @@ def _checker(context: Context, baseline: str | None, threshold: float | None) ->
     )
 
 
-async def _check_of(context: Context, report: CheckReport, warnings: list[str]) -> Check:
+async def _check_of(context: Context, report: CheckReport, read: Summary) -> Check:
     results = []
     for judged in report.results:
         results.append(CheckResult(context, judged))
         await context.budget.pause()
-    return Check(report=report, results=results, warnings=warnings)
+    return Check(report=report, results=results, read=read)
 
 
 @object_type
@@ -159,7 +159,7 @@ class CheckQueries:
         context = info.context
         checker = _checker(context, baseline, threshold)
         report, summary = await checker.check_documents(intake.documents_in(documents))
-        return await _check_of(context, report, await intake.warnings_of(context, summary))
+        return await _check_of(context, report, summary)
 
     @field_with(cost=_COST)
     @with_user_errors(Check)
@@ -178,5 +178,5 @@ class CheckQueries:
         if owner is None:
             raise NotFound(f"No project matches {project!r:.100}.", field="project")
         return await _check_of(
-            context, await checker.check_revision(owner.id, _revision(revision, "revision")), []
+            context, await checker.check_revision(owner.id, _revision(revision, "revision")), Summary()
         )

@@ -1,11 +1,12 @@
 import io
+import json
 import random
 
 import pytest
 import zstandard
 
 from kernelrank.ingest.files.documents import Document, Unreadable
-from support.intake import TABLE, read
+from support.intake import TABLE, read, trace
 
 UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 WESTERN = ["µs", "Müller", "naïve – “x”", "×", "°C", "€", "ÀÉÎ", "™", "A\xa0B", "…"]
@@ -43,20 +44,22 @@ def test_a_sample_that_ends_inside_a_character_misleads_nothing(encoding):
         assert document(text.encode(encoding)).text() == text
 
 
-def test_a_file_that_changes_its_encoding_is_refused_at_that_line():
-    content = "é\n".encode() + b"plain\n" * 200_000 + "é\n".encode("cp1252")
-    with pytest.raises(Unreadable, match="file:200002: this is not UTF-8"):
+def test_a_large_file_that_changes_its_encoding_is_refused_at_that_line():
+    content = "é\n".encode() + b"plain\n" * 1_500_000 + "é\n".encode("cp1252")
+    with pytest.raises(Unreadable, match=r"file:1500002: this is not UTF-8.*--encoding"):
         document(content).text()
 
 
-@pytest.mark.parametrize("start", ["\ufeff", "a,Ł", "ab,Ł"])
+@pytest.mark.parametrize("start", ["a,Ł", "ab,Ł"])
 def test_damaged_utf_8_is_not_taken_for_another_encoding(start):
     with pytest.raises(Unreadable, match="file:2: this is not UTF-8"):
         document(f"{start}name\n".encode() + b"\xe9\n").text()
 
 
-def test_only_an_assumed_windows_1252_is_warned_of():
-    content = TABLE.replace("library", "bibliothèque").encode("cp1252")
+@pytest.mark.parametrize("text", [TABLE, json.dumps(trace())])
+def test_only_an_assumed_windows_1252_is_warned_of(text):
+    content = text.replace("tuned", "réglé").encode("cp1252")
+    assert "réglé" in read(document(content)).runs[-1].title
     assert "read as Windows-1252" in read(document(content)).warnings
     assert "Windows-1252" not in read(document(content, "cp1252")).warnings
 

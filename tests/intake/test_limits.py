@@ -33,7 +33,7 @@ REFUSED = {
     "code fence": (lambda: f"```json\n{TRACE}```", "Markdown code fence"),
     "comment": (lambda: f"// saved by hand\n{TRACE}", "begins with a comment"),
     "stray comma": (lambda: TRACE[:-2] + ",}", "a comma stands before the closing bracket"),
-    "Latin-1 JSON": (lambda: TRACE.replace("tuned", "é").encode("latin-1"), "not UTF-8"),
+    "damaged UTF-8": (lambda: TRACE.replace("tuned", "Ł?").encode().replace(b"?", b"\xe9"), "not UTF-8"),
 }
 
 

@@ -13,15 +13,19 @@ import zlib
 from dataclasses import fields
 from pathlib import Path
 
+import graphql
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from ruamel.yaml import YAML
+from typer import Typer
 
 from kernelrank.cli import asking, checking, sending
-from kernelrank.ingest.flags import flags, for_the_api
-from kernelrank.ingest.options import ReadOptions, options_from
+from kernelrank.cli.reading_flags import with_reading_flags
+from kernelrank.ingest.items import Notice
+from kernelrank.ingest.options import ReadOptions, Suggestion, as_flags, as_input, options_from
 from kernelrank.schema import intake
+from kernelrank.schema.common.user_errors import text_of
 from support.doc_examples import examples
 from support.intake import definition, trace
 from support.mock_site import Answer
@@ -184,28 +188,51 @@ def test_over_a_hundred_files_of_traces_are_one_upload(remote, kernelrank, datab
     assert "101 files, and one request takes 100" in remote("publish", "tables", status=1).err
 
 
-def test_every_option_reaches_the_api():
-    given = {name: name for name in ("source", "project", "revision", "branch", "value")}
-    given |= {name: ["a", "b"] for name in ("axes", "labels", "ignore", "passing")}
-    given |= {"set": {"gpu": "H100"}, "columns": {"gpu": "card"}, "wide": True, "keep_apart": True}
+FLAGS_READ, READ_FLAGS = [], Typer()
+READ_FLAGS.command()(with_reading_flags(lambda reading: FLAGS_READ.append(reading.options)))
+
+
+@given(st.text(st.sampled_from("ab '\"\\{}[],=µ"), min_size=1).map("--axis {}x".format))
+def test_every_option_is_the_same_as_flags_and_in_the_api(word):
+    given = dict.fromkeys(("source", "project", "revision", "branch", "value"), word)
+    given |= {name: [word, "b"] for name in ("axes", "labels", "ignore", "passing")}
+    given |= {"set": {"gpu": word}, "columns": {"operation": ["a", word]}}
+    given |= {"wide": True, "wide-operations": True, "keep_apart": True}
     for zone in ("Europe/Oslo", "-03:30"):
         options = options_from(given | {"timezone": zone, "date_order": "dmy", "decimal": "comma"})
         assert [each.name for each in fields(ReadOptions) if not getattr(options, each.name)] == ["encoding"]
-        sent = {
-            re.sub("[A-Z]", lambda letter: f"_{letter[0].lower()}", name): value
-            for name, value in sending.options_input(options).items()
-        }
-        sent |= {name: [intake.Assignment(**each) for each in sent[name]] for name in ("set", "columns")}
-        assert intake.ReadOptions(**sent).parsed() == options
+        assert options_from(as_input(options)) == options
+        assert READ_FLAGS(shlex.split(as_flags(options)), standalone_mode=False) is None
+        assert FLAGS_READ.pop() == options
+
+        literal = text_of(Notice("Add:", (Suggestion(options),))).removeprefix("Add:\n    options: ")
+        assert graphql.value_from_ast_untyped(graphql.parse_value(literal)) == json.loads(
+            json.dumps(as_input(options))
+        )
 
 
-@given(st.text(st.sampled_from("ab '\"\\{}[],=µ"), min_size=1).map("x{}x".format))
-def test_options_in_a_message_become_flags_again(word):
-    run = [("wide", None), ("keep-apart", None), ("date-order", "dmy"), ("value", word), ("axis", word)]
-    run += [("axis", "m"), ("label", word), ("column", f"gpu={word}"), ("set", f"gpu={word}")]
-    message = f"Add {flags(run)}, or {flags([('ignore', word)])}. --timezone sets another zone."
-    assert "--" not in for_the_api(message)
-    assert sending.with_flags(for_the_api(message)) == message
+def test_suggested_options_can_be_sent_back_as_they_came(server, remote, tmp_path):
+    ask = """query($options: ReadOptions, $text: String!) {
+      preview(documents: [{name: "--axis m", content: $text, options: $options}]) {
+        userErrors { message cause suggestions { outcome options } } } }"""
+    text = json.dumps([definition(name=name, reference=name) for name in ("relu", "softmax")])
+
+    def errors(options):
+        answer = server.http.post(
+            "/graphql", json={"query": ask, "variables": {"text": text, "options": options}}
+        )
+        return answer.json()["data"]["preview"]["userErrors"]
+
+    [error] = errors(None)
+    [suggestion] = error["suggestions"]
+    assert error["cause"].startswith("--axis m:1")
+    assert (
+        error["message"] == f"{error['cause']}\n  {suggestion['outcome']}:\n    options: {{keepApart: true}}"
+    )
+    assert errors(suggestion["options"]) == []
+
+    (tmp_path / "d.json").write_text(text)
+    assert remote("publish", "d.json", status=1).err.endswith(f"{suggestion['outcome']}:\n    --keep-apart\n")
 
 
 def test_advice_is_what_import_gives(remote, kernelrank, database, tmp_path):
@@ -278,7 +305,7 @@ def test_a_publisher_may_send_more_than_the_limit_on_a_body(remote, kernelrank, 
     assert remote("check", "t.csv", "--json").json["passed"]
     assert "with a token that may publish" in kernelrank("check", "t.csv", url=server.url, status=2).err
     assert "KERNELRANK_MAX_BODY_BYTES" in remote("publish", night(900), status=1).err
-    (tmp_path / "t.csv").write_text(os.urandom(4_000_000).hex())
+    (tmp_path / "t.csv").write_text(HEADER + "".join(f"{os.urandom(2000).hex()}\n" for _ in range(2000)))
     assert "KERNELRANK_MAX_BODY_BYTES" in remote("publish", "t.csv", status=1).err
 
 
