@@ -14,7 +14,7 @@ SHORTEST_COMMIT = 7
 
 
 def median_repeat(repeats: Sequence[T], sort_value: Callable[[T], float | None]) -> T:
-    """Which of the runs at one instant stands for all: their median, or the worse of the two in the middle.
+    """Which of a revision's runs at one instant stands for all: their median, or the worse of the two in the middle.
 
     A kernel that fails now and then has failed, so one with no sort value comes before any other.
     """

@@ -6,7 +6,7 @@ from uuid import UUID
 
 from .refs import Kind, parse_ref
 
-# A value more than this many times better or worse than its group's leader gets a warning.
+# A value more than this many times better or worse than its group's leader or its series gets a warning.
 IMPLAUSIBLE_JUMP = 20
 # In one request.
 MOST_DOCUMENTS = 100

@@ -15,7 +15,7 @@ from . import derived, directions
 from .connections.opening import Connection, Connector
 from .importing.groups import label_all_groups
 from .importing.runs import mark_reproducible
-from .importing.series import file_runs
+from .importing.series import file_runs, order_revisions
 from .series_events import note_current_leaders
 
 _LOCK = int.from_bytes(b"kernelrk")
@@ -99,20 +99,21 @@ async def _apply_missing(connection: Connection, report: Callable[[str], None]) 
         await connection.execute(
             "INSERT INTO schema_migrations VALUES ($1, $2)", migration.name, migration.checksum
         )
-    for table in dict.fromkeys(
-        table for migration in missing for table in _TO_DERIVE.get(migration.name, ())
-    ):
+    names = [migration.name for migration in missing]
+    for table in dict.fromkeys(table for name in names for table in _TO_DERIVE.get(name, ())):
         await derived.fill(connection, table, report)
-    if any(migration.name == "0008_series.sql" for migration in missing):
+    if "0008_series.sql" in names:
         await label_all_groups(connection)
         await file_runs(connection, 0)
         await connection.execute("ANALYZE series_runs")
         await note_current_leaders(connection)
-    if any(migration.name == "0010_finding.sql" for migration in missing):
+    elif "0014_revision_order.sql" in names:
+        await order_revisions(connection, 0)
+    if "0010_finding.sql" in names:
         await mark_reproducible(connection)
     if missing:
         await directions.apply(connection)
-    return [migration.name for migration in missing]
+    return names
 
 
 async def database_beside(url: str, name: str) -> str:

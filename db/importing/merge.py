@@ -1,5 +1,6 @@
 """The steps of a merge, in order."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from ...catalog.events import EventKind
@@ -11,7 +12,7 @@ from ..connections.opening import Connection
 from ..connections.pool import Pool
 from ..trust import audit, corrections
 from ..writes import OPERATOR, take_turn
-from . import descriptions, doubts, groups, origins, rights, runs, series, supersession, trust, uploads
+from . import anomalies, descriptions, groups, origins, rights, runs, series, supersession, trust, uploads
 from .outcome import LARGE, Outcome
 from .projects import NamedProject, merge_projects
 
@@ -43,7 +44,9 @@ async def merge(
         await runs.complete_stored_runs(write)
         await series.refile_described_runs(connection)
     await uploads.restore(connection)
-    upload_id = await uploads.add_own(write, publisher_id, public_names(documents), outcome)
+    reinstated = await uploads.reinstate_corrected(write, publisher_id, outcome)
+    names = public_names(documents)
+    upload_id = await uploads.add_own(write, publisher_id, names, outcome, reinstates=bool(reinstated))
     last_id = await runs.add_runs(write, publisher_id, upload_id, outcome)
     if outcome.added["runs"] >= LARGE:
         await connection.execute("ANALYZE runs")
@@ -51,25 +54,25 @@ async def merge(
     await events.announce(write, EventKind.RUNS_ADDED, "SELECT id FROM runs WHERE id > $1::bigint", last_id)
     corrected_with_uploads = await trust.merge_withdrawals(write, outcome)
     await supersession.supersede_replaced_runs(write, last_id, publisher_id, outcome)
-    await supersession.settle_results(write, corrected_with_uploads)
+    await supersession.settle_results(write, [*reinstated, *corrected_with_uploads])
     await trust.merge_observations(write, outcome)
     await corrections.announce(write)
     if publisher:
         await rights.refuse_other_projects(write, publisher)
         await rights.refuse_change_of_profile(write, publisher)
-    await doubts.warn_of_jumps(connection, last_id, outcome)
+    await anomalies.warn(write, last_id, outcome)
     await events.settle_groups(write, last_id)
     await groups.check_claimed_keys(connection, outcome)
     await runs.warn_of_other_values(connection, outcome)
-    await doubts.warn_of_beaten_bounds(connection, last_id, outcome)
-    await doubts.warn(write, last_id, outcome)
+    await anomalies.warn_of_beaten_bounds(connection, last_id, outcome)
     if outcome.unchanged["runs"]:
-        await uploads.warn_of_retracted(connection, outcome)
+        await uploads.warn_of_retracted(connection, publisher_id, outcome)
         await runs.warn_of_other_branches(connection, outcome)
     if publisher is None:
         await runs.warn_of_records_kept_out(connection, outcome)
     outcome.ranked = await connection.fetchval("SELECT count(*) FROM runs WHERE id > $1 AND ranked", last_id)
-    if added := ", ".join(f"{kind}: {count}" for kind, count in outcome.added.items() if count):
+    changes = outcome.added | Counter({"reinstated runs": len(reinstated)})
+    if added := ", ".join(f"{kind}: {count}" for kind, count in changes.items()):
         what = f"{len(documents)} document{'s' * (len(documents) != 1)}"
         await audit.record(connection, actor, "runs.publish", what, f"added {added}")
     return outcome

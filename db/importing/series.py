@@ -17,6 +17,7 @@ _INSERT = """
 async def file_runs(connection: Connection, after_id: int) -> None:
     """Those with an id above `after_id`."""
     await _file(connection, "r.id > $1::bigint", after_id)
+    await order_revisions(connection, after_id)
 
 
 async def refile_described_runs(connection: Connection) -> None:
@@ -35,6 +36,27 @@ async def refile_described_runs(connection: Connection) -> None:
     )
     if moved:
         await _file(connection, "r.id = ANY($1::bigint[])", moved)
+        await order_revisions(connection, min(moved) - 1)
+
+
+async def order_revisions(connection: Connection, after_id: int) -> None:
+    """Number the revisions at each instant that has a run with an id above `after_id`."""
+    await connection.execute(
+        """
+        UPDATE series_runs p SET revision_order = numbered.revision_order
+        FROM (SELECT DISTINCT series_id, observed_at FROM series_runs WHERE run_id > $1::bigint) instant, LATERAL (
+            SELECT *, dense_rank() OVER (ORDER BY first_run) - 1 AS revision_order FROM (
+                SELECT ctid AS address, revision_order AS stored, min(run_id) OVER (
+                    PARTITION BY (SELECT implementation_id FROM runs WHERE id = run_id)
+                ) AS first_run
+                FROM series_runs WHERE series_id = instant.series_id AND observed_at = instant.observed_at
+            ) runs
+        ) numbered
+        WHERE (SELECT repeated FROM series WHERE id = instant.series_id)
+          AND numbered.revision_order <> stored AND p.ctid = address
+        """,
+        after_id,
+    )
 
 
 async def _file(connection: Connection, chosen: str, argument: object) -> None:

@@ -32,6 +32,7 @@ class Moment(NamedTuple):
     ranked: str = "r.ranked"
     # Of a row `p` of `series_runs`: that its run had arrived, and was neither retracted nor superseded.
     present: str = "NOT p.withdrawn"
+    revision_order: str = "p.revision_order"
     evidence: str = "r.evidence"
     project: str = "r.project_id"
     source_native: str = "g.source_native"
@@ -64,7 +65,7 @@ def on_mainline(mainline: Mainline, bind: Parameters, alias: str = "p") -> str:
     return f"({alias}.branch IS NULL OR {alias}.branch = ANY({bind(mainline, 'text[]')}))"
 
 
-def current_run(series_id: str, environment_id: str, mainline: str, present: str = NOW.present) -> str:
+def current_run(series_id: str, environment_id: str, mainline: str, moment: Moment = NOW) -> str:
     """The id of a kernel's current run, or no row if its latest observation failed.
 
     This repeats `catalog.series.median_repeat`, and a property test holds the two together.
@@ -72,8 +73,8 @@ def current_run(series_id: str, environment_id: str, mainline: str, present: str
     return f"""
         SELECT (array_agg(run_id ORDER BY sort_value, run_id))[count(*) / 2 + 1] AS id FROM (
             SELECT run_id, sort_value FROM series_runs p
-            WHERE p.series_id = {series_id} AND p.environment_id = {environment_id} AND {mainline} AND {present}
-            ORDER BY observed_at DESC FETCH FIRST ROW WITH TIES
+            WHERE p.series_id = {series_id} AND p.environment_id = {environment_id} AND {mainline} AND {moment.present}
+            ORDER BY observed_at DESC, {moment.revision_order} DESC FETCH FIRST ROW WITH TIES
         ) repeats
         HAVING count(*) = count(sort_value) AND count(*) > 0"""
 
@@ -112,7 +113,7 @@ def current_runs(mainline: str, moment: Moment = NOW, project_id: int | None = N
         ) UNION ALL (
             SELECT r.*
             FROM ({repeated} UNION ALL {series} AND NOT repeated AND {of_project} AND NOT in_one_pass) s,
-            LATERAL ({current_run("s.id", "g.environment_id", mainline, moment.present)}) latest,
+            LATERAL ({current_run("s.id", "g.environment_id", mainline, moment)}) latest,
             LATERAL (SELECT * FROM runs WHERE id = latest.id OFFSET 0) r
         )) r"""
 
@@ -177,6 +178,11 @@ def moment_at(as_of: AsOf | None, bind: Parameters) -> Moment:
     return Moment(
         ranked=ranked,
         present=f"(SELECT {present} FROM runs r WHERE r.id = p.run_id)",
+        # Before this migration all of an instant's runs were repeats, and a past board keeps its digest.
+        revision_order=f"""
+            CASE WHEN p.revision_order = 0 OR greatest({at}, (SELECT recorded_at FROM runs WHERE id = p.run_id)) < (
+                SELECT applied_at FROM schema_migrations WHERE name = '0014_revision_order.sql'
+            ) THEN 0 ELSE p.revision_order END""",
         evidence=f"""
             evidence_level(r.reproducible_at <= {described_by}, CASE WHEN r.confirmations > 0 THEN (
                 SELECT count(DISTINCT account_id) FROM reruns WHERE run_id = r.id AND confirms AND {made} <= {at}

@@ -50,14 +50,17 @@ class Sought(NamedTuple):
 
 
 class Located(NamedTuple):
-    """A result's place in the catalog. `environment` is 0 for one that the catalog doesn't hold."""
+    """A result's place in the catalog. `environment` is 0 for one that the catalog doesn't hold.
+
+    `revision_order` is None for a result that is not part of its series.
+    """
 
     series_id: int
     series: str
     label: str
     unit: str
     environment: int
-    is_in_series: bool
+    revision_order: int | None
     implementation: str
     project: int | None
 
@@ -70,9 +73,10 @@ async def locate(
     wanted = ", ".join(bind(column, "text[]") for column in zip(*sought, strict=True))
     rows = await session.fetch(
         f"""
-        SELECT position - 1, s.id, s.digest, {series_case("s")}, s.unit, coalesce(e.id, 0), EXISTS (
-            SELECT FROM series_runs p
-            WHERE p.run_id = (SELECT id FROM runs WHERE digest = wanted.run) AND {on_mainline(mainline, bind)}
+        SELECT position - 1, s.id, s.digest, {series_case("s")}, s.unit, coalesce(e.id, 0), (
+            SELECT revision_order FROM series_runs p
+            WHERE p.run_id = (SELECT id FROM runs WHERE digest = wanted.run) AND p.series_id = s.id
+              AND {on_mainline(mainline, bind)}
         ), s.implementation, s.project_id
         FROM unnest({wanted}, {bind(tuple(projects), "integer[]")})
             WITH ORDINALITY wanted ({", ".join(Sought._fields)}, project_id, position)
@@ -113,15 +117,15 @@ async def fetch_results_of_revision(
     bind = Parameters([project])
     rows = await session.fetch(
         f"""
-        SELECT s.id, s.digest, {series_case("s")}, s.unit, environment_id, is_in_series,
+        SELECT s.id, s.digest, {series_case("s")}, s.unit, environment_id, mainline_order,
                s.implementation, s.project_id, observed_at, sort_values, {_MEASUREMENTS.format("latest.run_id")}
         FROM (
             SELECT DISTINCT ON (p.series_id, p.environment_id) p.series_id, p.environment_id, p.observed_at,
                    array_agg(p.sort_value) AS sort_values, min(p.run_id) AS run_id,
-                   bool_or({on_mainline(mainline, bind)}) AS is_in_series
+                   min(p.revision_order) FILTER (WHERE {on_mainline(mainline, bind)}) AS mainline_order
             FROM {_OF_REVISIONS}
             WHERE i.project_id = $1::integer AND {revision_condition(revision, bind)} AND NOT p.withdrawn
-            GROUP BY 1, 2, 3 ORDER BY 1, 2, 3 DESC LIMIT {most:d}
+            GROUP BY 1, 2, 3, p.revision_order ORDER BY 1, 2, 3 DESC, p.revision_order DESC LIMIT {most:d}
         ) latest JOIN series s ON s.id = series_id
         ORDER BY s.id, environment_id
         """,
@@ -158,16 +162,16 @@ async def fetch_pasts(
     bind = Parameters()
     wanted = bind.rows(
         [
-            (position, place.series_id, place.environment, place.is_in_series, at)
+            (position, place.series_id, place.environment, place.revision_order, at)
             for position, (place, at) in enumerate(results)
         ],
-        *("integer", "integer", "integer", "boolean", "timestamptz"),
+        *("integer", "integer", "integer", "integer", "timestamptz"),
     )
     of_series = in_series("w.series_id", mainline, bind)
-    history = f"{of_series} AND p.observed_at <= bound.until"
+    history = f"{of_series} AND (p.observed_at, p.revision_order) < (bound.until, bound.revision_order)"
     reference = f"""(
         SELECT run_id FROM series_runs p WHERE {history} AND p.environment_id = w.environment_id
-        ORDER BY observed_at DESC LIMIT 1
+        ORDER BY observed_at DESC, revision_order DESC LIMIT 1
     )"""
     of_baseline = "false"
     if baseline is not None:
@@ -182,11 +186,11 @@ async def fetch_pasts(
         )
         SELECT w.position, {latest_points(history, f"{HISTORY_LENGTH:d}")}, b.points, reference.id,
                {_MEASUREMENTS.format("reference.id")}
-        FROM {wanted} AS w (position, series_id, environment_id, is_in_series, at)
+        FROM {wanted} AS w (position, series_id, environment_id, revision_order, at)
         LEFT JOIN baseline b USING (series_id), LATERAL (
-            SELECT CASE WHEN w.is_in_series THEN w.at - interval '1 microsecond'
-                        WHEN EXISTS (SELECT FROM series_runs p WHERE {of_series} AND p.observed_at <= w.at) THEN w.at
-                        ELSE 'infinity' END AS until OFFSET 0
+            SELECT CASE WHEN w.revision_order IS NOT NULL
+                          OR EXISTS (SELECT FROM series_runs p WHERE {of_series} AND p.observed_at <= w.at) THEN w.at
+                        ELSE 'infinity' END AS until, coalesce(w.revision_order, {2**31 - 1}) AS revision_order OFFSET 0
         ) bound, LATERAL (SELECT {reference} AS id OFFSET 0) reference
         """,
         *bind.values,

@@ -18,15 +18,15 @@ from .paging import Key, Listing
 # A check reads millions of points. As bytes they cost the server nothing until a reading process unpacks them.
 PACKED = """
     string_agg(
-        float8send(date_part('epoch', p.observed_at)) || int4send(p.environment_id) || int8send(p.run_id)
-            || float8send(coalesce(p.sort_value, 'NaN')),
+        float8send(date_part('epoch', p.observed_at)) || int4send(p.revision_order) || int4send(p.environment_id)
+            || int8send(p.run_id) || float8send(coalesce(p.sort_value, 'NaN')),
         ''
     )"""
-_PACKING = struct.Struct("!diqd")
+_PACKING = struct.Struct("!diiqd")
 
 
 class StoredPoint(NamedTuple):
-    """The run that stands for one instant in one environment. `at` is in epoch seconds."""
+    """The run that stands for one revision at one instant in one environment. `at` is in epoch seconds."""
 
     at: float
     environment: int
@@ -36,13 +36,12 @@ class StoredPoint(NamedTuple):
 
 def points_in(packed: bytes | None) -> list[StoredPoint]:
     """Oldest first."""
-    runs = [
-        StoredPoint(at, environment, run, None if isnan(value) else value)
-        for at, environment, run, value in sorted(_PACKING.iter_unpack(packed or b""))
-    ]
+    rows = sorted(_PACKING.iter_unpack(packed or b""))
+    runs = [StoredPoint(at, where, run, None if isnan(value) else value) for at, _, where, run, value in rows]
     if len({run.at for run in runs}) == len(runs):
         return runs
-    return [median_repeat(list(repeats), itemgetter(3)) for _, repeats in groupby(runs, itemgetter(0, 1))]
+    observations = groupby(zip(rows, runs, strict=True), lambda pair: pair[0][:3])
+    return [median_repeat([run for _, run in repeats], itemgetter(3)) for _, repeats in observations]
 
 
 def in_series(series_id: str, mainline: Mainline, bind: Parameters) -> str:
@@ -51,11 +50,11 @@ def in_series(series_id: str, mainline: Mainline, bind: Parameters) -> str:
 
 
 def latest_points(condition: str, count: str) -> str:
-    """One packed value, with the rows `p` of the latest instants that meet the condition."""
+    """One packed value, with the rows `p` of the latest observations that meet the condition."""
     return f"""(
         SELECT {PACKED} FROM (
-            SELECT run_id, observed_at, sort_value, environment_id,
-                   dense_rank() OVER (ORDER BY observed_at DESC) AS age
+            SELECT run_id, observed_at, revision_order, sort_value, environment_id,
+                   dense_rank() OVER (ORDER BY observed_at DESC, revision_order DESC) AS age
             FROM series_runs p WHERE {condition}
         ) p WHERE age <= {count}
     )"""

@@ -170,7 +170,7 @@ def _judged(result: Result, place: Located | None, case: Case, judgement: Judgem
     value, expected, limit = (
         each and abs(each) for each in (case.value, judgement.expected, judgement.limit)
     )
-    has_series = place and (case.history or case.baseline or place.is_in_series)
+    has_series = place and (case.history or case.baseline or place.revision_order is not None)
     return JudgedResult(
         label=place.label if place else result.label,
         implementation=place.implementation if place else result.implementation,

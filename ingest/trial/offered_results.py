@@ -196,4 +196,8 @@ def _latest_of_each_metric(runs: list[_Run]) -> Iterator[list[_Run]]:
         candidates = own + failures if by_metric else own
         instant = max(run.observed_at for run in candidates)
         latest = [run for run in candidates if run.observed_at == instant]
+        # Of the revisions at one instant, the one that is sent later is the later.
+        sent = [run.sought.implementation_digest for run in runs if run.observed_at == instant]
+        revision = max({run.sought.implementation_digest for run in latest}, key=sent.index)
+        latest = [run for run in latest if run.sought.implementation_digest == revision]
         yield latest if latest[0] in own else [own[0], *latest]

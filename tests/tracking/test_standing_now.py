@@ -186,9 +186,11 @@ OBSERVATIONS = st.lists(
         st.none() | st.integers(1, 5),
         st.integers(1, 3),
         st.sampled_from(["", "main", "topic"]),
+        st.sampled_from("xy"),
     ),
     min_size=1,
     max_size=14,
+    unique_by=lambda each: (*each[:3], each[4]),
 )
 
 
@@ -197,19 +199,22 @@ OBSERVATIONS = st.lists(
 async def test_the_current_board_is_what_a_plain_reading_gives(api, observations):
     size = next(SIZES)  # A group of this example's own.
     rows = [
-        row(kernel, value, night, branch=branch, n=size, revision=f"{size}-{index}")
-        for index, (kernel, value, night, branch) in enumerate(observations)
+        row(kernel, value, night, branch=branch, n=size, revision=revision)
+        for kernel, value, night, branch, revision in observations
     ]
-    await api.load(table(row("z", 9, 1, n=size, revision=size), *rows[::2]))
-    await api.load(table(row("z", 9, 1, n=size, revision=size), *rows[1::2]))
-    expected = {"z": 9}
+    await api.load(table(row("z", 9, 1, n=size, revision=size), *rows[:5]))
+    await api.load(table(row("z", 9, 1, n=size, revision=size), *rows[5:]))
+    expected, only_night = {"z": 9}, set()
     for kernel in "abc":
+        sent = [(night, revision) for name, _, night, _, revision in observations if name == kernel]
         own = [
-            (night, value)
-            for name, value, night, branch in observations
+            ((night, sent.index((night, revision))), value)
+            for name, value, night, branch, revision in observations
             if name == kernel and branch != "topic"
         ]
-        repeats = [value for night, value in own if night == max(night for night, _ in own)]
+        repeats = [value for when, value in own if when == max(when for when, _ in own)]
+        if len(repeats) == len(own):
+            only_night.add(kernel)
         if repeats and None not in repeats:
             expected[kernel] = sorted(repeats)[len(repeats) // 2]
     [anchor] = await api.all_of("runs", "digest", f'filter: {{revision: "{size}"}}')
@@ -223,12 +228,6 @@ async def test_the_current_board_is_what_a_plain_reading_gives(api, observations
         "{ results { implementation expected } } }",
         text=table(*(row(kernel, 3, 4, n=size) for kernel in expected)),
     )
-    only_night = {
-        name
-        for name in expected
-        if len({night for kernel, _, night, branch in observations if kernel == name and branch != "topic"})
-        == 1
-    }
     for result in check["results"]:
         if result["implementation"] in only_night:
             assert result["expected"] == pytest.approx(expected[result["implementation"]] * 1000)

@@ -1,8 +1,9 @@
-"""Warnings about results that other runs cast doubt on."""
+"""Warnings about anomalies in the results of an import."""
 
 import pytest
 
 from support.illustrative import entry
+from support.nights import nights, row, table
 
 
 def revision(value, **options):
@@ -26,7 +27,7 @@ async def test_a_ranked_kernel_that_has_since_failed(api, arrival, value):
     assert "2026-03-02" in warning
 
 
-async def test_a_failure_that_was_mended_or_is_elsewhere_is_no_doubt(api):
+async def test_a_failure_that_was_mended_or_is_elsewhere_is_no_anomaly(api):
     elsewhere = [{"m": 2}, {"gpu": "NVIDIA H100"}, {"harness": "2"}, {"project": "other"}]
     failures = [revision(None, day=4, status="timeout", **where) for where in elsewhere]
     mended = [revision(100), revision(None, day=2, status="timeout"), revision(100, day=3)]
@@ -49,3 +50,12 @@ async def test_ligers_results_from_both_sources(api, order):
     assert await warnings(api, [first]) == []
     (warning,) = await warnings(api, [second], [entry(70)])
     assert "stored twice" in warning
+
+
+@pytest.mark.parametrize(("value", "side"), [(0.01, "better"), (10_000, "worse"), (12, None)])
+async def test_a_value_far_from_its_series_warns_on_a_new_drivers_first_night(api, value, side):
+    await api.load(table(*nights("ours", [10, 11, None])))
+    found = (await api.load(table(row("ours", value, 4, cuda="13.0")))).warnings
+    assert [f"20 times {side} than the series' latest 11" in each for each in found if "unit" in each] == [
+        True
+    ] * bool(side)

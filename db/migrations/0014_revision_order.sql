@@ -1,0 +1,8 @@
+-- The revisions that a series has at one instant are numbered from 0, in the order in which each was first sent.
+-- Only runs with the same number are repeats. `db/importing/series.py` numbers them, in the transaction that applies
+-- this file and in every import.
+ALTER TABLE series_runs ADD revision_order integer NOT NULL DEFAULT 0;
+
+DROP INDEX series_runs_series_id_observed_at_run_id_sort_value_environ_idx;
+CREATE INDEX series_runs_in_order ON series_runs (series_id, observed_at, revision_order)
+    INCLUDE (run_id, sort_value, environment_id, withdrawn, branch);
