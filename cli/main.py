@@ -68,7 +68,8 @@ def __getattr__(name: str) -> Typer:
 
 
 def main() -> None:
-    app = _app_with([name for name in sys.argv[1:2] if name in _COMMANDS] or _COMMANDS)
+    named = [name for name in sys.argv[1:2] if name in _COMMANDS]
+    app = _app_with(named if named or sys.argv[1:2] == ["--version"] else _COMMANDS)
     # Requests and imports make many short-lived objects and few cycles. By default, each would be collected often.
     gc.freeze()
     gc.set_threshold(20_000)
