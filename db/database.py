@@ -1,9 +1,14 @@
 """The servers that one process talks to."""
 
+import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
+from time import monotonic
 
+import asyncpg
+
+from ..catalog.errors import KernelrankError
 from .connections.catalog_version import VersionProbe
 from .connections.listener import Listener
 from .connections.opening import CONNECT_SECONDS
@@ -11,6 +16,12 @@ from .connections.pool import Pool
 from .connections.replicas import Replicas
 
 _primary_only = ContextVar("primary_only", default=False)
+
+# A failed write gives its space back, so the disk counts as full for this long after one.
+DISK_FULL_SECONDS = 10
+# This spills some 300 kB to a temporary file. It changes nothing, and writes no log that a full disk would make fatal.
+_DISK_PROBE = "SET LOCAL work_mem = '64kB'; SELECT count(*) FROM generate_series(1, 20000)"
+_DISK_PROBE_SECONDS = 0.1
 
 
 class Database:
@@ -20,6 +31,18 @@ class Database:
         self._replicas = Replicas(replicas, self.version)
         self._listener = Listener(primary)
         self.probes = [self.version, *(replica.version for replica in self._replicas.members)]
+        self._disk_probe: asyncio.Task[None] | None = None
+
+    async def disk_is_full(self) -> bool:
+        """The primary's. A slow probe goes on, and counts for a later call."""
+        if self._disk_probe is None or self._disk_probe.done():
+            self._disk_probe = asyncio.create_task(self._probe_disk())
+        await asyncio.wait([self._disk_probe], timeout=_DISK_PROBE_SECONDS)
+        return monotonic() - self.primary.disk_full_at < DISK_FULL_SECONDS
+
+    async def _probe_disk(self) -> None:
+        with suppress(KernelrankError, asyncpg.PostgresError):
+            await self.primary.execute(_DISK_PROBE)
 
     async def pool_for_reading(self) -> Pool:
         """A server that has every write acknowledged so far."""
@@ -41,6 +64,8 @@ class Database:
         return self._listener.changes()
 
     async def close(self) -> None:
+        if self._disk_probe:
+            self._disk_probe.cancel()
         await self._listener.close()
         for probe in self.probes:
             await probe.close()

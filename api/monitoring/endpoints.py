@@ -32,6 +32,8 @@ def monitoring_routes(database: Database, metrics: Metrics, *, private: bool) ->
 
     async def readyz(request: Request) -> Response:
         servers = {name: "up" if version else "down" for name, version in (await versions()).items()}
+        if servers["primary"] == "up" and await database.disk_is_full():
+            servers["primary"] = "disk full"
         if "up" in servers.values():
             return JSONResponse({"status": "ready", "databases": servers}, headers=_UNCACHED)
         headers = {**_UNCACHED, "retry-after": str(RETRY_SECONDS)}

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from math import inf
 from time import monotonic
 from typing import Any
 
@@ -40,12 +41,12 @@ MOST_QUICK, QUICK_SECONDS = 4, 0.02
 
 AWAY = "The database is unavailable. Try again shortly."
 BUSY = "The catalog is busy with another write. Try again shortly."
+DISK_FULL = "The database's disk is full, so nothing was changed. Its operator must free some space."
 
 _OUTAGES = (
     OSError,
     asyncpg.PostgresConnectionError,
     asyncpg.OperatorInterventionError,
-    asyncpg.InsufficientResourcesError,
     asyncpg.ReadOnlySQLTransactionError,  # The primary has been demoted, in a failover.
 )
 
@@ -58,6 +59,12 @@ def explained_outages() -> Iterator[None]:
         raise TimedOut("The query passed its time limit. Ask for less, or narrow the filter.") from error
     except (asyncpg.LockNotAvailableError, asyncpg.TransactionRollbackError) as error:
         raise Unavailable(BUSY) from error
+    except asyncpg.DiskFullError as error:
+        logger.error("The database's disk is full: %s", error)
+        raise Unavailable(DISK_FULL) from error
+    except asyncpg.InsufficientResourcesError as error:
+        logger.error("The database is short of a resource: %s", error)
+        raise Unavailable(AWAY) from error
     except _OUTAGES as error:
         raise Unavailable(AWAY) from error
 
@@ -89,6 +96,7 @@ class Pool:
         }
         self._connector = Connector(url, settings)
         self._logged_failure: str | None = None
+        self.disk_full_at = -inf
         self._places = Shares(size, each=(size + 1) // 2)
         self._idle: list[tuple[Connection, float]] = []
         self._lent: dict[Connection, str] = {}
@@ -164,6 +172,8 @@ class Pool:
             self._places.give_back(client)
         if lost and isinstance(error, (OSError, asyncpg.InterfaceError, asyncpg.InternalClientError)):
             raise Unavailable(AWAY) from error
+        if isinstance(error, asyncpg.DiskFullError):
+            self.disk_full_at = monotonic()
         if isinstance(error, asyncpg.PostgresError):
             with explained_outages():
                 raise error
