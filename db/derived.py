@@ -21,10 +21,11 @@ async def fill(connection: Connection, table: str, report: Callable[[str], None]
     """Derive the columns of every row from its manifest, a batch at a time, in the open transaction."""
     source, key = ("run_manifests", "run_id") if table == "run_details" else (table, "id")
     total = await connection.fetchval(f"SELECT count(*) FROM {source} WHERE manifest IS NOT NULL")
-    store = f"INSERT INTO run_details (run_id, {names(table)}) TABLE derived_{table}"
-    if table == source:
-        columns = f"({names(table)}) = ({names(table, 'd.')})"
-        store = f"UPDATE {table} t SET {columns} FROM derived_{table} d WHERE d.id = t.id"
+    columns = f"({names(table)}) = ROW({names(table, 'd.')})"
+    store = f"UPDATE {table} t SET {columns} FROM derived_{table} d WHERE d.id = t.{key}"
+    if table != source:
+        # A catalog of the first release has no details yet.
+        store += f"; INSERT INTO {table} ({key}, {names(table)}) TABLE derived_{table} ON CONFLICT DO NOTHING"
     await connection.execute(
         f"""
         CREATE TEMP TABLE derived_{table} (id bigint, {definitions(table)});
