@@ -21,6 +21,13 @@ _COLUMNS = f"""
     u.uuid, u.at, u.documents, (SELECT ROW(id, name, roles) FROM accounts WHERE id = u.publisher_id) AS publisher,
     (SELECT ROW(made_at, reason) {_OPEN_RETRACTIONS} ORDER BY made_at DESC LIMIT 1) AS retraction"""
 
+# The runs that upload $1 added, and those of a retracted upload that it reinstated by sending them again.
+_ITS_RUNS = """(
+    SELECT id FROM runs WHERE upload_id = $1
+    UNION
+    SELECT run_id FROM withdrawals WHERE upload_id IS NOT NULL AND lifted_at = (SELECT at FROM uploads WHERE id = $1)
+)"""
+
 RUNS = runs.newest_where("r.upload_id = (SELECT id FROM uploads WHERE uuid = parent.key::uuid)")
 
 
@@ -39,24 +46,24 @@ async def fetch(session: Session, uuids: Sequence[UUID]) -> dict[UUID, Record]:
 async def retract(write: Write, uuid: UUID | None, reason: str, actor: Account | None) -> None:
     """A maintainer may retract what its publisher has retracted, after which the publisher can't reinstate it."""
     upload = await _upload_for(write, uuid, actor)
-    if upload["locked"] or (upload["retracted"] and not _maintains(actor)):
+    is_own = upload["publisher_id"] == (actor.id if actor else None)
+    if upload["locked"] or (upload["retracted"] and is_own):
         raise Conflict("The upload is already retracted.", field="id")
     retracted = await write.connection.fetch(
-        """
+        f"""
         WITH noted AS (
             INSERT INTO upload_retractions (upload_id, made_at, reason, by_maintainer) VALUES ($1, $2, $3, $4)
         )
         INSERT INTO withdrawals (run_id, kind, reason, made_at, recorded_at, upload_id)
         SELECT id, 'retracted', $3, $2, $2, $1 FROM (
-            SELECT id FROM runs WHERE upload_id = $1
-            EXCEPT SELECT run_id FROM withdrawals WHERE upload_id = $1 AND lifted_at IS NULL
+            {_ITS_RUNS} EXCEPT SELECT run_id FROM withdrawals WHERE upload_id = $1 AND lifted_at IS NULL
         ) r ORDER BY id
         RETURNING run_id
         """,
         upload["id"],
         write.at,
         reason,
-        _maintains(actor),
+        not is_own,
     )
     await supersession.settle_results(write, [row[0] for row in retracted])
     await corrections.announce(write)
@@ -64,7 +71,7 @@ async def retract(write: Write, uuid: UUID | None, reason: str, actor: Account |
 
 
 async def reinstate(write: Write, uuid: UUID | None, reason: str, actor: Account | None) -> None:
-    """A run that was also retracted by itself stays retracted."""
+    """A run that was also retracted by itself, or whose result has been sent again, stays out."""
     upload = await _upload_for(write, uuid, actor)
     if not upload["retracted"]:
         raise Conflict("The upload is not retracted.", field="id")
@@ -116,9 +123,9 @@ async def _upload_for(write: Write, uuid: UUID | None, actor: Account | None) ->
 
 async def _refuse_other_projects(write: Write, upload_id: int, actor: Account) -> None:
     for slug, name, described in await write.connection.fetch(
-        """
+        f"""
         SELECT p.slug, p.name, p.manifest IS NOT NULL
-        FROM (SELECT DISTINCT project_id FROM runs WHERE upload_id = $1) r LEFT JOIN projects p ON p.id = project_id
+        FROM (SELECT DISTINCT project_id FROM runs WHERE id IN {_ITS_RUNS}) r LEFT JOIN projects p ON p.id = project_id
         ORDER BY p.name
         """,
         upload_id,

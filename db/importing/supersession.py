@@ -1,7 +1,8 @@
 """Superseding the runs that others replace: a later observation replaces the earlier ones of its result, and a
 defined trace its placeholder twin. It follows the merge of the import's own corrections, and respects them.
 
-A run is *undone* while it is retracted with its upload. It then replaces nothing, as if it had never come.
+A run is *undone* while it is retracted with its upload. It then replaces nothing, as if it had never come. Once its
+result is sent again it is superseded for good, whatever becomes of either upload.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,6 +20,16 @@ _LATER = "'A later observation of the same result was imported.'"
 _DEFINED = "'The same trace was imported with its definition.'"
 _SENT_AGAIN = "'The same result was imported again after its upload was retracted.'"
 _MAY_REPLACE_A_LATER_TWIN = "coalesce(new.publisher_id = old.publisher_id, new.publisher_id IS NULL)"
+# The stored runs that an import holds, new or not. An export's own are left out, for it says what became of them.
+OFFERED = "(SELECT * FROM runs WHERE digest IN (SELECT digest FROM staged_runs WHERE NOT restored))"
+# A run with no external id is of the same result as another that has these and its metric.
+_OBSERVATION = "implementation_id, workload_id, protocol_id, environment_id, observed_at"
+
+
+def replaced_by_a_correction(run_id: str) -> str:
+    return f"""EXISTS (
+        SELECT FROM withdrawals WHERE run_id = {run_id} AND reason = {_SENT_AGAIN} AND lifted_at IS NULL OFFSET 0
+    )"""
 
 
 def undone(run_id: str) -> str:
@@ -92,8 +103,18 @@ async def _find_replaced(write: Write, last_id: int) -> None:
             {later_observations} WHERE new.id > $1 AND NOT {reinstated} AND {never_undone}
             UNION ALL
             SELECT old.id, new.id, {_SENT_AGAIN}
-            FROM runs new JOIN runs old ON old.result_key = new.result_key AND old.observed_at >= new.observed_at
+            FROM runs new JOIN runs old ON old.result_key = new.result_key
             WHERE new.id > $1 AND old.id <= $1 AND {undone("old.id")} AND {never_undone}
+            UNION ALL
+            SELECT old.id, new.id, {_SENT_AGAIN}
+            FROM runs old JOIN run_details d ON d.run_id = old.id JOIN (
+                SELECT {_OBSERVATION}, metric, max(id) AS id FROM {OFFERED} r JOIN run_details ON run_id = id
+                WHERE NOT withdrawn GROUP BY {_OBSERVATION}, metric
+            ) new USING ({_OBSERVATION})
+            WHERE EXISTS (SELECT FROM upload_retractions WHERE lifted_at IS NULL)
+              AND old.id IN (SELECT run_id FROM withdrawals WHERE upload_id IS NOT NULL AND lifted_at IS NULL)
+              AND old.result_key IS NULL AND coalesce(d.metric = new.metric, true)
+              AND NOT EXISTS (SELECT FROM staged_runs WHERE digest = old.digest)
             UNION ALL
             {later_observations} WHERE {reinstated} AND old.ranked AND new.ranked
             UNION ALL
@@ -106,7 +127,7 @@ async def _find_replaced(write: Write, last_id: int) -> None:
             WHERE w.run_id = pair.run_id AND w.kind = 'superseded'
               AND (w.lifted_at IS NULL OR w.successor_id = pair.successor_id)
         )
-        ORDER BY run_id, successor_id
+        ORDER BY run_id, successor_id, reason = {_LATER}
         """,
         last_id,
         write.at,
@@ -187,7 +208,7 @@ async def _restore_what_undone_runs_replaced(write: Write, run_ids: Sequence[int
         WITH RECURSIVE successors (withdrawal_id, id) AS (
             SELECT w.id, w.successor_id FROM withdrawals w
             WHERE (run_id = ANY($2::bigint[]) OR successor_id = ANY($2::bigint[]))
-              AND kind = 'superseded' AND lifted_at IS NULL AND reason IN ({_LATER}, {_DEFINED}, {_SENT_AGAIN})
+              AND kind = 'superseded' AND lifted_at IS NULL AND reason IN ({_LATER}, {_DEFINED})
               AND NOT {undone("w.run_id")}
             UNION
             SELECT withdrawal_id, {_successor("s.id")} FROM successors s WHERE {undone("s.id")}

@@ -1,34 +1,69 @@
-"""Merging uploads: the one that an import makes, and those that an export carries."""
+"""Merging uploads: the one that an import makes, those that it corrects, and those that an export carries."""
 
 from ...catalog.refs import Kind
 from ..connections.opening import Connection
 from ..writes import Write
 from .outcome import Outcome
 from .runs import ARRIVING
+from .supersession import OFFERED, replaced_by_a_correction
 
 _MOST_NAMED = 5
 
 
+async def reinstate_corrected(write: Write, publisher_id: int | None, outcome: Outcome) -> list[int]:
+    """Bring back the runs that a corrected file has in common with the upload that its sender retracted.
+
+    A file that still holds all of those runs has corrected nothing, as when a job sends it again unchanged.
+    """
+    lifted = await write.connection.fetch(
+        f"""
+        WITH undone AS (
+            SELECT w.id, upload_id, run_id, run_id IN (SELECT id FROM {OFFERED} r WHERE withdrawn) AS offered
+            FROM withdrawals w WHERE lifted_at IS NULL AND upload_id IN (
+                SELECT upload_id FROM upload_retractions JOIN uploads u ON u.id = upload_id
+                WHERE lifted_at IS NULL AND u.publisher_id IS NOT DISTINCT FROM $2
+                GROUP BY upload_id HAVING NOT bool_or(by_maintainer)
+            )
+        )
+        UPDATE withdrawals SET lifted_at = $1, lift_recorded_at = $1 WHERE id = ANY(ARRAY(
+            SELECT id FROM undone
+            WHERE offered AND upload_id IN (SELECT upload_id FROM undone WHERE NOT offered)
+              AND NOT {replaced_by_a_correction("undone.run_id")}
+        ))
+        RETURNING run_id
+        """,
+        write.at,
+        publisher_id,
+    )
+    if lifted:
+        outcome.warnings.append(
+            f"This corrects an upload that you retracted, so {len(lifted):,} of its runs, which are sent again "
+            "unchanged, are reinstated."
+        )
+    return [row[0] for row in lifted]
+
+
 async def add_own(
-    write: Write, publisher_id: int | None, documents: list[str], outcome: Outcome
+    write: Write, publisher_id: int | None, documents: list[str], outcome: Outcome, *, reinstates: bool
 ) -> int | None:
-    """There is none unless a run arrives that no kernelrank export accounts for."""
+    """There is none unless it reinstates runs, or a run arrives that no kernelrank export accounts for."""
     upload = await write.connection.fetchrow(
         f"""
         INSERT INTO uploads (at, publisher_id, documents)
-        SELECT $1, $2, $3 WHERE EXISTS (SELECT FROM {ARRIVING} a WHERE NOT restored)
+        SELECT $1, $2, $3 WHERE $4 OR EXISTS (SELECT FROM {ARRIVING} a WHERE NOT restored)
         RETURNING id, uuid
         """,
         write.at,
         publisher_id,
         documents,
+        reinstates,
     )
     outcome.upload = upload["uuid"] if upload else None
     return upload["id"] if upload else None
 
 
 async def restore(connection: Connection) -> None:
-    """Those of an export that add runs here. Their publishers become accounts with no role and no token.
+    """Those of an export that add or reinstate runs. Their publishers become accounts with no role and no token.
 
     A retraction that is already stored stays as it is, unless the export lifts it.
     """
@@ -36,6 +71,7 @@ async def restore(connection: Connection) -> None:
         f"""
         DELETE FROM staged_uploads WHERE uuid IN (
             SELECT uuid FROM staged_uploads EXCEPT SELECT upload FROM {ARRIVING} a
+            EXCEPT SELECT uuid FROM staged_uploads WHERE at IN (SELECT lifted_at FROM staged_withdrawals)
         );
         INSERT INTO accounts (name)
         SELECT account FROM staged_uploads WHERE account IS NOT NULL EXCEPT SELECT name COLLATE "C" FROM accounts
@@ -53,22 +89,28 @@ async def restore(connection: Connection) -> None:
     )
 
 
-async def warn_of_retracted(connection: Connection, outcome: Outcome) -> None:
-    """Offering a run again does not bring it back."""
+async def warn_of_retracted(connection: Connection, publisher_id: int | None, outcome: Outcome) -> None:
+    """Of the offered runs that stay out."""
     for row in await connection.fetch(
         f"""
-        SELECT u.uuid, count(DISTINCT r.id) AS runs, bool_or(x.by_maintainer) AS by_maintainer
+        SELECT u.uuid, {replaced_by_a_correction("w.run_id")} AS corrected, count(DISTINCT w.run_id) AS runs,
+               bool_or(x.by_maintainer OR u.publisher_id IS NULL) AS by_maintainer
         FROM upload_retractions x
         JOIN uploads u ON u.id = x.upload_id
         JOIN withdrawals w ON w.upload_id = u.id AND w.lifted_at IS NULL
-        JOIN runs r ON r.id = w.run_id
-        WHERE x.lifted_at IS NULL AND r.digest IN (SELECT digest FROM staged_runs WHERE NOT restored)
-        GROUP BY u.id ORDER BY u.id DESC LIMIT {_MOST_NAMED}
+        WHERE x.lifted_at IS NULL AND w.run_id IN (SELECT id FROM {OFFERED} r)
+        GROUP BY u.id, 2 ORDER BY u.id DESC, 2 LIMIT {_MOST_NAMED}
         """
     ):
         upload = Kind.UPLOAD.id(row["uuid"].hex)
+        if row["corrected"]:
+            remedy = "Corrected runs have replaced them."
+        elif publisher_id is None:
+            remedy = f"To bring it back: kernelrank upload reinstate {upload} --reason 'Retracted by mistake'"
+        else:
+            who = "A maintainer" if row["by_maintainer"] else "Its publisher or a maintainer"
+            remedy = f"{who} can reinstate it on its page, or with `uploadReinstate`."
         outcome.warnings.append(
             f"{row['runs']:,} of these runs came with the upload {upload}, which is retracted, and they stay "
-            f"retracted. {'A maintainer' if row['by_maintainer'] else 'Its publisher or a maintainer'} can bring "
-            f"the whole upload back with `kernelrank upload reinstate {upload}` or `uploadReinstate`."
+            f"retracted. {remedy}"
         )
