@@ -6,6 +6,7 @@ from pathlib import Path
 from .serving import CHECKOUT, Program
 
 RELEASE_COMMIT = "4e873f8"
+LAST_RELEASE_COMMIT = "7364a74"
 
 
 def commit_in(folder: Path, revision: str) -> Program:

@@ -32,14 +32,12 @@ def lines_of(cluster):
 
 @needs_release
 def test_the_import_benchmark_imports_with_both_programs_and_ends_with_its_figures(lines_of):
-    real, _, small, _, ours, released, figures = lines_of(
-        "bench.imports", "--runs=300", "--rounds=1", "--generated-only"
+    _, _, small, large, few, many, figures = lines_of(
+        "bench.imports", "--runs=100", "--rounds=1", "--generated-only"
     )
-    assert "left out" in real
-    assert " 30 runs in " in small
-    assert " 300 runs in " in ours
-    assert " 300 runs in " in released
-    assert {"memory_growth", "against_release"} <= json.loads(figures).keys()
+    assert small.startswith("| 100 rows of CSV |") and large.startswith("| 400 rows of CSV |")
+    assert few.startswith("| 5 older commits, after 25 runs |") and many.startswith("| 20 older")
+    assert {"csv_speedup", "memory_growth", "back_dated_time_growth"} <= json.loads(figures).keys()
 
 
 @needs_release
