@@ -4,7 +4,7 @@ import argparse
 import json
 import tempfile
 from collections.abc import Iterable, Iterator
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from random import Random
 from statistics import median
@@ -16,7 +16,7 @@ from .serving import CURRENT, MEGABYTE, Program, Usage, real_export
 # The larger size of a pair is this many times the smaller.
 GROWTH = 4
 _HEADER = "operation,implementation,project,revision,gpu,date,n,median_us"
-_START = datetime(2026, 1, 1)
+_START = datetime(2026, 1, 1, tzinfo=UTC)
 _KERNELS, _SHAPES, _SHAPES_A_NIGHT = 4, 50, 500
 
 

@@ -44,7 +44,12 @@ async def order_revisions(connection: Connection, after_id: int) -> None:
     await connection.execute(
         """
         UPDATE series_runs p SET revision_order = numbered.revision_order
-        FROM (SELECT DISTINCT series_id, observed_at FROM series_runs WHERE run_id > $1::bigint) instant, LATERAL (
+        FROM (
+            SELECT * FROM (SELECT DISTINCT series_id, observed_at FROM series_runs WHERE run_id > $1::bigint) new
+            WHERE EXISTS (
+                SELECT FROM series_runs WHERE series_id = new.series_id AND observed_at = new.observed_at OFFSET 1
+            ) OFFSET 0
+        ) instant, LATERAL (
             SELECT *, dense_rank() OVER (ORDER BY first_run) - 1 AS revision_order FROM (
                 SELECT ctid AS address, revision_order AS stored, min(run_id) OVER (
                     PARTITION BY (SELECT implementation_id FROM runs WHERE id = run_id)
@@ -52,8 +57,7 @@ async def order_revisions(connection: Connection, after_id: int) -> None:
                 FROM series_runs WHERE series_id = instant.series_id AND observed_at = instant.observed_at
             ) runs
         ) numbered
-        WHERE (SELECT repeated FROM series WHERE id = instant.series_id)
-          AND numbered.revision_order <> stored AND p.ctid = address
+        WHERE numbered.revision_order <> stored AND p.ctid = address
         """,
         after_id,
     )
