@@ -23,7 +23,7 @@ _READ_OF_GROUPS = frozenset(("groups", name) for name in ("id", "digest", "title
 async def placements_of(catalog: Catalog, documents: Sequence[Document], options: ReadOptions) -> list[Json]:
     context = Context(catalog, Session(catalog.database.primary), None, _READ_OF_GROUPS)
     try:
-        found = await preview(context.session, documents, options)
+        found = await preview(context.session, documents, options, skip_invalid=True)
         # Together, so that the runs share their statements.
         return await asyncio.gather(*map(_placement, previewed_runs(context, found)))
     finally:

@@ -136,6 +136,14 @@ class Run:
     restored: bool = False
     upload: UUID | None = None
 
+    @property
+    def benchmark(self) -> "Benchmark | None":
+        """A submission to SOL-ExecBench shows which suite the site means by its benchmark."""
+        native = self.manifest.spec.get("sourceNative", {})
+        if native.get("source") == sol.SOURCE and "benchmark" in native and "externalId" in native:
+            return Benchmark(sol.SOURCE, native["benchmark"], self.manifest.spec["workloadDigest"])
+        return None
+
 
 @dataclass(frozen=True, slots=True)
 class Upload:

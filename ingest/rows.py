@@ -6,7 +6,6 @@ from dataclasses import astuple
 
 import orjson
 
-from ..catalog import sol
 from ..catalog.branches import branch_of
 from ..catalog.columns import DERIVED
 from ..catalog.evidence import raw_evidence
@@ -44,7 +43,6 @@ class Rows:
 
     def __init__(self) -> None:
         self.projects: list[NamedProject] = []
-        self.runs = 0
         self.size = 0
         self._tables: defaultdict[str, list[Row]] = defaultdict(list)
         self._project_numbers: dict[Hashable, int] = {}
@@ -158,12 +156,11 @@ class Rows:
             self.add(source_named(source))
         if group and self._is_new(group):
             self._row("groups", group.digest, *group, native.get("benchmark"))
-        if native.get("source") == sol.SOURCE and "benchmark" in native and "externalId" in native:
-            self.add(items.Benchmark(sol.SOURCE, native["benchmark"], spec["workloadDigest"]))
+        if benchmark := item.benchmark:
+            self.add(benchmark)
         for metric in native.get("metrics", ()):
             if self._is_new(("metric", metric)):
                 self._row("source_metrics", metric)
-        self.runs += 1
         self._manifest_row("run_manifests", manifest, *DERIVED["run_details"].of(manifest))
         self._row(
             "runs",

@@ -38,6 +38,10 @@ class Summary:
     problem_count: int = 0
     # Reading ended at the first problem that could not be listed, so the others were not counted.
     cut_short: bool = False
+    # Part of a document could not be read at all, which refuses the import even with --skip-invalid.
+    broken: bool = False
+    # The names of those that were read. A folder may hold other files too.
+    documents: list[str] = field(default_factory=list)
     # The digests of the runs, for a publisher only: an operator's import may hold millions.
     runs: list[str] = field(default_factory=list)
     # Those of the groups that a dry run touches.
@@ -63,6 +67,11 @@ class Summary:
         elif len(self.notices) <= MOST_LISTED and remark not in self.notices:
             room = len(self.notices) < MOST_LISTED
             self.notices.append(remark if room else Notice("More warnings followed, which are not shown."))
+
+    def note_unreadable(self, problem: Problem) -> None:
+        self.broken = True
+        self.problem_count += 1
+        self.problems.append(problem)
 
     def for_a_client(self) -> "Summary":
         """Of a bounded size: messages can quote the documents at any length."""

@@ -18,7 +18,7 @@ from ..catalog.uploads import MOST_DOCUMENTS
 from ..ingest import items
 from ..ingest import options as read_options
 from ..ingest.files.documents import Document, SizeLimits
-from ..ingest.publish import publish_sent
+from ..ingest.publish import publish
 from ..ingest.summary import ImportRefused, Summary
 from ..ingest.trial import preview
 from .common import links
@@ -225,7 +225,7 @@ class _Sent:
 
 async def _read_once(context: Context, _: list[None], sent: _Sent) -> dict[None, Preview]:
     processes = context.catalog.reading_processes
-    found = await preview.preview_sent(context.session, processes, documents_in(sent.documents))
+    found = await preview.preview(context.session, documents_in(sent.documents), processes=processes)
     if found.summary.problems:
         raise ImportRefused(found.summary)
     return {None: Preview(results=previewed_runs(context, found), read=found.summary, user_errors=[])}
@@ -268,12 +268,12 @@ class IntakeMutations:
         publisher = require(context.viewer, Action.PUBLISH)
         await context.reset()
         catalog = context.catalog
-        summary = await publish_sent(
+        summary = await publish(
             catalog.database.primary,
-            catalog.reading_processes,
             documents_in(documents),
-            publisher,
-            catalog.mainline,
+            publisher=publisher,
+            processes=catalog.reading_processes.serving(publisher),
+            mainline=catalog.mainline,
         )
         return PublishPayload(
             added=summary.added["runs"],

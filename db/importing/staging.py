@@ -121,19 +121,10 @@ async def refuse_runs_without_conditions(connection: Connection, most: int) -> t
     return (rows[0]["total"] if rows else 0), rows
 
 
-def known_suites_sql(*, staged: bool) -> str:
-    """The latest suite of each benchmark, with its operation: in the catalog, and in the staged import."""
-
-    def table(name: str, columns: str, staged_columns: str = "") -> str:
-        also = f" UNION ALL SELECT {staged_columns or columns} FROM staged_{name}" if staged else ""
-        return f"(SELECT {columns} FROM {name}{also})"
-
-    benchmarks = table("benchmarks", "source, name, workload, id", "source, name, workload, 2 ^ 31 + seq")
-    return f"""
-        SELECT DISTINCT ON (b.source, b.name) b.source, b.name, w.manifest AS workload, o.manifest AS operation
-        FROM {benchmarks} b
-        JOIN {table("workloads", "digest, operation_digest, manifest")} w ON w.digest = b.workload
-        JOIN {table("operations", "digest, manifest")} o ON o.digest = w.operation_digest
-        WHERE w.manifest ->> 'kind' = 'WorkloadSuite'
-        ORDER BY b.source, b.name, b.id DESC
-    """
+# The latest suite of each benchmark, with its operation.
+KNOWN_SUITES = """
+    SELECT DISTINCT ON (b.source, b.name) b.source, b.name, w.manifest AS workload, o.manifest AS operation
+    FROM benchmarks b JOIN workloads w ON w.digest = b.workload JOIN operations o ON o.digest = w.operation_digest
+    WHERE w.manifest ->> 'kind' = 'WorkloadSuite'
+    ORDER BY b.source, b.name, b.id DESC
+"""

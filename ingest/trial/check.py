@@ -3,8 +3,9 @@
 Documents are read, and results are judged, in a reading process. The statements don't grow with the results.
 """
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from ...catalog import checks
 from ...catalog.check_report import CheckReport, JudgedResult, MissingSeries
@@ -15,15 +16,15 @@ from ...catalog.series import SHORTEST_COMMIT, Mainline, median_repeat
 from ...catalog.uploads import IMPLAUSIBLE_JUMP
 from ...db.connections.session import Session
 from ...db.importing.projects import find_projects
-from ...db.importing.staging import known_suites_sql
 from ...db.reads import checks as stored
 from ...db.reads.checks import Located, Past
 from ...db.reads.series import points_in
 from .. import items
 from ..files.documents import Document
+from ..options import ReadOptions
 from ..summary import ImportRefused, Summary
-from .offered_results import MOST_CHECKED, Offered, Result, send_offered, why_unjudged
-from .reading_process import Parent, ReadingProcesses, batches
+from .offered_results import MOST_CHECKED, Observation, Offered, offered_in, why_unjudged
+from .reading_process import ReadingProcesses, batches, read_documents
 
 MOST_MISSING = 500
 # The histories of more results than this would not fit in a reading process at once.
@@ -41,8 +42,8 @@ class Checker:
 
     async def check_documents(self, documents: Sequence[Document]) -> tuple[CheckReport, Summary]:
         offered: list[Offered] = []
-        async for piece in await self.processes.run(
-            send_offered, documents, lambda _: self.session.fetch(known_suites_sql(staged=False))
+        async for piece in await read_documents(
+            offered_in, documents, ReadOptions(), self.session, self.processes
         ):
             if isinstance(piece, Summary):
                 summary = piece
@@ -87,15 +88,21 @@ class Checker:
             raise NotFound(f"The project has no result of revision {revision!r:.100}.", field="revision")
         if len(found) > MOST_CHECKED:
             raise LimitReached(f"The revision has more than {MOST_CHECKED:,} results.", field="revision")
-        results: list[tuple[Result, Located | None]] = []
+        results: list[tuple[Observation, Located | None]] = []
         for place, at, values, measurements in found:
             spread = spread_of(stored.measurements_in(measurements))
-            results.append((Result("", "", place.unit, at, values, spread, why_unjudged(place.unit)), place))
+            results.append(
+                (Observation("", "", place.unit, at, values, spread, why_unjudged(place.unit)), place)
+            )
             await self.pause()
         return await self._report(results, [project], one_project=True)
 
     async def _report(
-        self, results: list[tuple[Result, Located | None]], projects: list[int], *, one_project: bool = False
+        self,
+        results: list[tuple[Observation, Located | None]],
+        projects: list[int],
+        *,
+        one_project: bool = False,
     ) -> CheckReport:
         session, baseline = self.session, self.baseline
         places = [(place, result.observed_at) for result, place in results if place]
@@ -127,28 +134,22 @@ class Checker:
         its_past = iter(pasts)
         cases = ((result, place, next(its_past) if place else None) for result, place in results)
         for batch in batches(cases, _JUDGED_TOGETHER):
-            given = (batch, self.threshold, baseline is not None)
-            async for piece in await self.processes.run(_send_judged, given):
+            job = partial(_judge, batch, self.threshold, baseline is not None)
+            async for piece in await self.processes.run(job):
                 report.results += piece
         return report
 
 
-def _send_judged(
-    parent: Parent, given: tuple[list[tuple[Result, Located | None, Past | None]], float, bool]
-) -> None:
+def _judge(
+    results: list[tuple[Observation, Located | None, Past | None]], threshold: float, has_baseline: bool
+) -> Iterator[list[JudgedResult]]:
     """Runs in the child."""
-    results, threshold, has_baseline = given
     cases = [_case(*each, has_baseline) for each in results]
-    judged = (
-        _judged(result, place, case, judgement)
-        for (result, place, _), case, judgement in zip(
-            results, cases, checks.judge(cases, threshold), strict=True
-        )
-    )
-    parent.send_in_lists(judged)
+    judged = zip(results, cases, checks.judge(cases, threshold), strict=True)
+    return batches(_judged(result, place, case, judgement) for (result, place, _), case, judgement in judged)
 
 
-def _case(result: Result, place: Located | None, past: Past | None, has_baseline: bool) -> Case:
+def _case(result: Observation, place: Located | None, past: Past | None, has_baseline: bool) -> Case:
     def points(packed: bytes | None) -> list[Point]:
         return [Point(value, environment, at) for at, environment, _, value in points_in(packed)]
 
@@ -164,7 +165,7 @@ def _case(result: Result, place: Located | None, past: Past | None, has_baseline
     )
 
 
-def _judged(result: Result, place: Located | None, case: Case, judgement: Judgement) -> JudgedResult:
+def _judged(result: Observation, place: Located | None, case: Case, judgement: Judgement) -> JudgedResult:
     if result.unjudged:
         judgement = Judgement(CheckVerdict.INCONCLUSIVE, reason=result.unjudged)
     value, expected, limit = (

@@ -1,10 +1,9 @@
 """The results that documents offer for a check: of each kernel and case, the latest observation."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import chain
 from typing import NamedTuple
 
 from ...catalog import shapes
@@ -23,16 +22,14 @@ from ...catalog.units import lower_is_better
 from ...db.importing.projects import NamedProject
 from ...db.reads.checks import Sought
 from .. import items
-from ..files.documents import Document
-from ..options import ReadOptions
 from ..stream import Stream
 from ..summary import Summary
-from .reading_process import Parent
+from .reading_process import batches
 
 MOST_CHECKED = 25_000
 
 
-class Result(NamedTuple):
+class Observation(NamedTuple):
     """The repeats of one kernel on one case, as sort values. `unjudged` says why no verdict is possible."""
 
     label: str
@@ -51,7 +48,7 @@ def why_unjudged(unit: str) -> str | None:
 class Offered(NamedTuple):
     """A result, with what finds its series."""
 
-    result: Result
+    result: Observation
     sought: Sought
     project: NamedProject | None
 
@@ -64,17 +61,15 @@ class _Run(NamedTuple):
     spread: float | None
 
 
-def send_offered(parent: Parent, documents: Sequence[Document]) -> None:
-    """Runs in the child. It sends lists of `Offered`, and last the summary."""
-    stream, read = Stream(documents, ReadOptions(), skip_invalid=False), _Read()
-    for item in chain.from_iterable(stream.stages(parent.ask_for_suites)):
+def offered_in(stream: Stream) -> Iterator[list[Offered]]:
+    read = _Contents()
+    for item in stream:
         read.take(item)
-    parent.send_in_lists(read.offered(stream.summary))
-    parent.send(stream.summary.for_a_client())
+    return batches(read.offered(stream.summary))
 
 
 @dataclass(slots=True)
-class _Read:
+class _Contents:
     """What a check needs of the documents."""
 
     runs: dict[str, _Run] = field(default_factory=dict)
@@ -126,7 +121,7 @@ class _Read:
             unjudged = why_unjudged(unit) if unit else "it has no measurement"
         values = [run.value for run in repeats]
         spread = median_repeat(repeats, lambda run: run.value).spread
-        result = Result(
+        result = Observation(
             label, name or abbreviated(digest), unit, repeats[-1].observed_at, values, spread, unjudged
         )
         sought = first.sought._replace(implementation=name, gpu=self.gpus.get(first.sought.environment))

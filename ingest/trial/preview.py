@@ -1,12 +1,10 @@
 """Where unpublished results would rank. This only reads, so anyone may ask."""
 
-import asyncio
 import math
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import chain
 from uuid import UUID
 
 from asyncpg import Record
@@ -25,7 +23,6 @@ from ...catalog.ranking import (
     sort_value,
 )
 from ...db.connections.session import Session
-from ...db.importing.staging import known_suites_sql
 from ...db.reads import previews, standings, tables
 from .. import items
 from ..files.documents import Document
@@ -33,12 +30,11 @@ from ..options import ReadOptions
 from ..publish import missing_condition
 from ..stream import Stream
 from ..summary import Summary
-from .reading_process import Parent, ReadingProcesses, batches
+from .reading_process import ReadingProcesses, batches, read_documents
 
 MOST_PREVIEWED = 500
 # Characters. A longer manifest would hold up the server while it is compared, so only its digest is.
 LONGEST_COMPARED = 128 * 1024
-_CANDIDATES_IN_A_PIECE = 100
 
 
 @dataclass(slots=True)
@@ -121,50 +117,35 @@ def _candidate(run: items.Run) -> Candidate:
     )
 
 
-async def preview(session: Session, documents: Sequence[Document], options: ReadOptions) -> Preview:
-    """For the command line, which reads in its own process and goes on past invalid records."""
-    stream = await asyncio.to_thread(Stream, documents, options)
-    suites = await session.fetch(known_suites_sql(staged=False)) if stream.needs_suites else []
-    return await _compared_with_catalog(session, await asyncio.to_thread(_read, stream, lambda: suites))
-
-
-async def preview_sent(
-    session: Session, processes: ReadingProcesses, documents: Sequence[Document]
+async def preview(
+    session: Session,
+    documents: Sequence[Document],
+    options: ReadOptions = ReadOptions(),  # noqa: B008
+    *,
+    skip_invalid: bool = False,
+    processes: ReadingProcesses | None = None,
 ) -> Preview:
-    """For a server: the documents are read in a child."""
-    pieces = await processes.run(
-        _send_preview, documents, lambda _: session.fetch(known_suites_sql(staged=False))
-    )
     found = Preview()
+    pieces = await read_documents(_parts, documents, options, session, processes, skip_invalid=skip_invalid)
     async for piece in pieces:
-        found.summary = piece.summary
-        found.candidates |= piece.candidates
-        found.manifests |= piece.manifests
-        found.withdrawn |= piece.withdrawn
-    return await _compared_with_catalog(session, found)
-
-
-def _send_preview(parent: Parent, documents: Sequence[Document]) -> None:
-    """Runs in the child. Each piece is a part of the `Preview`, and the last has the summary."""
-    found = _read(Stream(documents, ReadOptions(), skip_invalid=False), parent.ask_for_suites)
-    for some in batches(found.candidates.items(), _CANDIDATES_IN_A_PIECE):
-        parent.send(Preview(candidates=dict(some)))
-    for digest, text in found.manifests.items():
-        parent.send(Preview(manifests={digest: text}))
-    parent.send(Preview(found.summary.for_a_client(), withdrawn=found.withdrawn))
-
-
-def _read(stream: Stream, suites: Callable[[], Iterable[Iterable[str]]]) -> Preview:
-    found = Preview(stream.summary)
-    found.take(chain.from_iterable(stream.stages(suites)))
-    found.forget_unused_manifests()
-    return found
-
-
-async def _compared_with_catalog(session: Session, found: Preview) -> Preview:
+        if isinstance(piece, Summary):
+            found.summary = piece
+        else:
+            found.candidates |= piece.candidates
+            found.manifests |= piece.manifests
+            found.withdrawn |= piece.withdrawn
     await _drop_runs_without_conditions(session, found)
     await _find_changes(session, found)
     return found
+
+
+def _parts(stream: Stream) -> Iterator[Preview]:
+    found = Preview(stream.summary)
+    found.take(stream)
+    found.forget_unused_manifests()
+    yield from (Preview(candidates=dict(some)) for some in batches(found.candidates.items()))
+    yield from (Preview(manifests={digest: text}) for digest, text in found.manifests.items())
+    yield Preview(withdrawn=found.withdrawn)
 
 
 async def _drop_runs_without_conditions(session: Session, found: Preview) -> None:

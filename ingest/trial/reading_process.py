@@ -1,6 +1,7 @@
-"""Reading the documents of a request in a child process, under caps on memory and time.
+"""Where documents are read: for a server in a child process, under caps on memory and time, and else in a thread.
 
 A child is a new interpreter that does one job after another. Each message is its length and a compressed pickle.
+A job's last message is its failure, or None.
 """
 
 import asyncio
@@ -16,18 +17,23 @@ import subprocess
 import sys
 import traceback
 import weakref
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from enum import IntEnum
+from functools import partial
 from itertools import islice
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, BinaryIO, TypeAlias, TypeVar
 
 import zstandard
 
 from ...catalog.errors import Forbidden, Invalid, LimitReached
 from ...catalog.roles import PUBLISHERS_TIME, Account, Action, may
-from ...db.connections.pool import current_client
-from ..files.documents import MEGABYTE
+from ...db.connections.pool import Pool, current_client
+from ...db.connections.session import Session
+from ...db.importing.staging import KNOWN_SUITES
+from ..files.documents import MEGABYTE, Document
+from ..options import ReadOptions
+from ..stream import StoredSuites, Stream
 
 # Unpickling this much text takes the server a millisecond or so.
 PIECE_BYTES = 128 * 1024
@@ -38,9 +44,11 @@ MOST_RETURNED = 32 * MEGABYTE
 _RETIRED_AFTER = 8 * MEGABYTE
 # A third of a busy process's share of a core. With much less, honest documents time out on a busy machine.
 _NICENESS = 5
-_HEAD = struct.Struct("!BQ")
+_HEAD = struct.Struct("!?Q")
 
 T = TypeVar("T")
+# It yields pieces. A child finds it by its name, so it is a function at the top of a module, or a partial of one.
+Job: TypeAlias = Callable[[], Iterable[object]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,81 +60,79 @@ class ReadingLimits:
     processes: int = 2
 
 
-class _Kind(IntEnum):
-    JOB = 0
-    PIECE = 1
-    QUESTION = 2
-    ANSWER = 3
-    DONE = 4
-    FAILED = 5
-
-
-def _message(kind: _Kind, value: object) -> bytes:
+def _message(value: object, *, last: bool = False) -> bytes:
     packed = zstandard.compress(pickle.dumps(value), 1)
-    return _HEAD.pack(kind, len(packed)) + packed
+    return _HEAD.pack(last, len(packed)) + packed
 
 
 def _unpacked(packed: bytes) -> Any:
     return pickle.loads(zstandard.decompress(packed))
 
 
-def batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+def batches(items: Iterable[T], size: int = _ITEMS_IN_A_PIECE) -> Iterator[list[T]]:
     """As `itertools.batched`, which Python 3.11 lacks."""
     rest = iter(items)
     while batch := list(islice(rest, size)):
         yield batch
 
 
-class Pieces:
-    """What a job has sent. It stays compressed, and each piece is unpacked in its own turn of the event loop."""
-
-    def __init__(self) -> None:
-        self._packed: list[bytes] = []
-
-    def append(self, packed: bytes) -> None:
-        self._packed.append(packed)
-
-    async def __aiter__(self) -> AsyncIterator[Any]:
-        for packed in self._packed:
-            yield _unpacked(packed)
-            await asyncio.sleep(0)
+class _SuitesNeeded(Exception):
+    """Few formats need the catalog's suites, so they are fetched only once one is found."""
 
 
-class Parent:
-    """The server, as a job sees it."""
+async def read_documents(
+    job: Callable[[Stream], Iterable[object]],
+    documents: Sequence[Document],
+    options: ReadOptions,
+    database: Pool | Session,
+    processes: "ReadingProcesses | None",
+    *,
+    skip_invalid: bool = False,
+) -> AsyncIterator[Any]:
+    """The pieces that `job` makes of the documents, and last their summary.
 
-    def __init__(self, channel: socket.socket) -> None:
-        self._channel, self._incoming = channel, channel.makefile("rb")
-
-    def send(self, piece: object) -> None:
-        self.tell(_Kind.PIECE, piece)
-
-    def send_in_lists(self, items: Iterable[object]) -> None:
-        for piece in batches(items, _ITEMS_IN_A_PIECE):
-            self.send(piece)
-
-    def ask_for_suites(self) -> Iterable[Iterable[str]]:
-        self.tell(_Kind.QUESTION, None)
-        suites: Iterable[Iterable[str]] = self.receive()
-        return suites
-
-    def tell(self, kind: _Kind, value: object) -> None:
-        self._channel.sendall(_message(kind, value))
-
-    def receive(self) -> Any:
-        if not (head := self._incoming.read(_HEAD.size)):
-            raise SystemExit
-        return _unpacked(self._incoming.read(_HEAD.unpack(head)[1]))
+    With `processes`, a child has read them all when this returns. Without, a thread reads as pieces are taken.
+    """
+    run = processes.run if processes else _run_in_thread
+    start = partial(_start, job, documents, options, skip_invalid, processes is not None)
+    try:
+        return await run(partial(start, None))
+    except _SuitesNeeded:
+        return await run(partial(start, [tuple(row) for row in await database.fetch(KNOWN_SUITES)]))
 
 
-# A function at the top of a module, which the child finds by its name.
-Job: TypeAlias = Callable[[Parent, T], None]
-# The rows of `known_suites_sql`, given the pieces so far.
-FetchSuites: TypeAlias = Callable[[Pieces], Awaitable[Iterable[Iterable[str]]]]
+def _start(
+    job: Callable[[Stream], Iterable[object]],
+    documents: Sequence[Document],
+    options: ReadOptions,
+    skip_invalid: bool,
+    for_a_client: bool,
+    suites: StoredSuites | None,
+) -> Iterator[object]:
+    stream = Stream(documents, options, skip_invalid=skip_invalid)
+    if stream.needs_suites and suites is None:
+        raise _SuitesNeeded
+    stream.stored_suites = suites or ()
+    yield from job(stream)
+    yield stream.summary.for_a_client() if for_a_client else stream.summary
 
 
-async def _no_suites(pieces: Pieces) -> Iterable[Iterable[str]]:
-    return ()
+async def _run_in_thread(job: Job) -> AsyncIterator[Any]:
+    pieces = iter(job())
+
+    async def starting_with(piece: object) -> AsyncIterator[Any]:
+        while piece is not None:
+            yield piece
+            piece = await asyncio.to_thread(next, pieces, None)
+
+    return starting_with(await asyncio.to_thread(next, pieces, None))
+
+
+async def _unpacking(pieces: list[bytes]) -> AsyncIterator[Any]:
+    """Pieces stay compressed, and each is unpacked in its own turn of the event loop."""
+    for packed in pieces:
+        yield _unpacked(packed)
+        await asyncio.sleep(0)
 
 
 class ReadingProcesses:
@@ -145,12 +151,15 @@ class ReadingProcesses:
             same._limits = replace(self._limits, seconds=self._limits.seconds * PUBLISHERS_TIME)
         return same
 
-    async def run(self, job: Job[T], given: T, fetch_suites: FetchSuites = _no_suites) -> Pieces:
+    async def run(self, job: Job) -> AsyncIterator[Any]:
         """A client's jobs queue behind each other, so only its first waits among those of other clients."""
         async with self._turn_of.setdefault(current_client.get(), asyncio.Lock()), self._places:
             child = self._take_child()
             try:
-                pieces = await self._within_limits(child.run(job, given, fetch_suites))
+                pieces = await self._within_limits(child.run(job))
+            except _SuitesNeeded:
+                self._idle.append(child)
+                raise
             except BaseException:
                 child.end()
                 raise
@@ -158,13 +167,13 @@ class ReadingProcesses:
                 self._idle.append(child)
             else:
                 child.end()
-            return pieces
+            return _unpacking(pieces)
 
     def _take_child(self) -> "_Child":
         self._idle[:] = [child for child in self._idle if child.process.poll() is None]
         return self._idle.pop() if self._idle else _Child(self._limits.memory)
 
-    async def _within_limits(self, work: Awaitable[Pieces]) -> Pieces:
+    async def _within_limits(self, work: Awaitable[T]) -> T:
         try:
             async with asyncio.timeout(self._limits.seconds):
                 return await work
@@ -206,32 +215,24 @@ class _Child:
         # In a thread, for a process of low priority can take long to go.
         asyncio.get_running_loop().run_in_executor(None, self._finalize)
 
-    async def run(self, job: Job[T], given: T, fetch_suites: FetchSuites) -> Pieces:
-        pieces, returned = Pieces(), 0
-        await self._tell(_Kind.JOB, (job, given))
+    async def run(self, job: Job) -> list[bytes]:
+        message = await asyncio.to_thread(_message, job)
+        self.bytes_sent += zstandard.frame_content_size(message[_HEAD.size :])
+        # A child that has gone is noticed in receiving.
+        with suppress(ConnectionError):
+            await asyncio.get_running_loop().sock_sendall(self._channel, message)
+        pieces, returned = [], 0
         while True:
-            kind, size = _HEAD.unpack(await self._receive(_HEAD.size))
+            last, size = _HEAD.unpack(await self._receive(_HEAD.size))
             if (returned := returned + size) > MOST_RETURNED:
                 raise _too_much(f"gives more than {MOST_RETURNED // MEGABYTE} MiB of results")
-            packed = await self._receive(size)
-            match kind:
-                case _Kind.PIECE:
-                    pieces.append(packed)
-                    await asyncio.sleep(0)
-                case _Kind.QUESTION:
-                    await self._tell(_Kind.ANSWER, [tuple(row) for row in await fetch_suites(pieces)])
-                case _Kind.FAILED:
-                    raise _unpacked(packed)
-                case _:
-                    return pieces
-
-    async def _tell(self, kind: _Kind, value: object) -> None:
-        message = await asyncio.to_thread(_message, kind, value)
-        self.bytes_sent += zstandard.frame_content_size(message[_HEAD.size :])
-        try:
-            await asyncio.get_running_loop().sock_sendall(self._channel, message)
-        except ConnectionError:
-            raise MemoryError from None
+            pieces.append(await self._receive(size))
+            if last:
+                break
+            await asyncio.sleep(0)
+        if failure := _unpacked(pieces.pop()):
+            raise failure
+        return pieces
 
     async def _receive(self, size: int) -> bytes:
         """Compiled libraries abort where they can't allocate, so a child that vanishes ran out of memory."""
@@ -265,23 +266,21 @@ def serve(descriptor: int, memory: int) -> None:
         inherited, _ = resource.getrlimit(resource.RLIMIT_AS)
         cap = min({memory * MEGABYTE, inherited} - {resource.RLIM_INFINITY})
         resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
-    parent = Parent(socket.socket(fileno=descriptor))
-    while True:
-        failure = _failure_of_next_job(parent)
-        parent.tell(_Kind.FAILED if failure else _Kind.DONE, failure)
+    channel = socket.socket(fileno=descriptor)
+    incoming = channel.makefile("rb")
+    while head := incoming.read(_HEAD.size):
+        channel.sendall(_message(_failure_of_job(incoming, _HEAD.unpack(head)[1], channel), last=True))
 
 
-def _failure_of_next_job(parent: Parent) -> Exception | None:
+def _failure_of_job(incoming: BinaryIO, size: int, channel: socket.socket) -> Exception | None:
     """As a new error, which can be pickled and holds on to none of the job's memory."""
     try:
-        job, given = parent.receive()
-        job(parent, given)
-    except MemoryError:
-        return MemoryError()
-    except Forbidden as error:
-        return Forbidden(str(error), field=error.field)
-    except Invalid as error:
-        return Invalid(str(error), field=error.field)
+        for piece in _unpacked(incoming.read(size))():
+            channel.sendall(_message(piece))
+    except (MemoryError, _SuitesNeeded) as error:
+        return type(error)()
+    except (Forbidden, Invalid) as error:
+        return (Forbidden if isinstance(error, Forbidden) else Invalid)(str(error), field=error.field)
     except Exception:
         return RuntimeError(f"The reading process failed:\n{traceback.format_exc()}")
     return None

@@ -25,7 +25,7 @@ async def test_errors_come_together_and_nothing_is_stored_unless_they_are_skippe
     )
     with pytest.raises(ImportRefused) as refused:
         await api.load(lines)
-    assert [line.split(": ")[0] for line in refused.value.lines] == [
+    assert [each.message.split(": ")[0] for each in refused.value.errors] == [
         "text:2 (run.spec.statos)",
         "text:3",
         "text:4",

@@ -136,7 +136,7 @@ class Busy:
     def __reduce__(self):
         return exec, (busy,)
 
-asyncio.run(ReadingProcesses().run(Busy(), [], None))
+asyncio.run(ReadingProcesses().run(Busy()))
 """
 
 
