@@ -7,7 +7,7 @@ from typer import Exit, Option
 
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
-from .asking import Token, Url, ask, server_at
+from .client import Token, Url, ask, server_at
 from .reading_flags import Files, ReadingFlags, with_reading_flags
 from .sending import MESSAGES, sending
 from .terminal import failing_with, show, show_json, show_table, warn

@@ -9,7 +9,7 @@ from ..catalog.digests import Json
 from ..catalog.errors import Invalid
 from ..catalog.evidence import EvidenceLevel
 from ..catalog.vocabulary import dtype_meant
-from .asking import Token, Url, ask, server_at
+from .client import Token, Url, ask, server_at
 from .terminal import failing_with, show, show_json, show_table, warn
 
 NOT_FOUND, NOT_ASKED = 1, 2

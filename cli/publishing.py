@@ -7,7 +7,7 @@ from typer import Option
 
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
-from .asking import Server, Token, Url, ask
+from .client import Server, Token, Url, ask
 from .reading_flags import Files, ReadingFlags, with_reading_flags
 from .sending import MESSAGES, sending
 from .terminal import counted, show, show_json, warn

@@ -8,7 +8,7 @@ from typer import Argument, Exit, Option
 
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
-from .asking import TOKEN_VARIABLE, Server, Url, advice_on
+from .client import TOKEN_VARIABLE, Server, Url, advice_on
 from .terminal import remark, show, show_json
 
 

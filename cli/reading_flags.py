@@ -11,8 +11,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ..ingest.files.documents import Document
-from ..ingest.files.download import is_url
 from ..ingest.files.inputs import STANDARD_INPUT, TokenFor, opened
+from ..ingest.http_client import is_url
 from ..ingest.options import CONFIG_FILE, OPTIONS, Config, ReadOptions, options_from
 from .terminal import warn
 

@@ -11,7 +11,7 @@ from rich.console import Console
 from typer import Option, Typer
 
 from ..catalog.errors import Invalid
-from ..ingest.files.download import DownloadPolicy, downloader, is_url
+from ..ingest.http_client import HttpClient, RequestPolicy, is_url
 from ..ingest.items import Notice
 from ..ingest.options import ReadOptions
 from ..ingest.sync import kernelindex, sol_execbench
@@ -22,7 +22,7 @@ from .terminal import show_json
 
 commands = Typer(no_args_is_help=True, help="Fetch what a live source holds, and import it.")
 
-_SPACING = DownloadPolicy().spacing
+_SPACING = RequestPolicy().spacing
 Spacing = Annotated[float, Option(min=0, max=3600, metavar="SECONDS", help="The pause between requests.")]
 
 
@@ -75,7 +75,7 @@ def _sync(
     with located() as settings, tempfile.TemporaryDirectory(prefix="kernelrank-") as folder:
         # A database that can't be used is reported now, before minutes of downloading.
         run_on(settings, lambda catalog: asyncio.sleep(0))
-        with downloader(DownloadPolicy(spacing)) as web, Console(stderr=True).status("Fetching") as status:
+        with HttpClient(RequestPolicy(spacing)) as web, Console(stderr=True).status("Fetching") as status:
             fetch(fetcher := Fetcher(web, Path(folder), status.update))
         summary = run_on(
             settings,

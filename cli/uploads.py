@@ -8,7 +8,7 @@ from ..catalog.community import Form
 from ..catalog.digests import Json
 from ..catalog.errors import Conflict
 from ..catalog.uploads import upload_named
-from .asking import Server, Token, Url, ask, root_of, server_at
+from .client import Server, Token, Url, ask, root_of, server_at
 from .terminal import show, show_json, show_table
 
 commands = Typer(help="List uploads, and retract or reinstate the runs of one.", no_args_is_help=True)

@@ -15,7 +15,7 @@ import standardwebhooks
 from ... import __version__
 from ...catalog.errors import Invalid, KernelrankError
 from ...db.webhooks import Webhook
-from ...ingest.files.download import seconds_asked_for
+from ...ingest.http_client import seconds_asked_for
 from .messages import Message
 
 ANSWER_SECONDS = 10

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ...catalog.errors import Invalid, KernelrankError
+from ..http_client import HttpClient, is_url, shown
 from ..options import CONFIG_FILE
 from .documents import MEGABYTE, Document, SizeLimits
-from .download import downloader, is_url, shown
 
 STANDARD_INPUT = "standard input"
 # The token to fetch an address with.
@@ -46,8 +46,8 @@ def _documents_named(name: str, copy: Path, token_for: TokenFor | None) -> list[
             raise Invalid("`-` reads standard input, and nothing is piped into it.")
         return [_copied(sys.stdin.buffer, copy, STANDARD_INPUT)]
     if is_url(name):
-        with downloader(token=token_for(name) if token_for else None) as web:
-            web.save(name, copy)
+        with HttpClient(token=token_for(name) if token_for else None) as web:
+            web.save(name, copy, SizeLimits().decompressed)
         return [Document.at(copy, shown(name))]
     if not name:
         raise Invalid("An empty name was given. Name a file, a folder, a URL or `-`.")

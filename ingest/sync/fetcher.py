@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ..files.documents import Document, SizeLimits, Unreadable
-from ..files.download import Downloader, DownloadFailed, shown
 from ..files.records import json_records
+from ..http_client import HttpClient, RequestFailed, shown
 from ..items import Place
 
 
@@ -15,7 +15,7 @@ from ..items import Place
 class Fetcher:
     """`documents` are those to publish."""
 
-    web: Downloader
+    web: HttpClient
     folder: Path
     report: Callable[[str], None]
     documents: list[Document] = field(default_factory=list)
@@ -35,5 +35,5 @@ class Fetcher:
         try:
             (record,) = json_records(document.text(), Place(document.name, 1))
         except (Unreadable, ValueError):
-            raise DownloadFailed(url, "the reply is not a JSON object. Check the address") from None
+            raise RequestFailed(url, "the reply is not a JSON object. Check the address") from None
         return document, record.value

@@ -6,7 +6,7 @@ from urllib.parse import urljoin, urlsplit
 
 from pydantic import BaseModel, Field
 
-from ..files.download import DownloadFailed
+from ..http_client import RequestFailed
 from .fetcher import Fetcher
 
 LATEST = "https://raw.githubusercontent.com/SamMausberg/KernelIndex/main/registry/exports/latest.json"
@@ -26,13 +26,13 @@ def fetch(fetcher: Fetcher, url: str) -> None:
         pointer = _Pointer.model_validate(reply)
         export_url = _export_url(latest, pointer)
     except ValueError:
-        raise DownloadFailed(latest, "the reply doesn't give an export's file and sha256") from None
+        raise RequestFailed(latest, "the reply doesn't give an export's file and sha256") from None
     fetcher.report("Fetching the export")
     export = fetcher.file(export_url)
     with export.open() as file:
         digest = hashlib.file_digest(file, "sha256")  # type: ignore[call-overload]
     if digest.hexdigest() != (promised := pointer.sha256.removeprefix("sha256:").lower()):
-        raise DownloadFailed(
+        raise RequestFailed(
             export_url,
             f"its SHA-256 is {digest.hexdigest()}, but latest.json gives {promised}. Nothing was imported. "
             "Try again; if it stays so, the export is damaged or was changed",

@@ -16,9 +16,9 @@ from pydantic import BaseModel, ValidationError
 
 from ...catalog.manifests.fields import FailFast
 from ..files.documents import Document
-from ..files.download import DownloadFailed
 from ..formats.sol.kernels import KNOWN_STACKS
 from ..formats.sol.replies import data_of
+from ..http_client import RequestFailed
 from .fetcher import Fetcher
 
 API = "https://research.nvidia.com/benchmarks/sol-execbench/api"
@@ -148,7 +148,7 @@ class _Site:
             document, board = self._get(
                 f"{path}?evaluation_stack_version={quote(stack, safe='')}", _Board, may_be_empty=True
             )
-        except DownloadFailed as error:
+        except RequestFailed as error:
             if error.status in _NO_SUCH_BOARD:
                 return
             raise
@@ -159,7 +159,7 @@ class _Site:
     def _page(self, kernel_id: int, offset: int) -> tuple[Document, _Page]:
         try:
             return self._get(f"/submissions?kernel_id={kernel_id}{self._limit}&offset={offset}", _Page)
-        except DownloadFailed as error:
+        except RequestFailed as error:
             if not self._limit or error.status not in _BAD_PARAMETER:
                 raise
         # The largest page that the site allows is not published.
@@ -172,4 +172,4 @@ class _Site:
             return document, shape.model_validate(data_of(reply))
         except ValidationError:
             cause = f"the reply has no usable `data.{next(iter(shape.model_fields))}`. Check the address"
-            raise DownloadFailed(self._base + path, cause) from None
+            raise RequestFailed(self._base + path, cause) from None

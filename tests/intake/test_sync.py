@@ -8,7 +8,7 @@ import zstandard
 
 from kernelrank.db.connections.pool import Pool
 from kernelrank.ingest.export import export_catalog
-from kernelrank.ingest.files.download import DownloadFailed, DownloadPolicy, downloader
+from kernelrank.ingest.http_client import HttpClient, RequestFailed, RequestPolicy
 from kernelrank.ingest.publish import publish
 from kernelrank.ingest.sync import kernelindex, sol_execbench
 from kernelrank.ingest.sync.fetcher import Fetcher
@@ -18,7 +18,7 @@ from support.shared_data import SHARED_DATA, needs_shared_data
 
 
 def fetched(fetch: Callable[..., None], folder: Path, *arguments: object) -> Fetcher:
-    with downloader(DownloadPolicy(spacing=0, first_back_off=0)) as web:
+    with HttpClient(RequestPolicy(spacing=0, sleep=lambda seconds: None)) as web:
         fetch(fetcher := Fetcher(web, folder, lambda step: None), *arguments)
     return fetcher
 
@@ -109,7 +109,7 @@ def test_a_site_that_refuses_the_page_size_is_asked_for_its_own(site: Site, tmp_
 )
 def test_a_reply_of_the_wrong_kind_names_its_address(site: Site, tmp_path: Path, body: object) -> None:
     site.pages["/kernels"] = Answer(body)
-    with pytest.raises(DownloadFailed, match=f"{site.url}/kernels: the reply"):
+    with pytest.raises(RequestFailed, match=f"{site.url}/kernels: the reply"):
         fetched(sol_execbench.fetch, tmp_path, site.url, [])
 
 
@@ -155,5 +155,5 @@ def test_an_export_that_cannot_be_checked_is_refused(
     site: Site, tmp_path: Path, pointer: dict, cause: str
 ) -> None:
     serve_export(site, b"an export", **pointer)
-    with pytest.raises(DownloadFailed, match=cause):
+    with pytest.raises(RequestFailed, match=cause):
         fetched(kernelindex.fetch, tmp_path, f"{site.url}/exports/latest.json")

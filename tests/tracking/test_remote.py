@@ -10,7 +10,7 @@ import shlex
 import subprocess
 import sys
 import zlib
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import graphql
@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 from typer import Typer
 
-from kernelrank.cli import asking, checking, sending
+from kernelrank.cli import checking, client, sending
 from kernelrank.cli.reading_flags import with_reading_flags
 from kernelrank.ingest.items import Notice
 from kernelrank.ingest.options import ReadOptions, Suggestion, as_flags, as_input, options_from
@@ -71,7 +71,7 @@ def remote(kernelrank, server, token):
 
 @pytest.fixture
 def waits(monkeypatch):
-    monkeypatch.setattr(asking, "_pause", (asked := []).append)
+    monkeypatch.setattr(client, "POLICY", replace(client.POLICY, sleep=(asked := []).append))
     return asked
 
 
@@ -370,7 +370,7 @@ def test_no_results_no_server_no_database_and_a_crash_exit_with_2(
     (tmp_path / "definition.json").write_text(json.dumps(definition()))
     assert "no result" in remote("check", "definition.json", status=2).err
     with relaying() as relay:
-        relay.troubles = [Answer(status=503)] * asking.ATTEMPTS
+        relay.troubles = [Answer(status=503)] * client.POLICY.attempts
         assert "Gave up after 7 attempts" in remote("check", table(10), url=relay.url, status=2).err
     assert waits == [1, 2, 4, 8, 16, 32]
     assert "PostgreSQL" in kernelrank("check", "t.csv", status=2).err

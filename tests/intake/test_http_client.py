@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from kernelrank.ingest.files.download import DownloadFailed, DownloadPolicy, downloader
+from kernelrank.ingest.http_client import HttpClient, RequestFailed, RequestPolicy
 from support.mock_site import Answer, Site
 
 NOON = "Wed, 04 Mar 2026 12:00:00 GMT"
@@ -11,7 +11,7 @@ NOON = "Wed, 04 Mar 2026 12:00:00 GMT"
 def waits_to_fetch(site: Site, path: Path, limit: int = 100, **policy: float) -> list[float]:
     site.pages["/file"] = Answer(b"results")
     waits: list[float] = []
-    with downloader(DownloadPolicy(spacing=0, sleep=waits.append, **policy)) as web:
+    with HttpClient(RequestPolicy(spacing=0, sleep=waits.append, **policy)) as web:
         web.save(f"{site.url}/file", path / "saved", limit)
     assert (path / "saved").read_bytes() == b"results"
     return waits
@@ -36,9 +36,9 @@ def test_retry_after_is_honoured_as_seconds_or_a_date(
 @pytest.mark.parametrize(
     ("failure", "requests", "cause"),
     [
-        (Answer(status=500), 5, r"500 Internal Server Error \(tried 5 times\)"),
+        (Answer(status=500), 5, r"500 Internal Server Error\. Gave up after 5 attempts"),
         (Answer(status=404), 1, "404 Not Found"),
-        (Answer(status=429, headers={"Retry-After": "86400"}), 1, "wait of 86,400 seconds"),
+        (Answer(status=429, headers={"Retry-After": "86400"}), 1, "wait of 86,400 s"),
         (Answer(b"x" * 101), 1, "larger than"),
         (Answer(status=302, headers={"Location": "/file"}), 21, "redirects"),
     ],
@@ -47,20 +47,20 @@ def test_lasting_trouble_ends_with_its_cause(
     site: Site, tmp_path: Path, failure: Answer, requests: int, cause: str
 ) -> None:
     site.troubles = [failure] * 30
-    with pytest.raises(DownloadFailed, match=f"{site.url}/file: .*{cause}"):
+    with pytest.raises(RequestFailed, match=f"{site.url}/file: .*{cause}"):
         waits_to_fetch(site, tmp_path)
     assert len(site.requests) == requests
 
 
 def test_requests_are_spaced(site: Site, tmp_path: Path) -> None:
     site.pages["/file"], waits = Answer(), []
-    with downloader(DownloadPolicy(spacing=1000, sleep=waits.append)) as web:
+    with HttpClient(RequestPolicy(spacing=1000, sleep=waits.append)) as web:
         for _ in range(3):
-            web.save(f"{site.url}/file", tmp_path / "saved")
+            web.save(f"{site.url}/file", tmp_path / "saved", 100)
     assert waits == pytest.approx([1000, 1000], abs=60)
 
 
 def test_a_password_in_the_address_stays_out_of_messages(site: Site, tmp_path: Path) -> None:
-    with downloader() as web, pytest.raises(DownloadFailed) as failure:
-        web.save(site.url.replace("//", "//me:secret@"), tmp_path / "saved")
+    with HttpClient() as web, pytest.raises(RequestFailed) as failure:
+        web.save(site.url.replace("//", "//me:secret@"), tmp_path / "saved", 100)
     assert "secret" not in str(failure.value)

@@ -3,19 +3,18 @@
 import gzip
 import os
 import re
-import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Annotated, Any
 
 import httpx
 import orjson
 from typer import Option
 
-from .. import __version__
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid, KernelrankError
-from ..ingest.files.download import seconds_asked_for, shown
+from ..ingest.http_client import HttpClient, RequestFailed, RequestPolicy, seconds_asked_for, shown, status_of
 from .terminal import remark
 
 TOKEN_VARIABLE = "KERNELRANK_TOKEN"
@@ -25,11 +24,9 @@ Token = Annotated[
     str | None, Option(help=f"The token to send to the server. The default is {TOKEN_VARIABLE}.")
 ]
 
-ATTEMPTS = 7
-LONGEST_WAIT = 300
 _WORTH_RETRYING = {408, 429, 502, 503, 504}
 # A server ends a request by its own time limit, which its operator may have raised.
-_TIMEOUT = httpx.Timeout(300, connect=10)
+POLICY = RequestPolicy(spacing=0, timeout=300, attempts=7)
 _COMPRESSED_FROM = 256 * 1024
 _GIVE_A_TOKEN = f"Set {TOKEN_VARIABLE} to a valid token, or give one with --token."
 # What the user can do about an error with this code.
@@ -47,12 +44,6 @@ _ADVICE_ON_STATUS = {
     403: _ADVICE["FORBIDDEN"],
     413: "A proxy limits the request's size.",
 }
-
-
-class _TemporaryFailure(KernelrankError):
-    def __init__(self, message: str, retry_after: float = 0) -> None:
-        super().__init__(message)
-        self.retry_after = retry_after
 
 
 @dataclass
@@ -90,73 +81,51 @@ class Server:
     def answer(self, operation: str, variables: Json, *, repeatable: bool = True) -> Json:
         """The response, with any errors. Only an operation that does no harm twice is sent again."""
         body, headers = self._request(operation, variables)
-        attempt = 1
-        while True:
-            try:
-                return self._post(body, headers, repeatable)
-            except _TemporaryFailure as failure:
-                wait = max(failure.retry_after, 2 ** (attempt - 1))
-                if not repeatable:
-                    raise
-                if wait > LONGEST_WAIT:
-                    raise KernelrankError(f"{failure} It asks for a wait of {wait:,.0f} s.") from None
-                if attempt == ATTEMPTS:
-                    raise KernelrankError(f"{failure} Gave up after {attempt} attempts.") from None
-                remark(f"{failure} Trying again in {wait:g} s.")
-                _pause(wait)
-                attempt, self.retried = attempt + 1, True
+        policy = replace(POLICY, attempts=POLICY.attempts if repeatable else 1, on_retry=self._note_retry)
+        receive = partial(self._receive, repeatable=repeatable)
+        request = {"content": body, "headers": headers, "follow_redirects": False}
+        try:
+            with HttpClient(policy, self.token) as client:
+                return client.exchange("POST", f"{self.site}/graphql", receive, **request)
+        except KernelrankError as error:
+            raise KernelrankError(self._without_token(str(error))) from None
+
+    def _note_retry(self, message: str) -> None:
+        self.retried = True
+        remark(self._without_token(message))
 
     def _request(self, operation: str, variables: Json) -> tuple[bytes, dict[str, str]]:
         try:
             body = orjson.dumps({"query": operation, "variables": variables})
         except orjson.JSONEncodeError:
             raise Invalid("An argument is not valid Unicode text.") from None
-        headers = {
-            "User-Agent": f"kernelrank/{__version__}",
-            "Content-Type": "application/json",
-            "Accept": "application/json",
-        }
-        if self.token:
-            headers["Authorization"] = f"Bearer {self.token}"
+        headers = {"Content-Type": "application/json", "Accept": "application/json"}
         if len(body) >= _COMPRESSED_FROM:
             body, headers["Content-Encoding"] = gzip.compress(body, 6), "gzip"
         return body, headers
 
-    def _post(self, body: bytes, headers: dict[str, str], repeatable: bool) -> Json:
-        """A redirect is not followed, so the token goes only where the user sent it."""
-        try:
-            reply = httpx.post(f"{self.site}/graphql", content=body, headers=headers, timeout=_TIMEOUT)
-        except (httpx.TimeoutException, httpx.NetworkError, httpx.RemoteProtocolError) as error:
-            raise _TemporaryFailure(self._about(f"the connection failed: {error}")) from None
-        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
-            raise KernelrankError(self._about(str(error))) from None
-        status = f"the server answered {reply.status_code} {httpx.codes.get_reason_phrase(reply.status_code)}"
+    def _receive(self, reply: httpx.Response, *, repeatable: bool) -> Json:
+        """A redirect is not followed, so the results go only where the user sent them."""
+        status = status_of(reply)
         if reply.has_redirect_location:
             target = shown(reply.headers["location"])
-            raise KernelrankError(self._about(f"{status}. If you trust it, give --url the address {target}"))
-        answer = _response_in(self._without_token(reply.text))
+            raise RequestFailed(self.site, f"{status}. If you trust it, give --url the address {target}")
+        answer = _response_in(self._without_token(reply.read().decode(errors="replace")))
         errors = answer.get("errors", []) if answer else []
         retryable = reply.status_code in _WORTH_RETRYING or any(
             _extensions(e).get("retryable") for e in errors
         )
         if retryable and (repeatable or not answer):
             cause = errors[0]["message"] if errors else status
-            raise _TemporaryFailure(self._about(cause), seconds_asked_for(reply))
+            raise RequestFailed(self.site, cause, retry_after=seconds_asked_for(reply))
         if answer is None:
             advice = _ADVICE_ON_STATUS.get(reply.status_code, "Check the address.")
-            raise KernelrankError(self._about(f"{status}, and not in GraphQL. {advice}"))
+            raise RequestFailed(self.site, f"{status}, and not in GraphQL. {advice}")
         return answer
-
-    def _about(self, cause: str) -> str:
-        return self._without_token(f"{self.site}: {cause.rstrip('. :')}.")
 
     def _without_token(self, text: str) -> str:
         """A proxy may quote the request's headers. A very short token would match ordinary words."""
         return text.replace(self.token, "(the token)") if self.token and len(self.token) >= 16 else text
-
-
-def _pause(seconds: float) -> None:
-    time.sleep(seconds)
 
 
 def _response_in(text: str) -> Json | None:
