@@ -39,7 +39,7 @@ class Reading:
     suites: dict[tuple[str, str], KnownSuite] = field(default_factory=dict)
     definitions: dict[str, Manifest] = field(default_factory=dict)
     # By the kernel's name.
-    yardsticks: dict[str, KernelReferences] = field(default_factory=dict)
+    references: dict[str, KernelReferences] = field(default_factory=dict)
 
 
 class Stage(IntEnum):

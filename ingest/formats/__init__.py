@@ -19,19 +19,19 @@ from . import (
     nvbench,
     pytest_benchmark,
     run_page,
+    sol_execbench,
     team_table,
     traces,
 )
-from .sol import kernels, leaderboard, submissions
 
 READERS = (
     export.READER,
     # Before bundles, which have `workloads` too.
-    kernels.READER,
+    sol_execbench.KERNEL,
     manifests.READER,
     run_page.READER,
-    submissions.READER,
-    leaderboard.READER,
+    sol_execbench.SUBMISSIONS,
+    sol_execbench.LEADERBOARD,
     definitions.READER,
     traces.READER,
     nvbench.READER,

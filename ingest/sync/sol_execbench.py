@@ -16,8 +16,7 @@ from pydantic import BaseModel, ValidationError
 
 from ...catalog.manifests.fields import FailFast
 from ..files.documents import Document
-from ..formats.sol.kernels import KNOWN_STACKS
-from ..formats.sol.replies import data_of
+from ..formats.sol_execbench import KNOWN_STACKS, data_of
 from ..http_client import RequestFailed
 from .fetcher import Fetcher
 

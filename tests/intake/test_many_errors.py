@@ -7,8 +7,8 @@ from kernelrank.catalog.manifests import API_VERSION, ManifestError, parse_manif
 from kernelrank.catalog.manifests.results import BenchmarkRun
 from kernelrank.ingest.files.documents import Document
 from kernelrank.ingest.formats.export_rows import OperationRow
-from kernelrank.ingest.formats.sol.replies import Kernel
-from kernelrank.ingest.formats.traces.fields import Trace
+from kernelrank.ingest.formats.sol_execbench import Kernel
+from kernelrank.ingest.formats.traces import Trace
 from kernelrank.ingest.options import ReadOptions
 from kernelrank.ingest.reading import Stage
 from kernelrank.ingest.stream import Stream

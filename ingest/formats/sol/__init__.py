@@ -1,1 +1,0 @@
-"""Replies of the SOL-ExecBench leaderboard."""
