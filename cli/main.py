@@ -45,7 +45,7 @@ def _options(
     """A GraphQL API for GPU-kernel benchmark results. Settings are KERNELRANK_* variables."""
 
 
-def _app_with(names: Iterable[str]) -> Typer:
+def build_app(names: Iterable[str] = _COMMANDS) -> Typer:
     app = Typer(
         no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
     )
@@ -60,16 +60,9 @@ def _app_with(names: Iterable[str]) -> Typer:
     return app
 
 
-def __getattr__(name: str) -> Typer:
-    """`app` has every command, and is built only for those who ask for it."""
-    if name != "app":
-        raise AttributeError(name)
-    return _app_with(_COMMANDS)
-
-
 def main() -> None:
     named = [name for name in sys.argv[1:2] if name in _COMMANDS]
-    app = _app_with(named if named or sys.argv[1:2] == ["--version"] else _COMMANDS)
+    app = build_app(named if named or sys.argv[1:2] == ["--version"] else _COMMANDS)
     # Requests and imports make many short-lived objects and few cycles. By default, each would be collected often.
     gc.freeze()
     gc.set_threshold(20_000)

@@ -3,7 +3,7 @@
 import pytest
 from typer.main import get_command
 
-from kernelrank.cli.main import app
+from kernelrank.cli.main import build_app
 from support.mock_site import Answer, Site, on_loopback
 from support.remote import command_line
 
@@ -64,7 +64,7 @@ def asking_a_server(command, name=""):
 
 
 def test_these_are_all_the_commands_that_ask_a_server():
-    assert set(asking_a_server(get_command(app))) == COMMANDS.keys()
+    assert set(asking_a_server(get_command(build_app()))) == COMMANDS.keys()
 
 
 @pytest.mark.parametrize("command", COMMANDS)

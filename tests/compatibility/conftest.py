@@ -3,21 +3,20 @@ from contextlib import contextmanager
 import graphql
 import pytest
 
+from support.corrected_results import CORRECTED
 from support.every_field import Selections
-from support.releases import RELEASES, checkout, installed
+from support.releases import HEAD, RELEASES, after, installed
 from support.side_by_side import DEPENDENT_ON_WRITE_TIMES, Pair
 
 
 @pytest.fixture(scope="session", params=RELEASES)
 def release(request):
-    with installed(RELEASES[request.param]) as version:
-        yield version
+    return installed(request.param)
 
 
 @pytest.fixture(scope="session")
 def head():
-    with checkout() as version:
-        yield version
+    return HEAD
 
 
 @pytest.fixture(scope="session")
@@ -27,10 +26,12 @@ def released_schema(release):
 
 @pytest.fixture(scope="session")
 def serving_both(release, head, released_schema):
+    corrected = [each for version in after(release) for each in CORRECTED[version]]
+
     @contextmanager
     def serve(old_url, new_url, token=None, *, written_apart=False):
         select = Selections(released_schema, DEPENDENT_ON_WRITE_TIMES if written_apart else frozenset())
         with release.serving(old_url) as old, head.serving(new_url) as new:
-            yield Pair(old, new, select, token, written_apart)
+            yield Pair(old, new, select, corrected, token, written_apart)
 
     return serve

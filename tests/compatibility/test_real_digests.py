@@ -1,10 +1,12 @@
-"""Real files give the runs that the release gave, so importing them again adds nothing."""
+"""Real files give the runs that the first release gave. test_recorded_digests.py has those of the last."""
 
 from contextlib import ExitStack
 
 import asyncpg
 
 from support.postgres import temporary_database
+from support.processes import run_command
+from support.releases import installed
 from support.shared_data import SHARED_DATA, needs_shared_data
 
 # The release missed that their timer fell back to CUDA events.
@@ -28,15 +30,15 @@ async def runs_after(url, last_id):
 
 
 @needs_shared_data
-async def test_every_real_file_that_the_release_imported_keeps_its_run_digests(release, head, cluster):
+async def test_every_real_file_that_the_release_imported_keeps_its_run_digests(head, cluster):
+    release = installed("0.1.0")
     with ExitStack() as held:
         old_url, new_url = (held.enter_context(temporary_database(cluster)) for _ in range(2))
         last_old = last_new = compared = 0
         changed = set()
         for paths in imports():
             line = ["import", *map(str, paths)]
-            status, _, _ = release.ask("run", line, {"KERNELRANK_DATABASE_URL": old_url})
-            if status:
+            if run_command(*line, source=release.folder, database_url=old_url).returncode:
                 continue
             head.run(new_url, *line)
             old, new = await runs_after(old_url, last_old), await runs_after(new_url, last_new)

@@ -16,11 +16,12 @@ import pytest
 
 from support.postgres import migrated_database, temporary_database
 from support.processes import run_command
-from support.releases import installed
+from support.releases import RELEASES, installed
 from support.shared_data import SHARED_DATA, needs_shared_data
 
 FILES = Path(__file__).with_name("files")
 RECORD = Path(__file__).with_name("recorded_digests.txt")
+LAST_RELEASE = [*RELEASES][-1]
 
 RUNS = """
 SELECT r.digest, concat_ws(' ', r.digest, g.digest, g.key) AS grouped, r.group_id
@@ -70,20 +71,14 @@ async def first_difference(old_url, new_url):
     return "\n".join(unified_diff(before, after, "release", "checkout", n=20, lineterm=""))
 
 
-@pytest.fixture(scope="module")
-def last_release():
-    with installed("7364a74") as version:
-        yield version
-
-
 @pytest.mark.parametrize(
     "line",
     [pytest.param(line, id=line, marks=[needs_shared_data] * line.count("shared/")) for line in recorded()],
 )
-async def test_a_file_keeps_its_digests_and_groups(line, cluster, request):
+async def test_a_file_keeps_its_digests_and_groups(line, cluster):
     if os.environ.get("RECORD_DIGESTS"):
         with temporary_database(cluster) as url:
-            request.getfixturevalue("last_release").run(url, *arguments_of(line))
+            installed(LAST_RELEASE).run(url, *arguments_of(line))
             lines = recorded() | {line: await outcome(url)}
         RECORD.write_text("".join(f"{each} => {result}\n" for each, result in lines.items()))
         pytest.skip("recorded")
@@ -93,5 +88,5 @@ async def test_a_file_keeps_its_digests_and_groups(line, cluster, request):
             pytest.fail(done.stderr, pytrace=False)
         if (now := await outcome(url)) != (was := recorded()[line]):
             with temporary_database(cluster) as old_url:
-                request.getfixturevalue("last_release").run(old_url, *arguments_of(line))
+                installed(LAST_RELEASE).run(old_url, *arguments_of(line))
                 pytest.fail(f"{was} became {now}\n{await first_difference(old_url, url)}", pytrace=False)

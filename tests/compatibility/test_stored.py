@@ -9,12 +9,29 @@ from itertools import islice
 
 import graphql
 import pytest
+from standardwebhooks import Webhook
 from websockets.sync.client import connect
 
 from support.catalogs import copy_of
-from support.illustrative import entry
-from support.postgres import temporary_database
-from support.released_catalog import B200, EXPORTED_UUID, documents_argument, fill
+from support.corrected_results import Corrected
+from support.every_field import fields_with_values
+from support.illustrative import document_of, entry
+from support.mock_site import on_loopback
+from support.postgres import psql, temporary_database
+from support.providers import GitHub
+from support.released_catalog import (
+    B200,
+    EXPORTED_UUID,
+    begin_sign_in,
+    browse,
+    documents_argument,
+    fill,
+    night,
+    publishing,
+)
+from support.releases import RELEASES
+from support.server import bearer, eventually
+from support.webhooks import receiving
 
 # The root field that lists each type, and the one that looks one up.
 NODES = {
@@ -27,12 +44,26 @@ NODES = {
     "Attestation": ("attestations", None),
     "Report": ("reports", None),
 }
+# These hold nothing that was stored, and their answers may improve. The schema's test keeps their fields.
+COMPUTED = (
+    r"Query\.(search\w*|check|compareRevisions|resolve\w*|sweep\w*)"
+    r"|(Search|Check|Sweep|Resolution|Candidate|Mismatch)\w*\..*"
+)
+NEW_UPLOADS = Corrected(r"(id|permalink)_Upload", lambda was, now: len(was) == len(now), "An id is random.")
+
+since_0_2_0 = pytest.mark.parametrize("release", [*RELEASES][1:], indirect=True, scope="session")
 
 
 @pytest.fixture(scope="module")
-def catalog(release, cluster, tmp_path_factory):
+def github():
+    with on_loopback(GitHub()) as mock:
+        yield mock
+
+
+@pytest.fixture(scope="module")
+def catalog(release, cluster, github, tmp_path_factory):
     with temporary_database(cluster) as url:
-        yield fill(release, url, tmp_path_factory.mktemp("files"))
+        yield fill(release, url, tmp_path_factory.mktemp("files"), github)
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +81,12 @@ def both(cluster, catalog, serving_both):
 def copies(cluster, catalog):
     with copy_of(cluster, catalog.url) as old_url, copy_of(cluster, catalog.url) as new_url:
         yield old_url, new_url
+
+
+def test_the_release_has_filled_every_table(cluster, catalog):
+    tables = psql(cluster, catalog.url, "SELECT tablename FROM pg_tables WHERE schemaname = 'public'").split()
+    empty = " UNION ".join(f"SELECT '{table}' WHERE NOT EXISTS (TABLE {table})" for table in tables)
+    assert psql(cluster, catalog.url, empty) == ""
 
 
 def test_every_field_of_every_type_answers_as_it_did(both, catalog):
@@ -78,6 +115,20 @@ def test_every_field_of_every_type_answers_as_it_did(both, catalog):
     both.root("projectStandings(first: 500)")
     for dimensions in ("SOURCE, GPU, FAMILY", "PROJECT, STATUS, WEEK", "MONTH"):
         both.root(f"runCounts(by: [{dimensions}])")
+    if catalog.uploads:
+        for listing in ("uploads", "series", "accounts", "tokens", "retractedRuns", "hiddenAttestations"):
+            both.root(f"{listing}(first: 500)")
+        upload = catalog.uploads["retracted"]
+        for call in (
+            "gpus",
+            "ownAccount",
+            'implementation(ref: "theirs")',
+            f'upload(id: "{upload}")',
+            f'nodes(ids: ["{upload}"])',
+            "runCounts(by: [OPERATION])",
+        ):
+            both.root(call)
+        both.root('headToHead(project: "team", rival: "rival", current: true)', depth=0)
 
     # A field that the catalog leaves empty would agree with anything.
     wanted = {
@@ -87,8 +138,7 @@ def test_every_field_of_every_type_answers_as_it_did(both, catalog):
         and not re.fullmatch(r"__.*|Mutation|Subscription|.*Payload", name)
         for each in selected.fields
     }
-    # The order of a search was corrected, so it has a test of its own.
-    assert wanted - both.seen == {"Query.search"}
+    assert {each for each in wanted - both.seen if not re.fullmatch(COMPUTED, each)} == set()
 
 
 def test_a_field_that_is_selected_alone_answers_as_it_did(both, catalog):
@@ -130,6 +180,7 @@ def test_every_reference_finds_what_it_found(both, catalog):
 def test_boards_keep_their_standings_and_digests(both, catalog):
     options = [
         "bestPerProject: true",
+        *(["current: true", 'current: true, asOf: {at: "2026-04-22T12:00:00Z"}'] if catalog.uploads else []),
         *(f"evidenceAtLeast: {level}" for level in ("REPRODUCIBLE", "VERIFIED", "REPLICATED")),
         'asOf: {at: "2026-03-03T00:00:00Z"}',
         'asOf: {at: "2026-03-06T00:00:00Z"}, bestPerProject: true',
@@ -157,7 +208,7 @@ def test_the_upgrade_gives_every_group_a_label_of_its_own(both):
     )
 
 
-def test_filters_choose_what_they_chose(both):
+def test_filters_choose_what_they_chose(both, catalog):
     values = {
         "source": '"sol-execbench"',
         "operation": '"rescale"',
@@ -172,6 +223,14 @@ def test_filters_choose_what_they_chose(both):
         "family": '"elementwise"',
         "dtype": '"bf16"',
         "minRankedRuns": "3",
+        "implementation": '"ours"',
+        "revision": '"r22"',
+        "branch": '"faster"',
+        "upload": f'"{catalog.uploads.get("calm")}"',
+        "license": '"MIT"',
+        "sourceAvailable": "true",
+        "metric": '"latency"',
+        "axes": '[{name: "m", min: 64}]',
         "kinds": "[LEADER_CHANGED, EVIDENCE_CHANGED]",
         "group": f'"{both.ids("comparisonGroups")[0]}"',
     }
@@ -217,6 +276,8 @@ def test_the_releases_cursors_continue_every_list(both, catalog):
         ['project(ref: "tiled")', "runs("],
         ['headToHead(project: "tiled", rival: "fused")', "comparisons("],
     ]
+    if catalog.uploads:
+        lists += [[f"{listing}("] for listing in ("uploads", "series", "accounts", "tokens")]
 
     def cursors(path, window):
         selected = (
@@ -229,7 +290,7 @@ def test_the_releases_cursors_continue_every_list(both, catalog):
             found = found[step.partition("(")[0]]
         return [edge["cursor"] for edge in found["edges"]]
 
-    forward_only = ("records", "projectStandings", "rankHistory", "comparisons")
+    forward_only = ("records", "projectStandings", "rankHistory", "comparisons", "series")
     for path in lists:
         whole = cursors(path, "first: 500")
         assert len(whole) > 1, path
@@ -240,13 +301,10 @@ def test_the_releases_cursors_continue_every_list(both, catalog):
 
 
 @pytest.mark.parametrize("query", ["scale", "scal gpu:b200 m=8", "project:fused"])
-def test_a_search_finds_what_it_found_and_the_releases_cursor_keeps_its_order(both, query):
+def test_a_search_finds_what_it_found(both, query):
     listed = f'{{ search(query: "{query}", first: 500) {{ edges {{ cursor node {{ id }} }} }} }}'
     was, now = (server.data(listed)["search"]["edges"] for server in (both.old, both.new))
     assert sorted(edge["node"]["id"] for edge in was) == sorted(edge["node"]["id"] for edge in now) != []
-    continued = f'search(query: "{query}", first: 500, after: "{was[0]["cursor"]}")'
-    both.root(continued, depth=0)
-    assert both.data(f"{continued} {{ edges {{ cursor node {{ id }} }} }}")["search"]["edges"] == was[1:]
 
 
 def test_a_subscription_resumes_from_the_releases_cursor(both):
@@ -267,36 +325,110 @@ def test_a_subscription_resumes_from_the_releases_cursor(both):
 def test_tokens_keep_their_accounts_and_roles(both, catalog, release, head, copies):
     for name, token in catalog.tokens.items():
         answer = both.answer("{ viewer { name roles } }", token)
-        assert "errors" in answer if name == "revoked" else answer["data"]["viewer"]["name"] == name
+        if name in ("revoked", "disabled"):
+            assert "errors" in answer
+        else:
+            assert answer["data"]["viewer"]["name"] == name.partition(",")[0]
         both.answer("{ reports { nodes { id contact } } }", token)
     assert head.run(copies[1], "token", "list") == release.run(copies[0], "token", "list")
 
 
-def test_every_route_answers_as_it_did(both, catalog, release):
-    run, group = catalog.runs["leader"].digest, both.ids("comparisonGroups")[0]
-    examples = {
-        "runs": run,
-        "groups": group,
-        "operations": "rescale",
-        "static": "style.css",
-        "graphiql": "start.js",
+@since_0_2_0
+def test_sessions_invitations_and_sign_ins_go_on(catalog, head, github, copies):
+    with head.serving(copies[1], **github.settings) as server:
+
+        def viewer(cookie):
+            headers = {"cookie": cookie, "sec-fetch-site": "same-origin"}
+            answer = server.http.post(
+                "/graphql", json={"query": "{ viewer { name } }"}, headers=headers
+            ).json()
+            return (answer["data"]["viewer"] or {}).get("name")
+
+        for name, cookie in catalog.sessions.items():
+            assert viewer(cookie) == (None if name == "disabled" else name)
+        assert (
+            viewer(browse(server, catalog.invitations["invited"], button="Accept and sign in")[1])
+            == "invited"
+        )
+        assert browse(server, catalog.invitations["accepted"])[0].is_client_error
+        for address, cookie in (catalog.unfinished_sign_in, begin_sign_in(server, github)):
+            assert viewer(browse(server, address, cookie)[1]) == "illustrative (GitHub)"
+        # The session was opened with that token.
+        head.run(copies[1], "token", "revoke", catalog.tokens["team"])
+        assert viewer(catalog.sessions["team"]) is None
+
+
+@since_0_2_0
+def test_a_webhook_goes_on_where_it_was_with_its_secret(catalog, release, head, cluster, copies, tmp_path):
+    url = copies[0]
+    first, *later = leaders = [entry(value, op="hooked") for value in (100, 90, 80)]
+
+    def store(run):
+        (file := tmp_path / "run.json").write_text(document_of(run))
+        release.run(url, "import", file)
+
+    with receiving() as receiver:
+        added = release.run(url, "webhook", "add", receiver.url, "--kind=leader_changed")
+        with release.serving(url):
+            store(first)
+            receiver.wait_for(1)
+            sent = "SELECT position = (SELECT max(id) FROM events) AND lease IS NULL FROM webhooks WHERE NOT disabled"
+            eventually(lambda: psql(cluster, url, sent) == "t", "the position to be stored")
+        for run in later:
+            store(run)
+        listed = release.run(url, "webhook", "list", "--json")
+        assert json.loads(head.run(url, "webhook", "list", "--json")) == json.loads(listed)
+        with head.serving(url):
+            receiver.wait_for(3)
+    signed = Webhook(re.search(r"whsec_\S+", added)[0])
+    messages = [signed.verify(post.body, post.headers) for post in receiver.posts]
+    assert [message["data"]["run"]["digest"] for message in messages] == [run.digest for run in leaders]
+    assert fields_in(messages[0]) <= fields_in(messages[1])
+
+
+def fields_in(value, path=""):
+    if not isinstance(value, dict):
+        return set()
+    return {each for key in value for each in {f"{path}.{key}", *fields_in(value[key], f"{path}.{key}")}}
+
+
+def documented_addresses(release):
+    pages = "".join(release.page(name) for name in ("pages.md", "http.md", "deployment.md"))
+    return set(re.findall(r"`(/(?!var/)[^`… ]*)`", pages))
+
+
+def test_every_documented_address_answers_as_it_did(both, catalog, release):
+    names = {
+        "RUN": catalog.runs["leader"].digest,
+        "GROUP": both.ids("comparisonGroups")[0],
+        "OPERATION": "rescale",
+        "PROJECT": "team",
+        "RIVAL": "rival",
+        "IMPLEMENTATION": "theirs",
+        "REVISION": "r22",
+        "SERIES": catalog.uploads and both.ids("series")[0],
+        "UPLOAD": catalog.uploads.get("calm"),
     }
-    routes = [*release.ask("routes"), ("GET", "/graphql"), ("GET", "/graphql/")]
-    assert ["GET", "/healthz"] in routes
-    parameters = {"run": run, "query": "{ changedAt }", "bestPerProject": "true", "date": "2026-03-04"}
-    # The form lacks its token, so it is refused and nothing is written.
-    form = {"form": "attest", "kind": "REPRODUCED", "body": "Illustrative."}
-    for method, route in routes:
-        path = re.sub(r"\{.*\}", examples.get(route.split("/")[1], ""), route)
+    options = {
+        "/graphql": {"query": "{ changedAt }"},
+        "/groups/GROUP.csv": {"bestPerProject": "true", "date": "2026-03-04"},
+    }
+    addresses = documented_addresses(release)
+    assert {"/healthz", "/graphql", "/runs/RUN.svg"} <= addresses
+    for address in sorted(addresses):
+        path = re.sub(r"\b[A-Z]+\b", lambda name: names[name[0]], address).replace(
+            "baseline=r22", "baseline=r12"
+        )
         was, now = (
-            server.http.request(method, path, params=parameters, data=form if method == "POST" else None)
+            server.http.get(path, params=options.get(address), headers=bearer(both.token))
             for server in (both.old, both.new)
         )
-        assert was.status_code == (403 if method == "POST" else 200), route
-        media_types = [each.headers["content-type"].partition(";")[0] for each in (was, now)]
-        assert (now.status_code, media_types[1]) == (was.status_code, media_types[0]), route
-        if route.endswith((".json", ".csv", "z")):
-            both.assert_same(was.text, now.text, path, route)
+        assert (was.status_code, now.status_code) == (200, 200), address
+        assert (
+            now.headers["content-type"].partition(";")[0] == was.headers["content-type"].partition(";")[0]
+        ), address
+        if address.endswith((".json", ".csv", "z")):
+            both.assert_same(was.text, now.text, path, address)
     was, now = (
         set(re.findall(r"# TYPE (.*)", each.http.get("/metrics").text)) for each in (both.old, both.new)
     )
@@ -319,11 +451,13 @@ def test_the_catalog_verifies_and_the_same_files_add_nothing(catalog, release, h
 def test_every_mutation_does_to_the_stored_catalog_what_it_did(catalog, head, copies, serving_both):
     runs = catalog.runs
     with serving_both(*copies, catalog.tokens["maintainer"], written_apart=True) as both:
+        both.corrected = [*both.corrected, NEW_UPLOADS]
         attestations, reports = both.ids("attestations"), both.ids("reports")
         repeated = entry(290, m=32, day=20, native={"benchmark": "scale", "externalId": "result-2"})
         confirming = f'passed: true, observed: "139 ns", environment: "{B200}"'
         calls = [
-            f"runsPublish(documents: {documents_argument(entry(80), repeated, runs['never described'])})",
+            f"runsPublish(documents: {documents_argument(entry(80), runs['never described'])})",
+            f"runsPublish(documents: {documents_argument(repeated)})",
             f'runRetract(run: "{runs["leader"]}", reason: "Illustrative.")',
             f'runRetract(run: "{runs["retracted"]}", reason: "It is refused.")',
             f'runReinstate(run: "{runs["retracted"]}", reason: "Illustrative.")',
@@ -333,14 +467,35 @@ def test_every_mutation_does_to_the_stored_catalog_what_it_did(catalog, head, co
             f'attestationHide(id: "{attestations[-1]}", reason: "Illustrative.")',
             *(f'reportClose(id: "{each}", outcome: RESOLVED, note: "Illustrative.")' for each in reports),
         ]
+        if catalog.uploads:
+            calls += [
+                publishing(night(28, 131)),
+                f'uploadRetract(id: "{catalog.uploads["slower"]}", reason: "Illustrative.")',
+                f'uploadReinstate(id: "{catalog.uploads["retracted"]}", reason: "Illustrative.")',
+                f'attestationUnhide(id: "{both.ids("hiddenAttestations")[0]}", reason: "Illustrative.")',
+                'accountSetRoles(name: "accepted", roles: [PUBLISHER])',
+                'accountDisable(name: "runner", reason: "Illustrative.")',
+                'accountEnable(name: "disabled", reason: "Illustrative.")',
+            ]
+        refused = 0
         for call in calls:
-            both.root(call, depth=0, kind="mutation")
+            refused += "UserError.code" in fields_with_values(both.root(call, depth=0, kind="mutation"))
+        # One publication, one retraction, and the two reports that were closed.
+        assert refused == 4
         # A new attestation or report has a random id, but a repeated key gives back the stored one.
         given = f'run: "{runs["overlapping"]}", body: "Illustrative – <b>", kind: COULD_NOT_REPRODUCE'
         repeat = f'attestationCreate(input: {{{given}, idempotencyKey: "once"}}) {{ attestation {{ id }} }}'
         assert both.answer(f"mutation {{ {repeat} }}", catalog.tokens["reader"])["data"]["attestationCreate"]
         report = f'reportCreate(input: {{run: "{runs["apart"]}", reason: OTHER, detail: "Illustrative."}})'
         both.data(f"{report} {{ report {{ state detail }} userErrors {{ code }} }}", "mutation")
+        if catalog.uploads:
+            for call in (
+                'accountInvite(name: "another", roles: [RUNNER]) { account { name roles }',
+                'accountReinvite(name: "invited") { account { name roles }',
+                'tokenCreate(input: {label: "Another"}) { token { id roles }',
+                f'tokenRevoke(id: "{both.ids("tokens")[0]}") {{ token {{ id roles }}',
+            ):
+                both.data(f"{call} userErrors {{ code }} }}", "mutation")
         assert {f"Mutation.{name}" for name in both.select.schema.mutation_type.fields} - both.seen == {
             "Mutation.attestationCreate"
         }
@@ -360,6 +515,8 @@ def test_the_releases_files_make_the_same_catalog_anew(
             head.run(new_url, "import", *arguments)
         assert head.run(new_url, "verify").startswith("All ")
         with serving_both(old_url, new_url, written_apart=True) as both:
+            if files == "originals":
+                both.corrected = [*both.corrected, NEW_UPLOADS]
             assert both.root("runs(first: 500)")["totalCount_RunConnection"] > len(catalog.runs)
             for listing in ("comparisonGroups", "operations", "projects", "attestations"):
                 both.root(f"{listing}(first: 500)", depth=0)

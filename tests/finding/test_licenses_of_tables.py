@@ -12,7 +12,7 @@ from kernelrank.ingest.verify import verify_catalog
 from support.catalogs import api_on
 from support.intake import LIGER_TABLE, read
 from support.postgres import temporary_database
-from support.releases import RELEASES, installed
+from support.releases import installed
 
 REPOSITORY = "https://example.com/acme/kernels"
 PLAIN = """operation,implementation,gpu,date,n,latency_us
@@ -129,8 +129,7 @@ def test_the_symbol_keeps_the_providers_own_slug():
 
 async def test_what_the_release_stored_of_liger_gains_its_origin(empty_database_url, tmp_path):
     (table := tmp_path / "liger.csv").write_text(TILED)
-    with installed(RELEASES["0.1.0"]) as release:
-        release.run(empty_database_url, "import", table)
+    installed("0.1.0").run(empty_database_url, "import", table)
     await migrating.migrate(empty_database_url)
     async with api_on(empty_database_url) as api:
         assert await origins(api) == {"liger_tiled": LIGERS, "torch": UNKNOWN}

@@ -5,7 +5,7 @@ import re
 import pytest
 from typer.main import get_command
 
-from kernelrank.cli.main import app
+from kernelrank.cli.main import build_app
 from support.doc_examples import CHANGELOG, INDEX, PAGES, README, page
 from support.shared_data import CHECKOUT
 
@@ -39,5 +39,5 @@ def test_the_readme_leads_to_the_index_and_the_index_to_every_page():
 
 def test_every_command_is_in_the_manual():
     assert set(re.findall(r"^\| `([a-z]+)", page("commands.md"), re.MULTILINE)) == set(
-        get_command(app).commands
+        get_command(build_app()).commands
     )

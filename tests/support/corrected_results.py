@@ -49,9 +49,7 @@ def _names_its_true_author(was, now):
     return bool(re.fullmatch(f"{re.escape(before)}[\\w -]+{re.escape(after)}", now.replace(note[0], "")))
 
 
-# Wrong results of a release that have been corrected. `holds` is given the old value and the new one.
-# `place` is a pattern for the end of the value's path, or for a download's route. No other difference is allowed.
-CORRECTED = [
+_IN_0_2_0 = [
     Corrected(r"citation_Board\d*", _gains_a_label, "A title alone named several groups."),
     Corrected(
         r"citation_Run\d*", _names_its_true_author, "It named a source that had not published the run."
@@ -86,3 +84,10 @@ CORRECTED = [
         "So were their cursors.",
     ),
 ]
+
+# The wrong results that each version corrected. `holds` is given the old value and the new one.
+# `place` is a pattern for the end of the value's path, or for a download's route. No other difference is allowed.
+CORRECTED = {
+    "0.2.0": _IN_0_2_0,
+    "Unreleased": [],
+}

@@ -10,12 +10,16 @@ import os
 import signal
 import socket
 import sys
+from importlib import import_module
+from pathlib import Path
+from pkgutil import iter_modules
 
 # uvicorn imports these when a worker starts.
 import uvicorn.lifespan.on
 import uvicorn.loops.uvloop  # noqa: F401
 
-from kernelrank.cli.main import app, main  # noqa: F401
+import kernelrank.cli
+from kernelrank.cli.main import main
 
 
 def next_request(channel):
@@ -52,6 +56,10 @@ def become_command(line, *streams):
 
 
 if __name__ == "__main__":
+    # Otherwise a release could be compared with the checkout under its name, and would always agree.
+    assert Path(kernelrank.__file__).parent.samefile(sys.argv[2])
+    for module in iter_modules(kernelrank.cli.__path__, "kernelrank.cli."):
+        import_module(module.name)
     gc.freeze()
     with socket.socket(fileno=int(sys.argv[1])) as channel:
         request = next_request(channel)

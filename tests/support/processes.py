@@ -18,6 +18,8 @@ from functools import cache
 from pathlib import Path
 from typing import IO
 
+from .shared_data import CHECKOUT
+
 KERNELRANK = str(Path(sys.executable).with_name("kernelrank"))
 _VARIABLES_AT_START = dict(os.environ)
 
@@ -34,13 +36,18 @@ def _read_by_interpreter(variables: Mapping[str, str]) -> dict[str, str]:
     }
 
 
+def _importing_from(source: Path) -> dict[str, str]:
+    """The variables that make Python import a release, and not the checkout that is installed."""
+    return {} if source == CHECKOUT else {"PYTHONPATH": str(source.parent)}
+
+
 @cache
-def _fork_server() -> socket.socket:
+def _fork_server(source: Path) -> socket.socket:
     ours, theirs = socket.socketpair()
     with theirs:
         server = subprocess.Popen(
-            [sys.executable, "-P", Path(__file__).with_name("fork_server.py"), str(theirs.fileno())],
-            env=_VARIABLES_AT_START,
+            [sys.executable, "-P", Path(__file__).with_name("fork_server.py"), str(theirs.fileno()), source],
+            env=_VARIABLES_AT_START | _importing_from(source),
             # Python notes at its start whether stdin can seek, and a command's is a pipe.
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
@@ -56,12 +63,14 @@ def _fork_server() -> socket.socket:
 class Forked:
     """The part of `subprocess.Popen` that tests use."""
 
-    def __init__(self, line: list[str], variables: Mapping[str, str], cwd: Path, streams: list[int]) -> None:
+    def __init__(
+        self, line: list[str], variables: Mapping[str, str], cwd: Path, streams: list[int], source: Path
+    ) -> None:
         self.args = line
         self.returncode: int | None = None
         ours, theirs = socket.socketpair()
         with ours, theirs:
-            socket.send_fds(_fork_server(), [b"\n"], [theirs.fileno(), *streams])
+            socket.send_fds(_fork_server(source), [b"\n"], [theirs.fileno(), *streams])
             ours.sendall(json.dumps([line, variables, str(cwd)]).encode() + b"\n")
             self._reports = ours.makefile("rb", buffering=0)
         self.pid = int(self._reports.readline())
@@ -103,11 +112,15 @@ def start(
     stdout: IO[bytes],
     stderr: IO[bytes],
     cwd: Path | None = None,
+    source: Path = CHECKOUT,
 ) -> Process:
     """It leads a session of its own. Variables that only a new interpreter would heed get a new one."""
     line = [KERNELRANK, *map(str, arguments)]
-    if _read_by_interpreter(variables) == _read_by_interpreter(_VARIABLES_AT_START):
-        return Forked(line, variables, cwd or Path.cwd(), [each.fileno() for each in (stdin, stdout, stderr)])
+    can_fork = _read_by_interpreter(variables) == _read_by_interpreter(_VARIABLES_AT_START)
+    variables = {**variables, **_importing_from(source)}
+    if can_fork:
+        streams = [each.fileno() for each in (stdin, stdout, stderr)]
+        return Forked(line, variables, cwd or Path.cwd(), streams, source)
     return subprocess.Popen(
         line, env=variables, cwd=cwd, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True
     )
@@ -121,12 +134,12 @@ def _pipe() -> Iterator[tuple[IO[bytes], IO[bytes]]]:
 
 
 def run_command(
-    *arguments: object, stdin: str = "", cwd: Path | None = None, **settings: object
+    *arguments: object, stdin: str = "", cwd: Path | None = None, source: Path = CHECKOUT, **settings: object
 ) -> subprocess.CompletedProcess[str]:
     """Run `kernelrank` to its end, with exactly these settings."""
     with _pipe() as (reader, writer), tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
         with reader:
-            process = start(arguments, environment(**settings), reader, out, err, cwd)
+            process = start(arguments, environment(**settings), reader, out, err, cwd, source)
         try:
             with suppress(BrokenPipeError), writer:
                 writer.write(stdin.encode())

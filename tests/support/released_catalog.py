@@ -4,17 +4,24 @@ import gzip
 import hashlib
 import json
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
+import httpx
 import zstandard
 
 from kernelrank.catalog.manifests import manifest_digest
 
 from . import intake
 from .illustrative import Entry, document_of, entry, environment, manifest
+from .mock_site import Answer
+from .pages import Page, Visitor
+from .providers import GitHub
 from .releases import Version
-from .server import Server
+from .server import Server, eventually
+from .webhooks import receiving
 
 EXPORTED_UUID = "0198a3c0-0000-7000-8000-000000000001"
 B200 = manifest_digest(environment("NVIDIA B200"))
@@ -42,15 +49,21 @@ class ReleasedCatalog:
     tokens: dict[str, str] = field(default_factory=dict)
     instants: list[str] = field(default_factory=list)
     runs: dict[str, Entry] = field(default_factory=dict)
+    # These come with 0.2.0. Sessions are Cookie headers, and invitations are addresses, by the account's name.
+    uploads: dict[str, str] = field(default_factory=dict)
+    sessions: dict[str, str] = field(default_factory=dict)
+    invitations: dict[str, str] = field(default_factory=dict)
+    # The address to which GitHub sends a browser back, and that browser's cookie.
+    unfinished_sign_in: tuple[str, str] | None = None
 
 
-def fill(release: Version, url: str, folder: Path) -> ReleasedCatalog:
+def fill(release: Version, url: str, folder: Path, github: GitHub) -> ReleasedCatalog:
     catalog = ReleasedCatalog(url, runs=_runs())
     for name, roles in _ROLES.items():
         options = [f"--role={role}" for role in roles]
         catalog.tokens[name] = release.run(url, "token", "create", name, "--expires=30d", *options).strip()
     release.run(url, "token", "revoke", "revoked")
-    with release.serving(url) as server:
+    with release.serving(url, **github.settings) as server:
         for stage, (files, options) in enumerate(_imports(catalog.runs)):
             paths = [folder / f"{stage}-{name}" for name in files]
             for path, content in zip(paths, files.values(), strict=True):
@@ -59,6 +72,10 @@ def fill(release: Version, url: str, folder: Path) -> ReleasedCatalog:
             assert json.loads(release.run(url, "import", "--json", *paths, *options))["added"]["runs"]
             catalog.instants.append(server.data("{ changedAt }")["changedAt"])
         _take_part(server, catalog)
+        if release.name != "0.1.0":
+            _disable_a_webhook(release, server, catalog)
+            _track(release, server, catalog)
+            _manage_accounts(release, server, catalog, github)
     return catalog
 
 
@@ -246,14 +263,17 @@ def _imports(runs: dict[str, Entry]) -> list[tuple[dict[str, Any], list[str]]]:
     return [(first, []), (tables, []), ({"table.tsv": bare_table}, options), (last, [])]
 
 
-def _take_part(server: Server, catalog: ReleasedCatalog) -> None:
-    runs = catalog.runs
+def _mutate(
+    server: Server, catalog: ReleasedCatalog, account: str | None, call: str, fields: str = ""
+) -> Any:
+    mutation = f"mutation {{ done: {call} {{ {fields} userErrors {{ message }} }} }}"
+    payload = server.data(mutation, token=catalog.tokens.get(account))["done"]
+    assert payload.pop("userErrors") == [], call
+    return next(iter(payload.values()), None)
 
-    def do(account: str | None, call: str, fields: str = "") -> Any:
-        mutation = f"mutation {{ done: {call} {{ {fields} userErrors {{ message }} }} }}"
-        payload = server.data(mutation, token=catalog.tokens.get(account))["done"]
-        assert payload.pop("userErrors") == [], call
-        return next(iter(payload.values()), None)
+
+def _take_part(server: Server, catalog: ReleasedCatalog) -> None:
+    runs, do = catalog.runs, partial(_mutate, server, catalog)
 
     def attest(account: str, run: str, details: str) -> str:
         call = f'attestationCreate(input: {{run: "{runs[run]}", body: "Illustrative – <b>", {details}}})'
@@ -297,6 +317,121 @@ def _take_part(server: Server, catalog: ReleasedCatalog) -> None:
     for reason, outcome in (("LICENSE_ISSUE", "RESOLVED"), ("COMPARABILITY", "DISMISSED")):
         filed = report("reader", f"reason: {reason}")
         do("maintainer", f'reportClose(id: "{filed}", outcome: {outcome}, note: "Illustrative.")')
+
+
+def _disable_a_webhook(release: Version, server: Server, catalog: ReleasedCatalog) -> None:
+    """It keeps its backlog, and no later server posts to the receiver's closed port."""
+    with receiving() as receiver:
+        receiver.usual = Answer(status=410)
+        release.run(catalog.url, "webhook", "add", receiver.url, "--kind=leader_changed", "--project=team")
+        _mutate(server, catalog, "publisher", publishing(night(1, 100)))
+        eventually(
+            lambda: "disabled" in release.run(catalog.url, "webhook", "list").lower(),
+            "the webhook to be disabled",
+        )
+
+
+def night(day: int, latency: float, **changes: object) -> dict[str, object]:
+    return {
+        "operation": "nightly",
+        "implementation": "ours",
+        "project": "team",
+        "gpu": "H100",
+        "driver": "580",
+        "cuda": "13.0",
+        "date": f"2026-04-{day:02}T02:00Z",
+        "revision": f"r{day}",
+        "branch": "main",
+        "license": "MIT",
+        "repository": "https://example.invalid/team",
+        "job": day,
+        "m": 64,
+        "latency_us": latency,
+        **changes,
+    }
+
+
+def publishing(*rows: dict[str, object]) -> str:
+    content = json.dumps("\n".join(",".join(map(str, line)) for line in [rows[0], *map(dict.values, rows)]))
+    return (
+        f'runsPublish(documents: [{{name: "night.csv", content: {content}, options: {{labels: ["job"]}}}}])'
+    )
+
+
+def _track(release: Version, server: Server, catalog: ReleasedCatalog) -> None:
+    """A series with a step, repeats, a new driver and a branch, in uploads of which some were taken back."""
+    do = partial(_mutate, server, catalog)
+    catalog.tokens["team"] = release.run(
+        catalog.url, "token", "create", "team", "--role=publisher", "--project=team"
+    ).strip()
+    uploads = {
+        "calm": [night(day, 100 + day % 3 / 10) for day in range(2, 13)],
+        "slower": [night(day, 130 + day % 3 / 10) for day in range(13, 22)],
+        "repeats": [night(22, latency) for latency in (129.5, 130, 131)],
+        "new driver": [night(23, 130.5, driver="590")],
+        "branch": [night(24, 90, branch="faster")],
+        "retracted": [night(25, 70)],
+        "reinstated": [night(26, 130.25)],
+        # The driver alone no longer tells the groups apart, so their labels change.
+        "new toolkit": [night(27, 130, cuda="13.1")],
+        "rival": [night(26, 99, m=m, implementation="theirs", project="rival") for m in (64, 128)],
+    }
+    for name, rows in uploads.items():
+        upload = do("publisher" if name == "rival" else "team", publishing(*rows), "upload { id }")
+        catalog.uploads[name] = upload["id"]
+    catalog.instants.append(server.data("{ changedAt }")["changedAt"])
+    for account, name in (("team", "retracted"), ("maintainer", "reinstated")):
+        do(account, f'uploadRetract(id: "{catalog.uploads[name]}", reason: "Illustrative.")')
+    catalog.instants.append(server.data("{ changedAt }")["changedAt"])
+    do("maintainer", f'uploadReinstate(id: "{catalog.uploads["reinstated"]}", reason: "Illustrative.")')
+
+
+def browse(
+    server: Server, address: str, cookie: str = "", button: str = "", **typed: str
+) -> tuple[httpx.Response, str]:
+    """Open an address on this server, or send its form, and give the response and the cookies that it sets.
+
+    No redirect is followed, and cookies are passed by hand, for both belong to the public address.
+    """
+    visitor = Visitor(server.url)
+    with visitor.http as http:
+        http.headers["cookie"] = cookie
+        response = http.get(urlsplit(address)._replace(scheme="", netloc="").geturl())
+        if button:
+            action, fields = visitor.filled(Page(response), button, **typed)
+            assert action.startswith(server.url)
+            form = {"content-type": "application/x-www-form-urlencoded", "cookie": _cookies_of(response)}
+            response = http.post(action, data=fields, headers=form)
+    return response, _cookies_of(response)
+
+
+def _cookies_of(response: httpx.Response) -> str:
+    return "; ".join(each.partition(";")[0] for each in response.headers.get_list("set-cookie"))
+
+
+def begin_sign_in(server: Server, github: GitHub) -> tuple[str, str]:
+    response, cookie = browse(server, "/sign-in/github")
+    return github.authorize(response.headers["location"]), cookie
+
+
+def _manage_accounts(release: Version, server: Server, catalog: ReleasedCatalog, github: GitHub) -> None:
+    do, tokens, sessions = partial(_mutate, server, catalog), catalog.tokens, catalog.sessions
+    for name in ("invited", "accepted"):
+        catalog.invitations[name] = do(
+            "maintainer", f'accountInvite(name: "{name}", roles: [RUNNER])', "link"
+        )
+    sessions["accepted"] = browse(server, catalog.invitations["accepted"], button="Accept and sign in")[1]
+    sessions["illustrative (GitHub)"] = browse(server, *begin_sign_in(server, github))[1]
+    catalog.unfinished_sign_in = begin_sign_in(server, github)
+
+    tokens["disabled"] = release.run(catalog.url, "token", "create", "disabled").strip()
+    for name in ("maintainer", "team", "disabled"):
+        sessions[name] = browse(server, "/sign-in", button="Sign in with the token", token=tokens[name])[1]
+    do("maintainer", 'accountDisable(name: "disabled", reason: "Illustrative.")')
+
+    narrow = 'label: "Illustrative", roles: [PUBLISHER], projects: ["team"], days: 7, idempotencyKey: "once"'
+    tokens["maintainer, narrowed"] = do("maintainer", f"tokenCreate(input: {{{narrow}}})", "secret")
+    tokens["runner, read-only"] = release.run(catalog.url, "token", "create", "runner", "--read-only").strip()
 
 
 def documents_argument(*entries: Entry) -> str:

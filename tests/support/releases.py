@@ -1,23 +1,24 @@
 """Past releases, taken from the repository's history and run beside the checkout with the same dependencies."""
 
-import json
+import atexit
 import os
+import shutil
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
 from unittest.mock import patch
 
-from .server import Server, environment, running_server
+from .processes import run_command
+from .server import Server, running_server
 from .shared_data import CHECKOUT
 from .tools import require_tool, skip_outside_ci
 
-# The commit of each release that later versions must stay compatible with.
-RELEASES = {"0.1.0": "4e873f8"}
+# The commit of each release that later versions must stay compatible with, oldest first.
+RELEASES = {"0.1.0": "4e873f8", "0.2.0": "7364a74"}
 
 # Asking for every field at once passes the usual limits, and permalinks must not depend on the port.
 _SERVER_SETTINGS = {
@@ -26,68 +27,55 @@ _SERVER_SETTINGS = {
     "max_tokens": 100_000,
     "max_aliases": 100_000,
     "max_cost": 10**12,
+    "max_server_time": 300,
     "request_timeout": 300,
     "statement_timeout": 300,
 }
 
 
-@dataclass
+@dataclass(frozen=True)
 class Version:
-    """`variables` make Python import this version, and `probe` runs version_probe.py inside it."""
-
+    name: str
     folder: Path
-    variables: dict[str, str]
-    probe: subprocess.Popen[str]
-
-    def ask(self, function: str, *arguments: Any) -> Any:
-        print(json.dumps([function, *arguments]), file=self.probe.stdin, flush=True)
-        answer = json.loads(self.probe.stdout.readline())
-        assert "value" in answer, answer["failure"]
-        return answer["value"]
 
     def run(self, url: str, *arguments: object) -> str:
         """The stdout of a command, which must succeed."""
-        status, out, err = self.ask("run", list(map(str, arguments)), {"KERNELRANK_DATABASE_URL": url})
-        assert status == 0, f"kernelrank {arguments[0]} failed in {self.folder}:\n{out}{err}"
-        return out
+        done = run_command(*arguments, source=self.folder, database_url=url)
+        assert done.returncode == 0, f"{self.name} failed at {arguments[0]}:\n{done.stdout}{done.stderr}"
+        return done.stdout
 
     @contextmanager
-    def serving(self, url: str) -> Iterator[Server]:
+    def serving(self, url: str, **settings: object) -> Iterator[Server]:
         with ExitStack() as held:
             # With no npm on its path, the server doesn't fetch GraphiQL's bundles.
-            with patch.dict(os.environ, self.variables, PATH=""):
-                server = held.enter_context(running_server(url, **_SERVER_SETTINGS))
+            with patch.dict(os.environ, PATH=""):
+                server = held.enter_context(
+                    running_server(url, source=self.folder, **_SERVER_SETTINGS | settings)
+                )
             yield server
 
-
-@contextmanager
-def _version_in(folder: Path, **variables: str) -> Iterator[Version]:
-    command = [sys.executable, "-P", Path(__file__).with_name("version_probe.py")]
-    with subprocess.Popen(
-        command, env=environment() | variables, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as probe:
-        version = Version(folder, variables, probe)
-        # Otherwise a version could be compared with itself, and would always agree.
-        assert version.ask("folders") == [str(folder)]
-        yield version
+    def page(self, name: str) -> str:
+        return (self.folder / "docs" / name).read_text()
 
 
-@contextmanager
-def checkout() -> Iterator[Version]:
-    with _version_in(CHECKOUT) as version:
-        yield version
+HEAD = Version("Unreleased", CHECKOUT)
 
 
-@contextmanager
-def installed(commit: str) -> Iterator[Version]:
+@cache
+def installed(name: str) -> Version:
     # In CI the checkout may belong to another user, which git refuses unless it is told otherwise.
     git = [require_tool("git"), "-c", f"safe.directory={CHECKOUT}", "-C", CHECKOUT]
-    archive = subprocess.run([*git, "archive", commit], capture_output=True, check=False)
+    archive = subprocess.run([*git, "archive", RELEASES[name]], capture_output=True, check=False)
     if archive.returncode:
-        skip_outside_ci(f"needs the git history, with commit {commit}: {archive.stderr.decode().strip()}")
-    with tempfile.TemporaryDirectory(prefix="kernelrank-release-") as parent:
-        folder = Path(parent, "kernelrank")
-        folder.mkdir()
-        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-        with _version_in(folder, PYTHONPATH=parent, PYTHONDONTWRITEBYTECODE="") as version:
-            yield version
+        skip_outside_ci(f"needs the git history, with {RELEASES[name]}: {archive.stderr.decode().strip()}")
+    folder = Path(tempfile.mkdtemp(prefix="kernelrank-release-"), "kernelrank")
+    atexit.register(shutil.rmtree, folder.parent, ignore_errors=True)
+    folder.mkdir()
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+    return Version(name, folder)
+
+
+def after(release: Version) -> list[str]:
+    """The names of the later versions, as the changelog's headings have them."""
+    names = [*RELEASES, HEAD.name]
+    return names[names.index(release.name) + 1 :]

@@ -11,14 +11,14 @@ import httpx
 import pytest
 from typer.main import get_command
 
-from kernelrank.cli.main import app
+from kernelrank.cli.main import build_app
 from kernelrank.cli.terminal import failing_with
 
 from .mock_site import Answer, Post, Site, on_loopback
 
 # A trouble in which the server gets the request, and the client no reply.
 LOST_REPLY = Answer()
-_COMMAND = get_command(app)
+_COMMAND = get_command(build_app())
 
 
 @dataclass

@@ -88,14 +88,19 @@ class Server:
 
 @contextmanager
 def running_server(
-    database_url: str | None, *, workers: int = 1, arguments: Sequence[str] = (), **settings: object
+    database_url: str | None,
+    *,
+    workers: int = 1,
+    arguments: Sequence[str] = (),
+    source: Path = CHECKOUT,
+    **settings: object,
 ) -> Iterator[Server]:
     with tempfile.TemporaryDirectory(prefix="kernelrank-server-") as folder:
         output = Path(folder, "output")
         settings = {"database_url": database_url or "", "data_dir": common_data_dir(), **settings}
         line = ["serve", "--port=0", f"--workers={workers}", *arguments]
         with Path(os.devnull).open("rb") as nothing, output.open("wb") as file:
-            process = start(line, environment(**settings), nothing, file, file)
+            process = start(line, environment(**settings), nothing, file, file, source=source)
 
         def announced() -> re.Match[str] | None:
             assert process.poll() is None, f"the server stopped:\n{output.read_text()}"

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import graphql
 
-from .corrected_results import CORRECTED
+from .corrected_results import Corrected
 from .every_field import Selections, differences, fields_with_values
 from .server import Server
 
@@ -23,6 +23,7 @@ class Pair:
     old: Server
     new: Server
     select: Selections
+    corrected: list[Corrected]
     token: str | None = None
     written_apart: bool = False
     seen: set[str] = field(default_factory=set)
@@ -62,7 +63,7 @@ class Pair:
             for each in differences(was, now, route)
             if not any(
                 re.search(f"{known.place}$", each.path or each.field) and known.holds(each.was, each.now)
-                for known in CORRECTED
+                for known in self.corrected
             )
         ]
         lines = [f"{each.path} ({each.field}): {each.was!r:.300} became {each.now!r:.300}" for each in found]
