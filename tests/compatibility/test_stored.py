@@ -456,7 +456,7 @@ def test_every_mutation_does_to_the_stored_catalog_what_it_did(catalog, head, co
         repeated = entry(290, m=32, day=20, native={"benchmark": "scale", "externalId": "result-2"})
         confirming = f'passed: true, observed: "139 ns", environment: "{B200}"'
         calls = [
-            f"runsPublish(documents: {documents_argument(entry(80), runs['never described'])})",
+            f"runsPublish(documents: {documents_argument(entry(80), runs['equal'])})",
             f"runsPublish(documents: {documents_argument(repeated)})",
             f'runRetract(run: "{runs["leader"]}", reason: "Illustrative.")',
             f'runRetract(run: "{runs["retracted"]}", reason: "It is refused.")',

@@ -14,6 +14,8 @@ from .server import Server
 STARTED = datetime.now(UTC)
 # These hold the instant of a write, encoded or hashed.
 DEPENDENT_ON_WRITE_TIMES = frozenset({"cursor", "startCursor", "endCursor", "citation"})
+# These are for people, and may be reworded.
+_WORDING = {"UserError.message", "Preview.warnings", "PublishPayload.warnings"}
 
 
 @dataclass
@@ -61,7 +63,8 @@ class Pair:
         found = [
             each
             for each in differences(was, now, route)
-            if not any(
+            if each.field not in _WORDING
+            and not any(
                 re.search(f"{known.place}$", each.path or each.field) and known.holds(each.was, each.now)
                 for known in self.corrected
             )
