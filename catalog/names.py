@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import filterfalse
 
 from .digests import digest_of_bytes, hex_of
 
@@ -37,8 +38,9 @@ def group_title(operation_name: str, varying_axes: dict[str, int], gpu: str) -> 
 
 def kebab(name: str) -> str:
     """Empty where the name has no Latin letter or digit."""
-    plain = "".join(char for char in unicodedata.normalize("NFKD", name) if not unicodedata.combining(char))
-    return re.sub(r"[^a-z0-9]+", "-", plain.lower()).strip("-")
+    if not name.isascii():
+        name = "".join(filterfalse(unicodedata.combining, unicodedata.normalize("NFKD", name)))
+    return re.sub(r"[^a-z0-9]+", "-", name.lower()).strip("-")
 
 
 def slug_of(name: str) -> str:

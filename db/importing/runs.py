@@ -26,6 +26,8 @@ async def set_aside_known(connection: Connection, outcome: Outcome) -> None:
         FROM (SELECT seq, digest, min(seq) OVER (PARTITION BY digest) AS first FROM {ARRIVING} a) s
         LEFT JOIN runs r USING (digest)
         WHERE seq > first OR r.id IS NOT NULL
+        -- Sorting ends the reading before the writing starts, or each row would scan those set aside before it.
+        ORDER BY seq
         """,
     )
     await connection.execute("ANALYZE staged_set_aside")

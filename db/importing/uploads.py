@@ -18,7 +18,7 @@ async def reinstate_corrected(write: Write, publisher_id: int | None, outcome: O
     lifted = await write.connection.fetch(
         f"""
         WITH undone AS (
-            SELECT w.id, upload_id, run_id, run_id IN (SELECT id FROM {OFFERED} r WHERE withdrawn) AS offered
+            SELECT w.id, upload_id, run_id, EXISTS (SELECT FROM {OFFERED} r WHERE id = w.run_id OFFSET 0) AS offered
             FROM withdrawals w WHERE lifted_at IS NULL AND upload_id IN (
                 SELECT upload_id FROM upload_retractions JOIN uploads u ON u.id = upload_id
                 WHERE lifted_at IS NULL AND u.publisher_id IS NOT DISTINCT FROM $2

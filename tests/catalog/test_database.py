@@ -51,6 +51,9 @@ async def test_the_database_itself_refuses_to_change_evidence(api):
         "attestations": ["body = 'No.'"],
         "audit_log": ["actor = 'nobody'"],
         "events": ["run_id = NULL"],
+        "sources": [],
+        "projects": [],
+        "groups": [],
     }
     for table, assignments in changes.items():
         updates = [f"UPDATE {table} SET {assignment}" for assignment in assignments]
