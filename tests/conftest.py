@@ -24,7 +24,7 @@ settings.load_profile("seeded")
 LONGEST_FILES = (
     "test_scale_benchmarks.py",
     "manual/test_examples.py",
-    "compatibility/test_real_digests.py",
+    "compatibility/test_recorded_digests.py",
     "compatibility/test_stored.py",
     "rules/test_sql_agrees.py",
     "pages/test_in_a_browser.py",

@@ -40,7 +40,7 @@ def recorded():
 def arguments_of(line):
     words = shlex.split(line)
     paths = {word: SHARED_DATA / word.removeprefix("shared/") for word in words if word.startswith("shared/")}
-    paths |= {word: FILES / word for word in words if (FILES / word).is_file()}
+    paths |= {word: FILES / word for word in words if "/" in word and (FILES / word).exists()}
     return ["import", *(paths.get(word, word) for word in words)]
 
 
