@@ -8,7 +8,7 @@ from functools import lru_cache
 from .digests import Json
 from .manifests import RunStatus
 from .shapes import UNKNOWN, is_suite
-from .units import BYTES_IN, NANOSECONDS_IN, lower_is_better
+from .units import BYTES_IN, DIRECTIONS, NANOSECONDS_IN, lower_is_better
 
 # The value of the label `correctness` on a run whose file gives it no verdict.
 NOT_CHECKED = "not checked"
@@ -59,6 +59,8 @@ def places_apart(values: Iterable[float], unit: str) -> int:
 @lru_cache(maxsize=256)
 def unit_symbol(unit: str) -> str:
     """As people write it: `gb_s` is GB/s. A unit that is not known stays as it is."""
+    if unit.endswith(tuple(DIRECTIONS.values())):
+        return unit.removesuffix(DIRECTIONS[bool(lower_is_better(unit))]).replace("_per_", "/")
     if unit not in _SYMBOLS and lower_is_better(unit) is False and (rate := _RATE.fullmatch(unit)):
         return f"{_SYMBOLS.get(rate[1], rate[1])}/s"
     return _SYMBOLS.get(unit, unit)

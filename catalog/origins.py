@@ -17,6 +17,8 @@ class Origin(NamedTuple):
     repository: str | None = None
 
 
+# The label of a run that names the program in which its benchmark ran.
+PROGRAM_LABEL = "benchmark_program"
 LIGER_PROJECT = "liger"
 LIGER_ORIGIN = Origin("BSD-2-Clause", "https://github.com/linkedin/Liger-Kernel")
 

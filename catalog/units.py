@@ -54,6 +54,8 @@ _HIGHER_IS_BETTER = frozenset(
         *("ops", "qps", "fps"),
     }
 )
+# These end a unit that the tables above don't hold, where its file says whether lower is better.
+DIRECTIONS = {True: "_lower_is_better", False: "_higher_is_better"}
 _OVER_TIME = re.compile(
     r"(\w+?)_(?:per_(?:[num]?s|[num]?sec|(?:second|min|minute|hour|cycle|clock)s?|h)|s|sec|second)"
 )
@@ -71,6 +73,8 @@ def unit_named(text: str) -> str:
 @lru_cache(maxsize=256)
 def lower_is_better(unit: str) -> bool | None:
     """Lower for time, bytes and energy; higher for rates; None for a unit that the tables above don't hold."""
+    if unit.endswith(tuple(DIRECTIONS.values())):
+        return unit.endswith(DIRECTIONS[True])
     if (over_time := _OVER_TIME.fullmatch(unit)) and _is_cost(amount := unit_named(over_time[1])):
         # Bytes over time are a bandwidth. Energy over time is a power, which is neither good nor bad.
         return False if amount in BYTES_IN else None
@@ -91,6 +95,14 @@ def in_nanoseconds(value: float, unit: str) -> float | None:
     return finite(float(Decimal(repr(value)) * NANOSECONDS_IN[unit]))
 
 
+def converted(amount: Decimal, given: str, unit: str) -> Decimal | None:
+    """None where the units measure different things."""
+    if given == unit:
+        return amount
+    scales = (scale for scale in (*_COSTS, *RATES.values()) if given in scale and unit in scale)
+    return next((amount * scale[given] / scale[unit] for scale in scales), None)
+
+
 def finite(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
@@ -104,14 +116,11 @@ def parse_quantity(text: str, unit: str | None, example: str | None = None) -> t
     amount = Decimal(match[1])
     # `tokens_per_s` is displayed as tokens/s.
     if unit is not None and given != unit and given != unit.replace("_per_", "_"):
-        scale = next(
-            (scale for scale in (*_COSTS, *RATES.values()) if given in scale and unit in scale), None
-        )
-        if scale is None:
+        if (in_unit := converted(amount, given, unit)) is None:
             raise Invalid(
                 f'{text!r} has a unit that does not fit this measurement. Write it like "{example}".'
             )
-        amount = amount * scale[given] / scale[unit]
+        amount = in_unit
     value = float(amount)
     if not 0 < value < math.inf:
         raise Invalid(f"{text!r} must be a finite value above zero.")

@@ -8,6 +8,7 @@ from ..files.records import first_record, is_meant_as_records
 from ..items import Item, Place, Problem, Skipped
 from ..reading import Reader, Reading
 from . import (
+    benchmark_action,
     cutlass,
     definitions,
     export,
@@ -35,13 +36,17 @@ READERS = (
     definitions.READER,
     traces.READER,
     nvbench.READER,
+    nvbench.CSV_READER,
     pytest_benchmark.READER,
     google_benchmark.READER,
     kernelbench.READER,
+    benchmark_action.HISTORY_READER,
+    benchmark_action.READER,
     cutlass.READER,
     nsight.READER,
     liger.READER,
     team_table.READER,
+    team_table.RECORDS_READER,
 )
 
 

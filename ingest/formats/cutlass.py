@@ -2,21 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from ...catalog.errors import Invalid
 from ...catalog.manifests import RunStatus
 from ..files.documents import Document, Unreadable
 from ..items import Item, Remark
 from ..mapping.checking import checked
-from ..options import ReadOptions
-from ..reading import ALL_OPTIONS, Reader, Reading
-from ..tables.conventions import NO_VALUE
-from ..tables.layout import column_key
-from ..tables.numbers import Numbers, split_quantity
-from ..tools.logs import LoggedRow, Signature
-from ..tools.results import Result, Tool, cell_of, measure, stated_in
-from ..tools.table import items_of
+from ..mapping.spelling import column_key
+from ..reading import Reader, Reading
+from ..results.result import Result, Value
+from ..results.tools import TOOL_OPTIONS, Tool, stated_in, text_of, tool_items
+from ..table.logs import LoggedRow, Signature
+from ..table.numbers import Numbers
 
 SIGNATURE = Signature(
     ("provider", "operationkind"),
@@ -35,13 +32,13 @@ _TUNING = {
     "enable_sm90_mixed_dtype_shuffle_test": "false",
 }
 _CLUSTER = tuple(f"cluster_{axis}{fallback}" for fallback in ("", "_fallback") for axis in "mnk")
+_VALUES = {
+    "runtime": Value(None, "ms", "mean"),
+    "gflops": Value(None, "gflops", "mean"),
+    "gb_per_s": Value(None, "gib_s", "mean", "bandwidth"),
+}
 _TOOL = Tool(
     "CUTLASS profiler",
-    {
-        "runtime": measure("mean", "ms"),
-        "gflops": measure("mean", "gflops"),
-        "gb_per_s": measure("mean", "gib_s", "bandwidth"),
-    },
     implementation=("provider", "operation", *_TUNING, *_CLUSTER),
     usual={"provider": "cutlass", **_TUNING, **dict.fromkeys(_CLUSTER, "")},
 )
@@ -60,25 +57,22 @@ _DISPOSITIONS = {
 }
 
 
-def _number(cells: dict[str, str], column: str, numbers: Numbers) -> float | None:
-    if (cell := cells.get(column, "")).lower().lstrip("-") in NO_VALUE:
-        return None
-    number, unit = split_quantity(cell)
-    if unit or (amount := numbers.read(number)) is None:
-        raise Invalid(f"{cell!r:.60} is not a number.", field=column)
-    return float(amount)
-
-
 def _plain(key: str, cell: str) -> str:
     """A spreadsheet may have written 1024 as 1.024 or as 1024,0. Only the scalars can be fractions."""
     if key in ("alpha", "beta"):
         return cell.replace(",", ".")
     if whole := re.fullmatch(r"([1-9]\d{0,2}(?:[.,' ]\d{3})+|\d+)([.,]0+)?", cell):
         return re.sub(r"\D", "", whole[1])
-    return cell_of(cell)
+    return text_of(cell)
 
 
 def _results(row: LoggedRow, numbers: Numbers) -> list[Result]:
+    if missing := [
+        name for name in ("Operation", "Disposition", "Status", "Runtime") if name.lower() not in row.header
+    ]:
+        raise Unreadable(
+            row.place, f"this looks like the CUTLASS profiler's table, but has no column {missing[0]}."
+        )
     cells = row.by_column(whole=True)
     if empty := [name for name in ("provider", "operationkind", "operation", "status") if not cells[name]]:
         raise Invalid("this cell is empty.", field=empty[0])
@@ -97,53 +91,49 @@ def _results(row: LoggedRow, numbers: Numbers) -> list[Result]:
             continue
         if _DESCRIBES_THE_KERNEL.fullmatch(key) or (key in _CLUSTER and not chooses_cluster):
             labels[f"{key} of the kernel" if key in _CLUSTER else key] = _plain(key, cell)
-        elif not (key in _TOOL.measures or _DERIVED.fullmatch(key) or _ONCE_IMPLIED.get(key) == cell.lower()):
-            columns[key] = cell_of(cell) if key in told else _plain(key, cell)
+        elif not (key in _VALUES or _DERIVED.fullmatch(key) or _ONCE_IMPLIED.get(key) == cell.lower()):
+            columns[key] = text_of(cell) if key in told else _plain(key, cell)
     if (devices := sum(key.startswith("runtime_") and key[8:].isdecimal() for key in cells)) > 1:
         columns["devices"] = str(devices)
     dtype = re.sub(
         r"^f(?=\d)", "fp", (cells.get("a") or cells.get("activation", "")).lower().partition(":")[0]
     )
-    roles = {
-        "timer": "cuda_events",
-        "operation": cells["operationkind"],
-        "project": cells["provider"],
-        "dtype": dtype,
-    }
-    roles |= {role: text for each in told.values() for role, text in each.items()}
-    roles["notes"] = f"{cells['disposition']}, {cells['status']}" * (failed or status is not RunStatus.PASSED)
-    values = {name: _number(cells, name, numbers) for name in _TOOL.measures}
-    status = RunStatus.RUNTIME_ERROR if failed and status is RunStatus.PASSED else status
-    return [Result(row.place, roles, columns, labels, values, status, is_verified=disposition == "passed")]
-
-
-def _flattened(document: Document, options: ReadOptions) -> Iterator[Result | Remark]:
-    numbers = None
-    for row in SIGNATURE.rows(document):
-        if isinstance(row, LoggedRow):
-            if missing := [
-                name
-                for name in ("Operation", "Disposition", "Status", "Runtime")
-                if name.lower() not in row.header
-            ]:
-                raise Unreadable(
-                    row.place,
-                    f"this looks like the CUTLASS profiler's table, but has no column {missing[0]}.",
-                )
-            numbers = numbers or Numbers(options.decimal_mark, row.separator)
-            for name, cell in zip(row.header, row.cells, strict=False):
-                if name in _TOOL.measures:
-                    numbers.learn(cell)
-    for row in SIGNATURE.rows(document):
-        yield from checked(row.place, _results, row, numbers) if isinstance(row, LoggedRow) else [row]
-
-
-def _recognises(document: Document, first: Any) -> bool:
-    return SIGNATURE.is_in(document)
+    return [
+        Result(
+            row.place,
+            {
+                name: value._replace(amount=numbers.in_cell(cells.get(name, ""), name))
+                for name, value in _VALUES.items()
+            },
+            operation=cells["operationkind"],
+            parameters=columns,
+            labels=labels,
+            status=RunStatus.RUNTIME_ERROR if failed and status is RunStatus.PASSED else status,
+            is_checked=disposition == "passed",
+            dtype=dtype,
+            timer="cuda_events",
+            project=cells["provider"],
+            notes=f"{cells['disposition']}, {cells['status']}"
+            if failed or status is not RunStatus.PASSED
+            else "",
+            **{role: text for each in told.values() for role, text in each.items()},
+        )
+    ]
 
 
 def _read(document: Document, reading: Reading) -> Iterator[Item]:
-    return items_of(document, _TOOL, _flattened(document, reading.options), reading.options)
+    numbers, found = (
+        SIGNATURE.numbers_in(document, _VALUES, reading.options.decimal_mark),
+        list[Result | Remark](),
+    )
+    for row in SIGNATURE.rows(document):
+        found += checked(row.place, _results, row, numbers) if isinstance(row, LoggedRow) else [row]
+    return tool_items(document, _TOOL, found, reading.options)
 
 
-READER = Reader("the CUTLASS profiler's CSV", _recognises, _read, options=ALL_OPTIONS)
+READER = Reader(
+    "the CUTLASS profiler's CSV",
+    lambda document, first: SIGNATURE.is_in(document),
+    _read,
+    options=TOOL_OPTIONS,
+)

@@ -6,30 +6,37 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, Literal, NamedTuple
 
+from pydantic import model_validator
+
 from ...catalog.errors import Invalid
+from ...catalog.manifests import RunStatus
 from ...catalog.units import NANOSECONDS_IN, finite
 from ..files.documents import Document
 from ..items import Item, Place, Problem, Remark, Skipped
 from ..mapping.checking import Figure, Partly, Whole, checked
-from ..reading import ALL_OPTIONS, Reader, Reading
-from ..tools.advice import NAMES_A_TYPE
-from ..tools.results import Result, Tool, around_mean, cell_of, failure_named_by, measure, stated_in
-from ..tools.table import json_items
-
-_TOOL = Tool(
-    "Google Benchmark",
-    {"real_time": measure("mean", "ns"), "cpu_time": measure("mean", "ns", "cpu")},
-    name_column="family",
-    name_parts=("template",),
+from ..reading import Reader, Reading
+from ..results.advice import NAMES_A_TYPE
+from ..results.result import Result, Value
+from ..results.tools import (
+    TOOL_OPTIONS,
+    Tool,
+    around_mean,
+    failure_named_by,
+    json_items,
+    program_at,
+    stated_in,
+    text_of,
 )
+
+_TOOL = Tool("Google Benchmark", name_column="family", name_parts=("template",), repeats_keys=True)
 _HARNESS_PARTS = ("min_time", "min_warmup_time", "iterations", "repeats", "threads")
 _TIMER_PARTS = ("manual_time", "real_time", "process_time")
 _OF_THE_MACHINE = {
+    "executable",
     "caches",
     "load_avg",
     "num_cpus",
     "mhz_per_cpu",
-    "executable",
     "json_schema_version",
     "date",
 }
@@ -37,7 +44,7 @@ _UNUSED = {"repetition_index", "aggregate_unit", "skip_message"}
 
 
 class _Row(Partly):
-    """Any field that is not declared here is a user's counter."""
+    """Any field that is not declared here is a user's counter, as is the second use of a key."""
 
     name: str
     run_name: str | None = None
@@ -54,6 +61,15 @@ class _Row(Partly):
     error_occurred: bool = False
     error_message: str = ""
     skipped: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_counters_apart(cls, row: Any) -> Any:
+        """The harness writes its flags only where they are true, so a number under such a name is a counter."""
+        if not isinstance(row, dict):
+            return row
+        flags = [key for key in ("skipped", "error_occurred") if type(row.get(key)) in (int, float)]
+        return {f"{key}\0" if key in flags else key: value for key, value in row.items()}
 
     def nanoseconds(self, time: float | None) -> float | None:
         if time is not None and self.time_unit is None:
@@ -109,25 +125,37 @@ def _parsed(name: str, row: _Row) -> _Name:
         named = re.fullmatch(r"([^:]+):([^:].*)", part)
         is_named = named and named[1] not in columns
         columns |= {named[1]: named[2]} if named and is_named else {f"arg{position}": part}
-    return _Name({cell_of(title): cell_of(cell) for title, cell in columns.items() if cell}, harness)
+    return _Name({text_of(title): text_of(cell) for title, cell in columns.items() if cell}, harness)
 
 
 def _result(row: _Row, name: str, place: Place, context: dict[str, str]) -> Result:
     columns, harness = _parsed(name, row)
     if "family" not in columns:
         raise Invalid("the benchmark has no name.", field="name")
-    roles = stated_in(context) | {"timer": "manual_time" if "manual_time" in harness else "host_clock"}
-    if harness.get("threads", "1") != "1":
-        roles["harness"] = f"{_TOOL.name} with {cell_of(harness['threads']):.20} threads"
     counters = {
-        cell_of(key): cell_of(value) for key, value in (row.model_extra or {}).items() if key not in _UNUSED
+        text_of(key): text_of(value) for key, value in (row.model_extra or {}).items() if key not in _UNUSED
     }
-    labels = {key: text for key, text in context.items() if key not in _OF_THE_MACHINE} | counters
-    if row.error_occurred:
-        roles["notes"] = cell_of(row.error_message)
-        return Result(place, roles, columns, labels, status=failure_named_by(row.error_message))
-    values = {"real_time": row.nanoseconds(row.real_time), "cpu_time": row.nanoseconds(row.cpu_time)}
-    return Result(place, roles, columns, labels, values)
+    times = (
+        [None, None]
+        if row.error_occurred
+        else [row.nanoseconds(row.real_time), row.nanoseconds(row.cpu_time)]
+    )
+    threads = harness.get("threads", "1")
+    return Result(
+        place,
+        {
+            "real_time": Value(times[0], "ns", "mean"),
+            "cpu_time": Value(times[1], "ns", "mean", "cpu_latency"),
+        },
+        parameters=columns,
+        labels={key: text for key, text in context.items() if key not in _OF_THE_MACHINE} | counters,
+        status=failure_named_by(row.error_message) if row.error_occurred else RunStatus.PASSED,
+        notes=text_of(row.error_message),
+        harness="" if threads == "1" else f"{_TOOL.name} with {text_of(threads):.20} threads",
+        timer="manual_time" if "manual_time" in harness else "host_clock",
+        program=program_at(context.get("executable")),
+        **stated_in(context),
+    )
 
 
 def _aggregate_of(row: _Row, names: set[str]) -> tuple[str, str | None]:
@@ -156,13 +184,13 @@ def _results(
     deviation = spread[0].nanoseconds(spread[0].real_time) if spread else None
     repeats = _parsed(name, row).harness.get("repeats", "")
     count = row.repetitions or (int(repeats) if re.fullmatch(r"\d{1,9}", repeats) else None)
-    interval = around_mean(result.values.get("real_time"), deviation, count)
+    interval = around_mean(result.ranked.amount, deviation, count)
     return [replace(result, deviation=deviation, interval=interval, count=count)]
 
 
 def _flattened(written: Any, place: Place) -> list[Result | Remark]:
     file, found = _File.read(written), list[Result | Remark]()
-    context = {cell_of(key): cell_of(value) for key, value in file.context.items()}
+    context = {text_of(key): text_of(value) for key, value in file.context.items()}
     if "date" in context:  # The first versions wrote 2015/03/17-18:40:25.
         context["date"] = re.sub(r"^(\d{4})/(\d\d)/(\d\d)-", r"\1-\2-\3 ", context["date"])
     rows: list[tuple[_Row, Place]] = []
@@ -182,7 +210,7 @@ def _flattened(written: Any, place: Place) -> list[Result | Remark]:
     for benchmark, its_rows in benchmarks.items():
         for each in checked(its_rows[0][2], _results, benchmark[0], its_rows, context):
             if isinstance(each, Result):
-                key = (*each.columns.items(), each.roles["timer"], each.roles.get("harness"))
+                key = (*each.parameters.items(), each.timer, each.harness)
                 alike[key].setdefault(benchmark, []).append(each)
             else:
                 found.append(each)
@@ -194,9 +222,9 @@ def _told_apart(benchmarks: dict[tuple[str, int | None], list[Result]]) -> Itera
     uses = Counter[str]()
     for (name, _), results in benchmarks.items():
         uses[name] += 1
-        full_name = {"full_name": cell_of(name + f" #{uses[name]}" * (uses[name] > 1))}
+        full_name = {"full_name": text_of(name + f" #{uses[name]}" * (uses[name] > 1))}
         for result in results:
-            yield replace(result, columns=result.columns | full_name) if len(benchmarks) > 1 else result
+            yield replace(result, parameters=result.parameters | full_name) if len(benchmarks) > 1 else result
 
 
 def _recognises(document: Document, first: Any) -> bool:
@@ -207,4 +235,4 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
     return json_items(document, _TOOL, _flattened, reading.options)
 
 
-READER = Reader("Google Benchmark's JSON", _recognises, _read, options=ALL_OPTIONS)
+READER = Reader("Google Benchmark's JSON", _recognises, _read, options=TOOL_OPTIONS)

@@ -3,26 +3,22 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from math import floor, log10
 from typing import Any
 
 from ...catalog.errors import Invalid
 from ...catalog.manifests import RunStatus
 from ..files.documents import Document
-from ..items import Item, Place, Remark
+from ..items import Item, Notice, Place, Remark
 from ..mapping.checking import Figure, Partly, Whole, checked
-from ..reading import ALL_OPTIONS, Reader, Reading
-from ..tables.layout import column_key
-from ..tools.results import Result, Tool, around_mean, cell_of, failure_named_by, measure
-from ..tools.table import json_items
+from ..mapping.spelling import column_key
+from ..reading import Reader, Reading
+from ..results.result import Result, Value
+from ..results.tools import TOOL_OPTIONS, Tool, around_mean, failure_named_by, json_items, text_of
 
-_TOOL = Tool(
-    "KernelBench",
-    {"mean": measure("mean", "ms"), "min": measure("minimum", "ms"), "max": measure("maximum", "ms")},
-    axes=("level", "problem"),
-    needed=("level",),
-    variant="sample",
-)
+_TOOL = Tool("KernelBench", needed=("level",), variant="sample")
+_TIMER = "cuda_events"
 _LEVEL = re.compile(r"(?:level[ _]?)?(\d{1,3})", re.IGNORECASE)
 _ERRORS = (
     "compilation_error",
@@ -57,10 +53,15 @@ def _timed(place: Place, columns: dict[str, str], times: _Times, mean: float | N
     rounding = 10 ** (floor(log10(mean)) - 2) / 2 if mean and mean > 0 else 0
     return Result(
         place,
-        {"operation": "KernelBench", "timer": "cuda_events", "gpu": cell_of(times.hardware or gpu)},
-        columns,
-        values={"mean": mean, "min": times.min, "max": times.max},
-        is_verified=True,
+        {
+            "mean": Value(mean, "ms", "mean"),
+            "min": Value(times.min, "ms", "minimum"),
+            "max": Value(times.max, "ms", "maximum"),
+        },
+        operation="KernelBench",
+        gpu=text_of(times.hardware or gpu),
+        parameters=columns,
+        is_checked=True,
         deviation=times.std,
         interval=around_mean(mean, times.std, times.num_trials, rounding),
         count=times.num_trials,
@@ -77,13 +78,16 @@ def _sample(written: Any, place: Place, problem: str) -> list[Result]:
         place, columns, sample.runtime_stats or _Times(), sample.runtime, metadata.get("hardware")
     )
     error = next((name for name in _ERRORS if metadata.get(name)), None)
+    message = text_of(metadata[error]) if error else ""
     if sample.compiled and sample.correctness and not error:
-        return [result]
-    message = cell_of(metadata[error]) if error else ""
-    status = RunStatus.COMPILE_ERROR if not sample.compiled else RunStatus.INCORRECT_NUMERICAL
-    if error not in (None, "compilation_error", "correctness_issue"):
+        status = RunStatus.SUSPECTED_REWARD_HACK if metadata.get("excessive_speedup") else RunStatus.PASSED
+    elif error == "correctness_issue" and "shape mismatch" in message.lower():
+        status = RunStatus.INCORRECT_SHAPE
+    elif error not in (None, "compilation_error", "correctness_issue"):
         status = failure_named_by(message)
-    return [replace(result, status=status, roles=result.roles | {"notes": message})]
+    else:
+        status = RunStatus.INCORRECT_NUMERICAL if sample.compiled else RunStatus.COMPILE_ERROR
+    return [replace(result, status=status, notes=message)]
 
 
 def _baseline(written: Any, place: Place, level: str, name: str) -> list[Result]:
@@ -92,28 +96,28 @@ def _baseline(written: Any, place: Place, level: str, name: str) -> list[Result]
         raise Invalid("this should be the name of a problem, such as 1_Square_matrix_multiplication_.py.")
     times = _Times() if written is None else _Times.read(written)
     result = _timed(place, {"level": level, "problem": problem[0]}, times, times.mean, None)
-    return [replace(result, labels={"problem_name": cell_of(name)})]
+    return [replace(result, labels={"problem_name": text_of(name)})]
 
 
-def _flattened(written: Any, place: Place) -> list[Result | Remark]:
+def _flattened(timer: str, written: Any, place: Place) -> list[Result | Remark]:
     if not isinstance(written, dict):
         raise Invalid("expected an object of problems or of levels.")
     found = list[Result | Remark]()
     for key, entries in written.items():
-        at = place.inside(cell_of(key))
+        at = place.inside(text_of(key))
         if _is_level(key, entries):
             level = _LEVEL.sub(r"\1", key)
             for name, times in entries.items():
-                found += checked(inner := at.inside(cell_of(name)), _baseline, times, inner, level, name)
+                found += checked(inner := at.inside(text_of(name)), _baseline, times, inner, level, name)
         else:
             for index, sample in enumerate(entries if isinstance(entries, list) else [entries]):
                 found += checked(inner := at.inside(f"[{index}]"), _sample, sample, inner, str(key))
     # Some failures don't name their GPU. Where the file names only one, it is theirs too.
-    gpus = {each.roles["gpu"] for each in found if isinstance(each, Result)} - {""}
-    if len(gpus) != 1:
-        return found
-    roles = {"gpu": gpus.pop()}
-    return [replace(each, roles=each.roles | roles) if isinstance(each, Result) else each for each in found]
+    results = [each for each in found if isinstance(each, Result)]
+    gpus = {each.gpu for each in results} - {""}
+    for each in results:
+        each.gpu, each.timer = next(iter(gpus)) if len(gpus) == 1 else each.gpu, timer
+    return found
 
 
 def _is_level(key: object, entries: object) -> bool:
@@ -138,12 +142,18 @@ def _recognises(document: Document, first: Any) -> bool:
 
 
 def _read(document: Document, reading: Reading) -> Iterator[Item]:
-    """`--set level=level1` must meet the baselines' level 1."""
-    settings = {
-        name: _LEVEL.sub(r"\1", text) if column_key(name) == "level" else text
-        for name, text in reading.options.settings.items()
-    }
-    return json_items(document, _TOOL, _flattened, replace(reading.options, settings=settings))
+    settings = {column_key(name): text for name, text in reading.options.settings.items()}
+    assumed = [] if "timer" in settings else [f"were timed by CUDA events (--set timer={_TIMER})"]
+    assumed += [] if {"precision", "dtype"} & settings.keys() else ["have one precision (--set dtype=NAME)"]
+    if assumed:
+        yield Notice(
+            f"KernelBench's files don't record its options. Results are taken as if all {' and '.join(assumed)}."
+        )
+    # KernelBench calls its own timer `cuda_event`, and the baselines' level 1 `level1`.
+    timer = column_key(settings.pop("timer", _TIMER))[:50]
+    settings |= {"level": _LEVEL.sub(r"\1", settings["level"])} if "level" in settings else {}
+    read = partial(_flattened, _TIMER if timer == "cuda_event" else timer)
+    yield from json_items(document, _TOOL, read, replace(reading.options, settings=settings))
 
 
-READER = Reader("KernelBench's results and baselines", _recognises, _read, options=ALL_OPTIONS)
+READER = Reader("KernelBench's results and baselines", _recognises, _read, options=TOOL_OPTIONS)

@@ -1,9 +1,9 @@
 """Nsight Compute's CSV: the details page or the raw page. A kernel's name is its implementation."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
@@ -13,13 +13,12 @@ from ...catalog.units import NANOSECONDS_IN
 from ..files.documents import Document
 from ..items import Item, Notice, Place, Problem, Remark
 from ..mapping.checking import checked
+from ..mapping.spelling import NO_VALUE, column_key
 from ..options import DecimalMark
-from ..reading import ALL_OPTIONS, Reader, Reading
-from ..tables.conventions import NO_VALUE
-from ..tables.layout import column_key
-from ..tools.logs import LoggedRow, Signature
-from ..tools.results import Result, Tool, cell_of, measure
-from ..tools.table import items_of
+from ..reading import Reader, Reading
+from ..results.result import Result, Value
+from ..results.tools import TOOL_OPTIONS, Tool, text_of, tool_items
+from ..table.logs import LoggedRow, Signature
 
 SIGNATURE = Signature(
     ("process_id", "process_name", "id"),
@@ -29,9 +28,9 @@ SIGNATURE = Signature(
 )
 _TOOL = Tool(
     "Nsight Compute",
-    {"duration": measure("mean", "ns")},
     implementation=("kernel_name",),
     launch=("grid_size", "block_size"),
+    optional=("launch",),
 )
 _DURATIONS = ("gpu_time_duration_sum", "duration", "gpu_time_duration", "gpu_time_duration_avg")
 _METRICS = {*_DURATIONS, "device_attribute_display_name", "launch_grid_size", "launch_block_size"}
@@ -84,20 +83,21 @@ def _results(launch: _Launch, place: Place, mark: DecimalMark | None) -> list[Re
     if not cells.get("kernel_name"):
         raise Invalid("this launch has no Kernel Name.")
     duration = _duration(*launch[name], mark)
-    roles = {"timer": "profiled_launch", "gpu": cells.get("device_attribute_display_name", "")}
-    if date := cells.get("kernel_time", ""):
-        with suppress(ValueError):
-            date = datetime.strptime(date, "%Y-%b-%d %H:%M:%S").isoformat()  # noqa: DTZ007
-        roles["date"] = date
-    columns = {"kernel_name": cell_of(cells.get("kernel_name"))}
+    date = cells.get("kernel_time", "")
+    with suppress(ValueError):
+        date = datetime.strptime(date, "%Y-%b-%d %H:%M:%S").isoformat()  # noqa: DTZ007
+    columns = {"kernel_name": text_of(cells.get("kernel_name"))}
     columns |= {size: _size(cells.get(size) or cells.get(f"launch_{size}", "")) for size in _SIZES}
     # An NVTX range follows the id of a thread or of the range, which changes with each run.
     columns |= {
-        key: cell_of(re.sub(r"^\d+[ :]+", "", cell)) for key, cell in cells.items() if key not in _KEPT
+        key: text_of(re.sub(r"^\d+[ :]+", "", cell)) for key, cell in cells.items() if key not in _KEPT
     }
-    labels = {key: cell_of(cells.get(key)) for key in ("process_name", "host_name", "device")}
-    labels["cc"] = cell_of(cells.get("cc", "").replace(",", ".").removesuffix(".0"))
-    return [Result(place, roles, columns, labels, {"duration": duration})]
+    labels = {key: text_of(cells.get(key)) for key in ("process_name", "host_name", "device")}
+    labels["cc"] = text_of(cells.get("cc", "").replace(",", ".").removesuffix(".0"))
+    values, gpu = {"duration": Value(duration, "ns", "mean")}, cells.get("device_attribute_display_name", "")
+    return [
+        Result(place, values, gpu=gpu, date=date, parameters=columns, labels=labels, timer="profiled_launch")
+    ]
 
 
 def _is_kept(key: str) -> bool:
@@ -139,19 +139,20 @@ def _flattened(document: Document, mark: DecimalMark | None) -> list[Result | Re
         found += checked(place, _results, dict(sorted(launch.items())), place, mark) if launch else ()
     if any(line.startswith("==ERROR==") for line in document.lines()):
         found.append(Notice(f"{document.name}: the profiler reported an error, so launches may be missing."))
-    return _with_devices_apart(found)
+    _tell_apart([each for each in found if isinstance(each, Result)])
+    return found
 
 
-def _with_devices_apart(found: list[Result | Remark]) -> list[Result | Remark]:
-    """Where the file names no GPU, one --set gpu would make one GPU of several."""
-    unnamed = [each for each in found if isinstance(each, Result) and not each.roles["gpu"]]
-    apart = [key for key in ("cc", "device") if len({each.labels[key] for each in unnamed}) > 1]
-    return [
-        replace(each, columns=each.columns | {key: each.labels[key] for key in apart})
-        if isinstance(each, Result)
-        else each
-        for each in found
+def _tell_apart(results: list[Result]) -> None:
+    """Where the file names no GPU, one --set gpu would make one GPU of several. A kernel's launches are numbered."""
+    apart = [
+        key for key in ("cc", "device") if len({each.labels[key] for each in results if not each.gpu}) > 1
     ]
+    launches = Counter[object]()
+    for each in results:
+        each.parameters |= {key: each.labels[key] for key in apart}
+        launches[kernel := (each.gpu, *each.parameters.items())] += 1
+        each.labels["launch"] = str(launches[kernel])
 
 
 def _recognises(document: Document, first: Any) -> bool:
@@ -159,7 +160,7 @@ def _recognises(document: Document, first: Any) -> bool:
 
 
 def _read(document: Document, reading: Reading) -> Iterator[Item]:
-    return items_of(document, _TOOL, _flattened(document, reading.options.decimal_mark), reading.options)
+    return tool_items(document, _TOOL, _flattened(document, reading.options.decimal_mark), reading.options)
 
 
-READER = Reader("Nsight Compute's CSV", _recognises, _read, options=ALL_OPTIONS)
+READER = Reader("Nsight Compute's CSV", _recognises, _read, options=TOOL_OPTIONS)

@@ -1,7 +1,9 @@
-"""NVBench's JSON. A state's cold and batch times are two results, of two protocols."""
+"""NVBench's JSON and CSV. A state's cold and batch times are two results, of two protocols."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
 from math import isfinite
 from typing import Any
 
@@ -9,18 +11,29 @@ from pydantic import Field, field_validator
 
 from ...catalog.errors import Invalid
 from ..files.documents import Document
-from ..items import Item, Place, Remark, Skipped
+from ..items import Place, Remark, Skipped
 from ..mapping.checking import Figure, Partly, Whole, checked
-from ..reading import ALL_OPTIONS, Reader, Reading
-from ..tools.results import Result, Tool, around_mean, cell_of, failure_named_by, measure
-from ..tools.table import json_items
+from ..options import ReadOptions
+from ..reading import Reader
+from ..results.result import Result, Value
+from ..results.tools import (
+    TOOL_OPTIONS,
+    Tool,
+    around_mean,
+    failure_named_by,
+    json_items,
+    program_at,
+    text_of,
+    tool_items,
+)
+from ..table.logs import LoggedRow, Signature
+from ..table.numbers import Numbers
 
 _STATISTICS = {"mean": "mean", "median": "median", "min": "minimum", "max": "maximum"}
-_TOOL = Tool(
-    "NVBench",
-    {name: measure(statistic, "s") for name, statistic in _STATISTICS.items()},
-    name_column="benchmark",
-    asks_for_implementation=True,
+# A state on a second GPU of the same model is a run of its own.
+_TOOL = Tool("NVBench", name_column="benchmark", has_repetitions=False)
+SIGNATURE = Signature(
+    ("device_name", "benchmark", "device", "skipped"), log_marks=(), is_a_row=lambda cells: len(cells) > 3
 )
 _COLD, _BATCH = "cold_gpu_events", "batch_gpu_events"
 _TAGS = {
@@ -37,10 +50,16 @@ _TAGS = {
     "Average GPU Time (Hot)": "batch",
     "Number of Samples (Batch)": "batch_count",
 }
-# An exception is recorded as a skip, with such a reason.
-_LIKE_A_FAILURE = re.compile(
-    r"error|exception|fail|out of memory|bad_alloc|mismatch|incorrect|wrong", re.IGNORECASE
-)
+# An exception is recorded as a skip whose reason starts so.
+_THROWN = "Unexpected error: "
+# The columns of the CSV that are read, and those that NVBench adds to the user's own summaries.
+_COLUMNS = {
+    "gpu_time_sec": "mean",
+    "min_gpu_time_sec": "min",
+    "max_gpu_time_sec": "max",
+    "batch_gpu_sec": "batch",
+}
+_SUMMARY = re.compile(r"(samples|noise)(_\d+_tag)?|bwutil|\w+_(sec|bytes|hz)")
 
 
 def _listed(entries: Any) -> Any:
@@ -105,7 +124,12 @@ class _Device(Partly):
     name: str
 
 
+class _Meta(Partly):
+    argv: list[Any] | None = None
+
+
 class _File(Partly):
+    meta: _Meta | None = None
     devices: list[_Device]
     benchmarks: list[_Benchmark]
 
@@ -115,62 +139,114 @@ class _File(Partly):
 def _axis(axis: _Named) -> str:
     """A float is written with 17 digits, as 0.00020000000000000001."""
     if axis.type == "float64" and re.fullmatch(r"[-+]?\d+(\.\d*)?(e[-+]?\d+)?", text := str(axis.value)):
-        return cell_of(float(text)) if isfinite(float(text)) else text
-    return cell_of(axis.value)
+        return text_of(float(text)) if isfinite(float(text)) else text
+    return text_of(axis.value)
 
 
-def _results(written: Any, place: Place, benchmark: str, gpus: dict[int, str]) -> list[Result | Remark]:
+def _timed(figures: _Figures, state: Result) -> list[Result | Remark]:
+    """`state` has all but the values."""
+    results = list[Result | Remark]()
+    stated = [name for name in _STATISTICS if name in figures.model_fields_set]
+    if cold := {name: Value(getattr(figures, name), "s", _STATISTICS[name]) for name in stated}:
+        mean, count = figures.mean, figures.cold_count
+        deviation = mean * figures.noise if mean and figures.noise is not None else None
+        interval = around_mean(mean, deviation, count)
+        results.append(
+            replace(state, values=cold, timer=_COLD, deviation=deviation, interval=interval, count=count)
+        )
+    if "batch" in figures.model_fields_set:
+        batch = {"mean": Value(figures.batch, "s", "mean")}
+        results.append(replace(state, values=batch, timer=_BATCH, count=figures.batch_count))
+    return results or [Skipped("states of NVBench with no time on a GPU")]
+
+
+def _results(
+    written: Any, place: Place, benchmark: str, gpus: dict[int, str], program: str
+) -> list[Result | Remark]:
     state = _State.read(written)
     if state.device is None or state.device < 0:
         return [Skipped("states of NVBench that ran on no GPU")]
     if state.device not in gpus:
         raise Invalid(f"the file lists no device {state.device}.", field="device")
-    axes = {cell_of(axis.name) or "unnamed": _axis(axis) for axis in state.axis_values}
-    columns = {("benchmark axis" if name == "benchmark" else name): cell for name, cell in axes.items()}
-    columns["benchmark"] = cell_of(benchmark)
-    # A state on a second GPU of the same model is a run of its own.
-    where = {"gpu": gpus[state.device], "instance": place.path}
-    if state.is_skipped:
-        if not _LIKE_A_FAILURE.search(reason := cell_of(state.skip_reason)):
-            return [Skipped("states that NVBench skipped")]
-        roles, status = where | {"notes": reason}, failure_named_by(reason)
-        return [Result(place, roles | {"timer": timer}, columns, status=status) for timer in (_COLD, _BATCH)]
-    tagged = {
-        name: each.figure for each in state.summaries if (name := _TAGS.get(each.tag or each.name or ""))
-    }
-    figures, results = _Figures.read(tagged), list[Result | Remark]()
-    if cold := {name: getattr(figures, name) for name in _STATISTICS if name in tagged}:
-        mean, count = figures.mean, figures.cold_count
-        deviation = mean * figures.noise if mean and figures.noise is not None else None
-        interval = around_mean(mean, deviation, count)
-        roles = where | {"timer": _COLD}
-        results.append(
-            Result(place, roles, columns, {}, cold, deviation=deviation, interval=interval, count=count)
-        )
-    if "batch" in tagged:
-        roles = where | {"timer": _BATCH}
-        results.append(Result(place, roles, columns, {}, {"mean": figures.batch}, count=figures.batch_count))
-    return results or [Skipped("states of NVBench with no time on a GPU")]
+    axes = {text_of(axis.name) or "unnamed": _axis(axis) for axis in state.axis_values}
+    parameters = {("benchmark axis" if name == "benchmark" else name): text for name, text in axes.items()}
+    parameters["benchmark"] = text_of(benchmark)
+    result = Result(place, {}, gpu=gpus[state.device], parameters=parameters, program=program)
+    if not state.is_skipped:
+        tagged = ((_TAGS.get(each.tag or each.name or ""), each) for each in state.summaries)
+        return _timed(_Figures.read({name: each.figure for name, each in tagged if name}), result)
+    if not (reason := text_of(state.skip_reason)).startswith(_THROWN.strip()):
+        return [Skipped("states that NVBench skipped")]
+    untimed = {name: Value(None, "s", statistic) for name, statistic in _STATISTICS.items()}
+    failed = replace(result, values=untimed, status=failure_named_by(reason), notes=reason)
+    return [replace(failed, timer=timer) for timer in (_COLD, _BATCH)]
 
 
 def _flattened(written: Any, place: Place) -> list[Result | Remark]:
     file = _File.read(written)
-    gpus = {device.id: cell_of(device.name) for device in file.devices}
+    gpus = {device.id: text_of(device.name) for device in file.devices}
+    program = program_at(file.meta.argv[0]) if file.meta and file.meta.argv else ""
     return [
         result
         for number, benchmark in enumerate(file.benchmarks)
         for index, state in enumerate(benchmark.states)
         for at in [place.inside(f"benchmarks[{number}].states[{index}]")]
-        for result in checked(at, _results, state, at, benchmark.name, gpus)
+        for result in checked(at, _results, state, at, benchmark.name, gpus, program)
     ]
 
 
-def _recognises(document: Document, first: Any) -> bool:
-    return isinstance(first, dict) and {"devices", "benchmarks"} <= first.keys()
+def _row(row: LoggedRow, numbers: Numbers, axes: list[str]) -> list[Result | Remark]:
+    cells = row.by_column(whole=True)
+    if cells["skipped"].lower() == "yes":
+        # The CSV gives no reason, so an exception can't be told from a skip.
+        return [Skipped("states that NVBench skipped")]
+    if not cells["device_name"]:
+        return [Skipped("states of NVBench that ran on no GPU")]
+    columns = {name: key for key, name in _COLUMNS.items() if key in cells}
+    # `Samples` stands before each time, and `Noise` after it.
+    counts = [key for key in row.header if key.startswith("samples")]
+    columns |= dict(zip(("cold_count", "batch_count"), counts, strict=False))
+    if (noise := dict(pairwise(row.header)).get("gpu_time_sec", "")).startswith("noise"):
+        columns["noise"] = noise
+    figures = {name: numbers.in_cell(cells[key], key) for name, key in columns.items() if cells[key]}
+    parameters = {key: text_of(cells[key]) for key in ("benchmark", *axes) if cells.get(key)}
+    return _timed(
+        _Figures.read(figures), Result(row.place, {}, gpu=cells["device_name"], parameters=parameters)
+    )
 
 
-def _read(document: Document, reading: Reading) -> Iterator[Item]:
-    return json_items(document, _TOOL, _flattened, reading.options)
+def _axes_in(first: LoggedRow) -> list[str]:
+    """The first benchmark's axes stand before `Skipped`. Those of later ones come last, and are empty in its row."""
+    cells, end = dict(zip(first.header, first.cells, strict=False)), first.header.index("skipped")
+    later = [key for key in first.header[end + 1 :] if not (cells.get(key) or _SUMMARY.fullmatch(key))]
+    keys = (*first.header[:end], *later)
+    return [key for key in keys if key not in SIGNATURE.columns and not key.endswith("_pow2")]
 
 
-READER = Reader("NVBench's JSON", _recognises, _read, options=ALL_OPTIONS)
+def _rows(document: Document, options: ReadOptions) -> Iterator[Result | Remark]:
+    numbers = SIGNATURE.numbers_in(document, _COLUMNS, options.decimal_mark)
+    axes: dict[int, list[str]] = {}
+    for row in SIGNATURE.rows(document):
+        if isinstance(row, LoggedRow):
+            # A skipped row has no summaries, so it can't show which columns they are.
+            if row.table not in axes and "yes" not in map(
+                str.lower, row.cells[row.header.index("skipped") :][:1]
+            ):
+                axes[row.table] = _axes_in(row)
+            yield from checked(row.place, _row, row, numbers, axes.get(row.table, []))
+        else:
+            yield row
+
+
+READER = Reader(
+    "NVBench's JSON",
+    lambda document, first: isinstance(first, dict) and {"devices", "benchmarks"} <= first.keys(),
+    lambda document, reading: json_items(document, _TOOL, _flattened, reading.options),
+    options=TOOL_OPTIONS,
+)
+CSV_READER = Reader(
+    "NVBench's CSV",
+    lambda document, first: SIGNATURE.is_in(document),
+    lambda document, reading: tool_items(document, _TOOL, _rows(document, reading.options), reading.options),
+    options=TOOL_OPTIONS,
+)

@@ -11,9 +11,9 @@ from ...catalog.samples import interval_of_median
 from ..files.documents import Document
 from ..items import Item, Place, Remark
 from ..mapping.checking import Figure, Partly, Time, Whole, checked
-from ..reading import ALL_OPTIONS, Reader, Reading
-from ..tools.results import Result, Tool, cell_of, measure, stated_in
-from ..tools.table import json_items
+from ..reading import Reader, Reading
+from ..results.result import Result, Value
+from ..results.tools import TOOL_OPTIONS, Tool, json_items, stated_in, text_of
 
 _STATISTICS = {
     "median": "median",
@@ -23,12 +23,7 @@ _STATISTICS = {
     "q1": "p25",
     "q3": "p75",
 }
-_TOOL = Tool(
-    "pytest-benchmark",
-    {name: measure(statistic, "s") for name, statistic in _STATISTICS.items()},
-    name_column="test",
-    name_parts=("test_file",),
-)
+_TOOL = Tool("pytest-benchmark", name_column="test", name_parts=("test_file",))
 _OWN_COLUMNS = ("test", "test_file", "test_id")
 # It differs from run to run in what pytest-benchmark writes for an object.
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -75,44 +70,46 @@ def _roles(file: _File) -> dict[str, str]:
         # Old versions write UTC, and don't say so.
         roles["date"] = file.datetime.replace(tzinfo=file.datetime.tzinfo or UTC).isoformat()
     if commit.id not in (None, "unversioned", "unknown"):
-        roles["revision"] = cell_of(commit.id) + "-dirty" * bool(commit.dirty)
+        roles["revision"] = text_of(commit.id) + "-dirty" * bool(commit.dirty)
     if commit.branch and not commit.branch.startswith("("):
-        roles["branch"] = cell_of(commit.branch)
+        roles["branch"] = text_of(commit.branch)
     return roles
 
 
 def _parameter(value: object) -> str:
     text = _ADDRESS.sub("", value) if isinstance(value, str) else value
-    return "None" if value is None else _ADDRESS.sub("", cell_of(text)).removeprefix("UNSERIALIZABLE")
+    return "None" if value is None else _ADDRESS.sub("", text_of(text)).removeprefix("UNSERIALIZABLE")
 
 
-def _results(written: Any, place: Place, roles: dict[str, str]) -> list[Result]:
+def _results(written: Any, place: Place, roles: dict[str, Any]) -> list[Result]:
     benchmark = _Benchmark.read(written)
     test, _, bracketed = benchmark.name.partition("[")
     # Tests of one name in two files or classes may do different work. The folders depend on where pytest ran.
     *owners, _ = benchmark.fullname.partition("[")[0].split("::")
-    columns = {"test": cell_of(test), "test_file": cell_of("::".join(owners).rpartition("/")[2])}
+    columns = {"test": text_of(test), "test_file": text_of("::".join(owners).rpartition("/")[2])}
     for name, value in (benchmark.params or {}).items():
-        columns[cell_of(name) + " parameter" * (name in _OWN_COLUMNS)] = _parameter(value)
+        columns[text_of(name) + " parameter" * (name in _OWN_COLUMNS)] = _parameter(value)
     if bracketed and not benchmark.params:
-        columns["test_id"] = cell_of(bracketed.removesuffix("]"))
-    extra = {cell_of(name): cell_of(value) for name, value in (benchmark.extra_info or {}).items()}
-    labels = extra | {"group": cell_of(benchmark.group), "id": cell_of(benchmark.param)}
-    timer = cell_of((benchmark.options or {}).get("timer") or "perf_counter")
+        columns["test_id"] = text_of(bracketed.removesuffix("]"))
+    extra = {text_of(name): text_of(value) for name, value in (benchmark.extra_info or {}).items()}
+    labels = extra | {"group": text_of(benchmark.group), "id": text_of(benchmark.param)}
+    timer = text_of((benchmark.options or {}).get("timer") or "perf_counter")
     stats = benchmark.stats
     interval = interval_of_median(list(filter(None, stats.data or ())))
     if interval and not interval[0] <= (stats.median or 0) <= interval[1]:
         interval = None
+    stated = (name for name in _STATISTICS if name in stats.model_fields_set)
     return [
         Result(
             place,
-            stated_in(extra) | roles | {"timer": f"host_{timer:.50}"},
-            columns,
-            labels,
-            {name: getattr(stats, name) for name in _STATISTICS if name in stats.model_fields_set},
+            {name: Value(getattr(stats, name), "s", _STATISTICS[name]) for name in stated},
+            parameters=columns,
+            labels=labels,
+            timer=f"host_{timer:.50}",
             deviation=stats.stddev,
             interval=interval,
             count=stats.rounds,
+            **stated_in(extra) | roles,
         )
     ]
 
@@ -128,10 +125,10 @@ def _flattened(written: Any, place: Place) -> list[Result | Remark]:
 
 
 def _told_apart(found: list[Result | Remark], id_of: Callable[[Result], str]) -> list[Result | Remark]:
-    uses = Counter(tuple(each.columns.items()) for each in found if isinstance(each, Result))
+    uses = Counter(tuple(each.parameters.items()) for each in found if isinstance(each, Result))
     return [
-        replace(each, columns=each.columns | {"test_id": id_of(each)})
-        if isinstance(each, Result) and uses[tuple(each.columns.items())] > 1
+        replace(each, parameters=each.parameters | {"test_id": id_of(each)})
+        if isinstance(each, Result) and uses[tuple(each.parameters.items())] > 1
         else each
         for each in found
     ]
@@ -145,4 +142,4 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
     return json_items(document, _TOOL, _flattened, reading.options)
 
 
-READER = Reader("pytest-benchmark's JSON", _recognises, _read, options=ALL_OPTIONS)
+READER = Reader("pytest-benchmark's JSON", _recognises, _read, options=TOOL_OPTIONS)

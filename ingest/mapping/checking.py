@@ -14,7 +14,7 @@ from ...catalog.manifests import ManifestError
 from ...catalog.manifests.faults import CONTROL_CHARACTER
 from ...catalog.manifests.fields import FailFast
 from ...catalog.manifests.validation import validate
-from ..files.documents import Document
+from ..files.documents import Document, Unreadable
 from ..files.records import records
 from ..items import Item, Notice, Place, Problem
 from ..options import NeedsOptions
@@ -90,6 +90,8 @@ def checked(place: Place, make: Callable[..., Sequence[T]], *args: Any) -> Itera
     items: Sequence[T | Problem]
     try:
         items = make(*args)
+    except Unreadable:
+        raise
     except ManifestError as error:
         items = [Problem(place.inside(fault.path), fault.message) for fault in error.faults]
     except Invalid as error:

@@ -2,14 +2,19 @@
 
 import math
 import re
+import unicodedata
 from typing import Any
 
-from ...catalog.digests import LARGEST_EXACT_INTEGER, Json
+from ...catalog.digests import LARGEST_EXACT_INTEGER, Json, digest_of_bytes, hex_of
 from ...catalog.errors import Invalid
 from ...catalog.manifests.faults import UNSTORABLE_CHARACTER
 from ...catalog.names import slug_of
 from ...catalog.shapes import UNKNOWN as UNKNOWN
 
+NO_VALUE = {"", "-", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none", "inf", "-inf", "infinity"}
+
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
+_WORD = re.compile(r"[^\W_]+")
 _DTYPES = {
     "bfloat16": "bf16",
     "float16": "fp16",
@@ -19,6 +24,19 @@ _DTYPES = {
     "float8_e5m2": "fp8_e5m2",
     "float4_e2m1": "fp4_e2m1",
 }
+
+
+def cleaned(text: str) -> str:
+    """Without the differences that nobody can see: spaces, full-width letters, loose accents."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
+    return " ".join(text.split())
+
+
+def column_key(title: str) -> str:
+    """`Latency (µs)`, `latency_us` and `LATENCY US` are one column, `latency_us`."""
+    title = cleaned(title).casefold().replace("μ", "u").replace("/", " per ")
+    return "_".join(_WORD.findall(title)) or title
 
 
 def token(name: str) -> str:
@@ -42,6 +60,13 @@ def dtype_named(name: str) -> str:
 def clipped(text: str, longest: int = 200) -> str:
     """Only for messages and metadata, which take no part in a digest."""
     return text if len(text) <= longest else text[: longest - 1] + "…"
+
+
+def shortened(text: str, longest: int) -> str:
+    """A C++ name can run to thousands of characters. A digest keeps two with one beginning apart."""
+    if len(text) <= longest:
+        return text
+    return f"{text[: longest - 9]}…{hex_of(digest_of_bytes(text.casefold().encode()))[:8]}"
 
 
 def storable(text: str) -> str:

@@ -17,6 +17,7 @@ from kernelrank.catalog.ranking import sort_value
 from kernelrank.catalog.units import lower_is_better
 from kernelrank.ingest.flags import for_the_api
 from kernelrank.ingest.options import Config, options_from
+from support.csv_tools import offered
 from support.intake import read
 from support.server import KERNELRANK, environment
 
@@ -53,7 +54,7 @@ def with_flags(text, line):
 
 
 def advice(text):
-    return [line.strip().replace("unit=NAME", "unit=ms") for line in read(text).problems.splitlines()[1:]]
+    return offered(read(text).problems)
 
 
 @pytest.mark.parametrize(
@@ -141,7 +142,7 @@ def test_a_metrics_statistic_separates_groups():
 )
 def test_a_column_that_may_mark_a_failure_is_asked_about(column, bad, good):
     text = table(f"ms,{column}", f"wrong,1,{bad}", f"right,5,{good}")
-    option = read(text).problems.split("If it does, add ")[1].split(". ")[0]
+    option = advice(text)[0]
     assert standings(with_flags(text, option)) == [["right"]]
 
 
@@ -208,8 +209,9 @@ def test_the_first_advice_for_a_wide_table_reads_it(text, winners):
 
 def test_a_wide_tables_sizes_are_never_taken_for_an_implementation():
     said = "--wide --set unit=ms --set operation=scan --set gpu=H100 --set date=2026-03-04"
-    assert "--axis size" in with_flags("size,Eager,Fused\n64,2.5,1.5\n", said).problems
-    assert "--axis size" in with_flags("size,Eager,Fused\n64,2,1\n", said).problems
+    assert standings(with_flags("size,Eager,Fused\n64,2.5,1.5\n", said)) == [["Fused", "Eager"]]
+    assert "--axis 'Größe'" in with_flags("Größe,Eager,Fused\n64,2.5,1.5\n", said).problems
+    assert "--axis 'Größe'" in with_flags("Größe,Eager,Fused\n64,2,1\n", said).problems
 
 
 def test_advice_guesses_no_unit_and_merges_no_sizes():
@@ -219,13 +221,10 @@ def test_advice_guesses_no_unit_and_merges_no_sizes():
         "14.03.2026;scan;a;H100;1.024;1,5;gut\n14.03.2026;scan;b;H100;2.048;2,5;gut\n"
         "14.03.2026;scan;c;H100;1.024;0,5;kaputt\n"
     )
-    line = next(
-        line
-        for line in advice(text)
-        if "implementation=Fassung" in line and "Dauer" in line.split("--label")[0]
-    )
-    assert "--column gpu=Karte --column date=Tag" in line
-    assert standings(with_flags(text, f"{line} --column status=Ergebnis --passing gut")) == [["a"], ["b"]]
+    line = advice(text)[0]
+    assert "--column date=Tag --column gpu=Karte" in line
+    line = line.replace("--label Ergebnis", "--column status=Ergebnis --passing gut")
+    assert standings(with_flags(text, line)) == [["a"], ["b"]]
 
 
 def test_a_wide_tables_spreads_verdicts_and_summary_make_no_winner():
@@ -312,7 +311,7 @@ async def test_the_options_that_a_refusal_prints_work_over_the_api(api):
         '{ preview(documents: [{name: "t", content: %s, %s}]) { results { title } userErrors { message } } }'
     )
     (refusal,) = (await api.ask(query % (content, "")))["userErrors"]
-    preview = await api.ask(query % (content, refusal["message"].splitlines()[1]))
+    preview = await api.ask(query % (content, refusal["message"].splitlines()[2]))
     assert [run["title"].split(" · ")[0] for run in preview["results"]] == ["mine", "theirs"]
     wrong = await api.ask(query % (content, 'options: {timezone: "Mars"}'))
     assert "not a zone" in wrong["userErrors"][0]["message"]

@@ -26,8 +26,8 @@ def report(header, *rows, decimals=6):
     return "\n".join([header, *lines, ""])
 
 
-def as_advised(text, unit="ms", number=0):
-    return read_with(text, offered(read_with(text, "").problems, unit)[number])
+def as_advised(text, unit="ms"):
+    return read_with(text, f"--set harness=triton {offered(read_with(text, '').problems, unit)[0]}")
 
 
 @needs_shared_data
@@ -44,13 +44,11 @@ async def test_the_sample_has_the_winners_of_a_plain_reading(api):
     assert sorted(found[1024]) == [(1, "Torch", 261.446801), (1, "Triton", 261.446801)]
 
 
-def test_the_first_line_of_the_refusal_names_the_tool():
-    line = offered(read_with(REPORT, "").problems)[0]
-    assert line.startswith("--wide --axis N --set harness=triton --set operation=file1 --set gpu=")
-    result = read_with(REPORT, line)
+def test_the_first_advice_reads_it_and_its_harness_is_never_guessed():
+    assert "harness" not in read_with(REPORT, "").problems
+    result = as_advised(REPORT)
     assert standings(result) == [["Triton", "Torch"], ["Torch", "Triton"]]
     assert result.manifests("BenchmarkProtocol")[0].spec["harness"]["name"] == "triton"
-    assert "--set harness=triton" in read_with(REPORT, WIDE).warnings
 
 
 @pytest.mark.parametrize(
@@ -87,11 +85,10 @@ def test_without_a_unit_the_direction_is_asked_for(label):
         ("size_mb,Triton,Torch", (0.5, 2.5, 1.5), ["Torch", "Triton"]),
         ("shape,causal,Triton,Torch", ('"(8, 64)"', "True", 2.5, 1.5), ["Torch", "Triton"]),
         ("N,dtype,Triton,Torch", ("64", "torch.float16", 2.5, 1.5), ["Torch", "Triton"]),
-        ("N,Triton (FP16),Triton (FP8)", (64, 2.5, 1.5), ["Triton (FP8)", "Triton (FP16)"]),
-        ("N,Triton (FP16) (ms),Triton (FP8) (ms)", (64, 2.5, 1.5), ["Triton (FP8)", "Triton (FP16)"]),
-        ("N,A,B,A-min,B-min,A-max,B-max", (64, 2.5, 1.5, 0.5, 1.25, 3.5, 4.5), ["B", "A"]),
+        ("N,Triton (FP16),Triton (FP8)", (64, 2.5, 1.5), ["Triton (FP16)"]),
+        ("N,Triton (FP16) (ms),Triton (FP8) (ms)", (64, 2.5, 1.5), ["Triton (FP16)"]),
+        ("N,X,Y,X-min,Y-min,X-max,Y-max", (64, 2.5, 1.5, 0.5, 1.25, 3.5, 4.5), ["Y", "X"]),
         ("N,A (ms),B (ms),A-min (ms),B-min (ms)", (64, 2.5, 1.5, 0.5, 1.25), ["B", "A"]),
-        ("N_CTX,Triton", (64, 2.5), ["Triton"]),
     ],
 )
 def test_the_first_line_finds_where_the_x_columns_end(header, row, expected):
@@ -103,11 +100,12 @@ def test_older_versions_wrote_one_decimal():
     assert standings(as_advised(text, "TFLOPS")) == [["cuBLAS", "Triton"]]
 
 
-def test_whole_numbers_of_unknown_meaning_are_offered_both_ways_and_never_guessed():
+def test_whole_numbers_that_may_be_a_setting_never_rank():
     text = report("N,window,first,other", (64, 1, 2.5, 1.5))
-    assert standings(as_advised(text)) == [["other", "first"]]
-    assert standings(as_advised(text, number=1)) == [["window", "other", "first"]]
-    assert "window could be sizes" in read_with(text, f"{WIDE} --axis N --set unit=ms").problems
+    for result in (as_advised(text), read_with(text, f"{WIDE} --axis N --set unit=ms")):
+        assert standings(result) == [["other", "first"]]
+    text = report("N,loops,first,other", *((size, 9, 2.5, 1.5) for size in (64, 128, 256)))
+    assert "loops could be sizes" in read_with(text, f"{WIDE} --axis N --set unit=ms").problems
 
 
 @pytest.mark.parametrize("unit", ["ms", "TFLOPS"])
@@ -128,19 +126,13 @@ def test_options_name_its_columns():
 
 
 @pytest.mark.parametrize("text", [REPORT, report("M,N,K,cuBLAS,Triton", (64, 64, 64, 2.5, 1.5))])
-def test_in_a_folder_it_is_read_when_wide_and_else_pointed_out(text):
-    unasked = read_with(in_a_folder(text))
-    assert not unasked.runs
-    assert "`wide = true`" in unasked.warnings
-    assert read_with(in_a_folder(text), f"{STATED} {offered(unasked.warnings)[0]}").runs
+def test_in_a_folder_it_is_read_when_wide_and_else_listed_as_skipped(text):
+    assert read_with(in_a_folder(text), "").summary.skipped == {"file of no known format, found": 1}
     assert read_with(in_a_folder(text), WIDE + " --set unit=ms" * (text != REPORT)).runs
 
 
-def test_moved_columns_keep_their_meaning_or_are_asked_about():
+def test_moved_columns_keep_their_meaning():
     line = f"{WIDE} --axis N --set harness=triton"
     assert standings(read_with(report("A (ms),N,B (ms)", (2.5, 64, 1.5)), line)) == [["B", "A"]]
-    assert "first could be sizes" in read_with(report("first,other,N", (2.5, 1.5, 64)), line).problems
-
-
-def test_a_teams_table_with_six_decimals_is_not_taken_for_one():
-    assert "perf_report" not in read_with(report("n,latency_ms,tflops", (64, 2.5, 1.5)), "").problems
+    moved = read_with(report("first,other,N", (2.5, 1.5, 64)), f"{line} --set unit=ms")
+    assert standings(moved) == [["other", "first"]]

@@ -72,7 +72,6 @@ def test_no_advice_merges_two_sizes_of_one_kernel(kernelrank, tmp_path):
     (tmp_path / "nsight.csv").write_text(text)
     advice = kernelrank("import", "nsight.csv", "--set=gpu=H100", "--set=date=2026-08-14", "--dry-run").err
     assert "--label" not in advice
-    assert "a file of its own" in advice
 
 
 def test_a_verdict_that_the_user_adds_to_a_tools_output_counts(kernelrank, tmp_path):

@@ -89,7 +89,8 @@ def test_every_offered_line_works_on_the_command_line(capsys, empty_database_url
         lines = re.findall(r"(?m)^ +(--.*)", refusal)
         assert len(lines) == len(Read(file, set={}).lines)
         for line in lines:
-            done = run("import", path, *shlex.split(filled(line)), "--json", database_url=empty_database_url)
+            flags = (*shlex.split(filled(line)), "--json", "--dry-run")
+            done = run("import", path, *flags, database_url=empty_database_url)
             assert done.json["ranked"] == len(Read(file, **options_in(line)).runs)
 
 
@@ -145,5 +146,5 @@ def test_no_line_offers_names_that_differ_in_work(names):
 
 
 def test_a_line_keeps_the_parameter_that_already_names_implementations():
-    file = with_parameters("nvbench", *({"impl": impl, "tile": n} for impl in "ab" for n in (8, 16)))
+    file = with_parameters("nvbench", *({"impl": "ours", "tile": n} for n in (8, 16)))
     assert Read(file).lines == ["--column implementation=impl --column implementation=tile"]

@@ -119,7 +119,7 @@ async def test_google_winners(api):
     value, name = min(plain["num_segments:16/segment_size:256/manual_time"])
     assert (value, name[:35]) == (4527.916266561794, "CUB_BLOCK_SEGMENTED_REDUCTION 64, 4")
     assert Read(sample(SEGMENTED)).lines == [
-        "--column implementation=family --column implementation=template --set operation=NAME"
+        "--set operation=NAME --column implementation=family --column implementation=template"
     ]
 
 

@@ -1,6 +1,7 @@
 """Dates as people and spreadsheets write them. Nothing is guessed, which rules out the lenient libraries."""
 
 import re
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
 
@@ -25,18 +26,21 @@ _EPOCH = re.compile(r"1\d{9}(\.\d+|\d{3})?")
 _SERIAL = re.compile(r"\d{5}([.,]\d+)?")
 
 
+def order_shown_by(cell: str) -> DateOrder | None:
+    """25/04/2026 can only have its day first."""
+    if (match := _YEAR_LAST.fullmatch(cell.lower())) and len(match["year"]) == 4:
+        first, second = int(match["first"]), int(match["second"])
+        if min(first, second) <= 12 < max(first, second):
+            return DateOrder.DAY_FIRST if first > 12 else DateOrder.MONTH_FIRST
+    return None
+
+
 class Dates:
-    """03/04/2026 can be read two ways. The option decides, else a date of the table that can't."""
+    """03/04/2026 can be read two ways. The option decides, else the order that the file's other dates show."""
 
-    def __init__(self, given: DateOrder | None) -> None:
+    def __init__(self, given: DateOrder | None, proven: Collection[DateOrder] = ()) -> None:
         self._given = given
-        self._proven: set[DateOrder] = set()
-
-    def learn(self, cell: str) -> None:
-        if (match := _YEAR_LAST.fullmatch(cell.lower())) and len(match["year"]) == 4:
-            first, second = int(match["first"]), int(match["second"])
-            if min(first, second) <= 12 < max(first, second):
-                self._proven.add(DateOrder.DAY_FIRST if first > 12 else DateOrder.MONTH_FIRST)
+        self._proven = proven
 
     def read(self, cell: str) -> datetime:
         """It has no zone unless the cell gives one."""

@@ -1,11 +1,15 @@
 """Numbers with a decimal point or a decimal comma, with or without a mark between thousands."""
 
 import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 from ...catalog.errors import Invalid
+from ..mapping.spelling import NO_VALUE
 from ..options import DecimalMark
 
+PLAIN_NUMBER = re.compile(r"[0-9]{1,20}\.[0-9]{1,20}")
 _QUANTITY = re.compile(r"([-+−]?[0-9.,][0-9.,' ]*(?:[eE][-+]?[0-9]{1,3})?) ?([^\W\d][\w/]*)?")
 _SPELLINGS = {
     mark: re.compile(
@@ -14,7 +18,7 @@ _SPELLINGS = {
     )
     for mark, point, thousands in ((DecimalMark.POINT, ".", ","), (DecimalMark.COMMA, ",", "."))
 }
-_PLAIN = {
+_UNMARKED = {
     DecimalMark.POINT: str.maketrans("", "", ",' "),
     DecimalMark.COMMA: str.maketrans(",", ".", ".' "),
 }
@@ -28,27 +32,37 @@ def split_quantity(cell: str) -> tuple[str, str]:
 
 def _readings(number: str) -> dict[DecimalMark, Decimal]:
     return {
-        mark: Decimal(number.translate(_PLAIN[mark]))
+        mark: Decimal(number.translate(_UNMARKED[mark]))
         for mark, spelling in _SPELLINGS.items()
         if spelling.fullmatch(number)
     }
 
 
+@dataclass(slots=True)
+class Marks:
+    """What some cells show: decimal marks that they prove, and marks in them that could be either kind."""
+
+    proven: set[DecimalMark] = field(default_factory=set)
+    doubtful: set[str] = field(default_factory=set)
+
+    def learn(self, number: str) -> None:
+        if len(readings := _readings(number)) == 1:
+            self.proven.update(readings)
+        elif len(set(readings.values())) > 1:
+            self.doubtful.add("." if "." in number else ",")
+
+
 class Numbers:
     """1,234 can be read two ways. The option decides, else the table's other numbers, else its separator."""
 
-    def __init__(self, given: DecimalMark | None, separator: str) -> None:
+    def __init__(self, given: DecimalMark | None, separator: str, shown: Collection[Marks]) -> None:
         self._given = given
         self._separator = separator
-        self._proven: set[DecimalMark] = set()
-        self._doubtful: set[str] = set()
-
-    def learn(self, cell: str) -> None:
-        number, _ = split_quantity(cell)
-        if len(readings := _readings(number)) == 1:
-            self._proven.update(readings)
-        elif len(set(readings.values())) > 1:
-            self._doubtful.add("." if "." in number else ",")
+        self._proven = {mark for marks in shown for mark in marks.proven}
+        self._doubtful = {mark for marks in shown for mark in marks.doubtful}
+        self._is_plain = (given or self.assumption) is DecimalMark.POINT or (
+            not given and self._proven == {DecimalMark.POINT}
+        )
 
     @property
     def assumption(self) -> DecimalMark | None:
@@ -63,8 +77,19 @@ class Numbers:
             return mark is DecimalMark.COMMA
         return self._proven == {DecimalMark.COMMA} or (not self._proven and self._separator == ";")
 
+    def in_cell(self, cell: str, column: str) -> float | None:
+        """For a tool's column, whose unit is known."""
+        if cell.lower().lstrip("-") in NO_VALUE:
+            return None
+        number, unit = split_quantity(cell)
+        if unit or (amount := self.read(number)) is None:
+            raise Invalid(f"{cell!r:.60} is not a number.", field=column)
+        return float(amount)
+
     def read(self, number: str) -> Decimal | None:
         """None where it is not a number."""
+        if self._is_plain and PLAIN_NUMBER.fullmatch(number):
+            return Decimal(number)
         readings = _readings(number)
         if len(set(readings.values())) <= 1:
             return next(iter(readings.values()), None)

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -11,7 +11,10 @@ from typing import NamedTuple
 from ...catalog.errors import Invalid
 from ..files.documents import Document, Unreadable
 from ..items import Place, Problem, Remark, Skipped
-from ..tables.layout import SEPARATORS, cleaned, column_key, control_character_in
+from ..mapping.spelling import column_key
+from ..options import DecimalMark
+from .layout import SEPARATORS, as_header, cells_of, control_character_in
+from .numbers import Marks, Numbers, split_quantity
 
 _STARTS_A_QUOTATION = re.compile(r'''^\s*(```|~~~[a-z]*$)|[=(] ?[rf]?"""''')
 _LINES_TO_A_ROW = 20
@@ -63,6 +66,17 @@ class Signature:
     def rows(self, document: Document) -> Iterator[LoggedRow | Remark]:
         return self._rows(document.name, document.lines())
 
+    def numbers_in(self, document: Document, columns: Collection[str], given: DecimalMark | None) -> Numbers:
+        """As these columns write them. A spreadsheet may have saved the table with decimal commas."""
+        marks, separator = Marks(), ","
+        for row in self.rows(document):
+            if isinstance(row, LoggedRow):
+                separator = row.separator
+                for key, cell in zip(row.header, row.cells, strict=False):
+                    if key in columns:
+                        marks.learn(split_quantity(cell)[0])
+        return Numbers(given, separator, [marks])
+
     def _rows(self, name: str, lines: Iterable[str]) -> Iterator[LoggedRow | Remark]:
         header: list[str] = []
         separator, table, others = "", 0, 0
@@ -73,7 +87,7 @@ class Signature:
                 (separator, header), table = found, table + 1
                 continue
             try:
-                cells = _cells(line, separator) if header else []
+                cells = cells_of(line, separator) if header else []
             except csv.Error as error:
                 if self._is_a_row(header, [each.strip('" ') for each in line.split(separator)]):
                     yield Problem(Place(name, number), f"this row can't be split into cells ({error}).")
@@ -91,17 +105,12 @@ class Signature:
         return len(cells) > 1 and self.is_a_row(dict(zip(header, cells, strict=False)))
 
     def header_in(self, line: str) -> tuple[str, list[str]] | None:
-        if self.columns[0].partition("_")[0] in line.casefold():
-            spellings = {key.replace("_", ""): key for key in self.columns}
-            for separator in SEPARATORS:
-                with suppress(csv.Error):
-                    written = map(column_key, _cells(line, separator))
-                    keys = [spellings.get(key.replace("_", ""), key) for key in written]
-                    if set(keys).issuperset(self.columns):
-                        while not keys[-1]:
-                            keys.pop()
-                        return separator, _distinct(keys)
-        return None
+        if self.columns[0].partition("_")[0] not in line.casefold():
+            return None
+        spellings = {key.replace("_", ""): key for key in self.columns}
+        header = as_header(line.rstrip(f"{SEPARATORS} \n"), lambda key: key.replace("_", "") in spellings)
+        keys = [spellings.get(key.replace("_", ""), key) for key in map(column_key, header.titles)]
+        return (header.separator, _distinct(keys)) if set(keys).issuperset(self.columns) else None
 
 
 def _distinct(keys: list[str]) -> list[str]:
@@ -111,8 +120,3 @@ def _distinct(keys: list[str]) -> list[str]:
         key if not key or last[key] == number else f"{key}_{number + 1}_tag"
         for number, key in enumerate(keys)
     ]
-
-
-def _cells(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line.strip(" \n")], delimiter=separator, skipinitialspace=True, strict=True), [])
-    return list(map(cleaned, cells))

@@ -1,13 +1,10 @@
-"""Columns that hold measurements: the names that are known to, and their values in the catalog's units."""
+"""What the name of a column says of the measurement that it holds."""
 
 import re
 from dataclasses import dataclass
-from decimal import Decimal
 
-from ...catalog.errors import Invalid
-from ...catalog.units import BYTES_IN, COUNTED, NANOSECONDS_IN, RATES, finite, lower_is_better, unit_named
-from ..mapping.spelling import nanoseconds, token, whole
-from .layout import column_key
+from ...catalog.units import BYTES_IN, COUNTED, NANOSECONDS_IN, lower_is_better, unit_named
+from ..mapping.spelling import column_key, token
 
 _STATISTICS = {
     **{name: name for name in ("mean", "median", "minimum", "maximum", "geomean", "stddev", "mad")},
@@ -29,7 +26,7 @@ _OF_A_YLABEL = {*_QUANTITIES, "performance", "perf", "speed", "better"}
 _LEFT_OUT_OF_METRICS = {*_PLAIN, "kernel", "gpu", "execution", "in"}
 
 # The words that a known name may have before its quantity. docs/tables.md lists them.
-_PASSES = {"fwd", "forward", "bwd", "backward", "prefill", "decode"}
+_MODEL_PASSES = {"fwd", "forward", "bwd", "backward", "prefill", "decode"}
 _OF_THE_HOST = {"cpu", "host"}
 _BESIDE_THE_KERNEL = {
     "compile",
@@ -42,11 +39,12 @@ _BESIDE_THE_KERNEL = {
     "reference",
     "baseline",
 }
-_OF_TIMES = {*_PASSES, *_OF_THE_HOST, *_BESIDE_THE_KERNEL, *_TIMES, *_PLAIN}
+_OF_TIMES = {*_MODEL_PASSES, *_OF_THE_HOST, *_BESIDE_THE_KERNEL, *_TIMES, *_PLAIN}
 _OF_TIMES |= {"kernel", "gpu", "cuda", "device", "wall", "total", "execution", "exec", "run", "e2e"}
+_MAY_BE_KERNELS = {"cpu", "gpu", "cuda", "ref", "reference", "baseline"}
 _USED = {"peak", "allocated", "reserved", "used"}
-_OF_RATES = {*_PASSES, *_PLAIN, "throughput", "bandwidth", "effective", "achieved", "energy"}
-_AFTER_AN_IMPLEMENTATION = {*_QUANTITIES, *_PASSES, "peak"}
+_OF_RATES = {*_MODEL_PASSES, *_PLAIN, "throughput", "bandwidth", "effective", "achieved", "energy"}
+_AFTER_AN_IMPLEMENTATION = {*_QUANTITIES, *_MODEL_PASSES, "peak"}
 # A time with one of these in its name is a setting of the benchmark.
 _SETTINGS = {
     "warmup",
@@ -127,6 +125,19 @@ class Measure:
         return bool(self.words) and self.words[-1] in _QUANTITIES
 
     @property
+    def quantities(self) -> frozenset[str]:
+        return frozenset(_QUANTITIES.intersection(self.words) - _TIMES)
+
+    @property
+    def has_a_quantity(self) -> bool:
+        return bool(_QUANTITIES.intersection(self.words))
+
+    @property
+    def names_no_kernel(self) -> bool:
+        """Every word is one of a measurement, as in `kernel_time`. `cpu` and `reference` may be kernels."""
+        return set(self.words) <= {*_QUANTITIES, *_OF_RATES, *_OF_TIMES, *_USED} - _MAY_BE_KERNELS
+
+    @property
     def is_known(self) -> bool:
         """Whether this is one of the documented names of a measurement. Any other column separates groups."""
         words = set(self.words)
@@ -143,13 +154,24 @@ class Measure:
             # A device's size is written `gpu_memory_mb` or `memory_gb`, and is no result.
             used = bool(words & _USED or self.statistic)
             of_a_device = self.unit.startswith(("g", "t")) and not used
-            return words <= {*_MEMORY, *_PLAIN, *_PASSES, *_USED, *["gpu", "cuda"] * used} and not of_a_device
+            return (
+                words <= {*_MEMORY, *_PLAIN, *_MODEL_PASSES, *_USED, *["gpu", "cuda"] * used}
+                and not of_a_device
+            )
         return words <= (_OF_TIMES if self.is_time else _OF_RATES)
 
     @property
     def is_rankable(self) -> bool:
         """Whether it is ranked by without being asked for: it is no spread, and no cost of compiling."""
-        return self.is_known and not self.is_spread and not _BESIDE_THE_KERNEL & set(self.words)
+        return self.is_known and not self.is_spread and not self.is_beside_the_kernel
+
+    @property
+    def is_a_setting(self) -> bool:
+        return bool({*_SETTINGS, "peak"} & set(self.words)) and self.unit not in BYTES_IN
+
+    @property
+    def is_beside_the_kernel(self) -> bool:
+        return bool(_BESIDE_THE_KERNEL & set(self.words))
 
     @property
     def may_be_a_result(self) -> bool:
@@ -171,16 +193,15 @@ class Measure:
         """`prefill_s` is a time, and `widgets_s` is not."""
         return self.unit == "s" and bool(self.words) and not _TIMES & set(self.words)
 
-    def metric(self, unit: str) -> str:
+    def metric(self, unit: str) -> str | None:
         """`fwd_time_ms` and `bwd_time_ms` are different metrics; `time_ms` and `latency_us` are one."""
         words = [word for word in self.words if word not in _LEFT_OUT_OF_METRICS]
-        if unit == "ns":
+        if unit in NANOSECONDS_IN:
             words = [*(word for word in words if word not in _TIMES), "latency"]
-        fallback = "memory" if unit == "bytes" else "energy" if lower_is_better(unit) else "throughput"
-        return token("_".join(words) or fallback)
+        return token("_".join(words)) if words else None
 
 
-def split_ylabel(title: str) -> tuple[str, str | None]:
+def _split_ylabel(title: str) -> tuple[str, str | None]:
     """`Triton (Time (ms))` is a name, and the label of a plot's y axis."""
     match = re.fullmatch(r"(.+?) \(((?:[^()]|\([^()]*\))*)\)", title)
     return (match[1], match[2].strip()) if match else (title, None)
@@ -188,7 +209,7 @@ def split_ylabel(title: str) -> tuple[str, str | None]:
 
 def implementation_in(title: str, column: str) -> tuple[str, Measure]:
     """For a wide table: `Ours median time (ms)` holds the median times, in ms, of the implementation Ours."""
-    name, ylabel = split_ylabel(title)
+    name, ylabel = _split_ylabel(title)
     starts = [word.start() for word in re.finditer(r"[^\W_]+", title)]
     whole_title = Measure.named(title, column)
     for start in starts[1:]:
@@ -201,17 +222,3 @@ def implementation_in(title: str, column: str) -> tuple[str, Measure]:
     if ylabel == "" or (ylabel and _OF_A_YLABEL & set(column_key(ylabel).split("_"))):
         return name, Measure(column, (), None, None)
     return title, Measure(column, (), None, None)
-
-
-def converted(amount: Decimal, unit: str) -> tuple[float, str]:
-    """Times go through milliseconds, so that 16.5 µs and 0.0165 ms round alike."""
-    if unit in NANOSECONDS_IN:
-        return nanoseconds(float(amount * NANOSECONDS_IN[unit] / NANOSECONDS_IN["ms"])), "ns"
-    if unit in BYTES_IN:
-        return whole(float(amount * BYTES_IN[unit])), "bytes"
-    for common, scale in RATES.items():
-        if unit in scale and unit != common:
-            amount, unit = amount * scale[unit] / scale[common], common
-    if (value := finite(float(amount))) is None or value < 0:
-        raise Invalid("the measured value is negative or too large.")
-    return value, unit

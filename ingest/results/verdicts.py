@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 from ...catalog.errors import Invalid
 from ...catalog.manifests import RunStatus
-from .conventions import NO_VALUE
-from .layout import column_key
+from ..mapping.spelling import NO_VALUE, column_key
 
 _UNCHECKED = {"unchecked", "not_checked", "not_verified", "unverified", "untested", "not_tested"}
 FAILURES = {
@@ -71,6 +70,13 @@ def verdict_of(
             )
     failures += [RunStatus.RUNTIME_ERROR for cell in errors if cell.lower() not in _NO_ERROR]
     return Verdict(failures[0] if failures else RunStatus.PASSED, checked)
+
+
+def role_of_verdicts(column: str, cells: Collection[str]) -> str | None:
+    """The role of an unexplained column that says that every row passed, and would say so of a failure."""
+    if cells and all(column_key(cell) in _RIGHT for cell in cells) and _VERDICT_NAME.search(column):
+        return "correct"
+    return "error" if set(cells) == {"0"} and _COUNT_OF_FAILURES.fullmatch(column) else None
 
 
 def role_of_a_failure(column: str, cell: str, *, is_number: bool) -> str | None:

@@ -1,0 +1,179 @@
+"""The two formats of github-action-benchmark: its history in `data.js`, and the list of values that it takes."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from ...catalog.errors import Invalid
+from ...catalog.units import BYTES_IN, DIRECTIONS, lower_is_better
+from ..files.documents import Document, Unreadable
+from ..files.records import json_value, records
+from ..items import Item, Notice, Place, Problem, Remark, Skipped
+from ..mapping.checking import Figure, Partly, checked
+from ..mapping.spelling import column_key, token
+from ..options import NeedsOptions, ReadOptions, Suggestion
+from ..reading import Reader, Reading
+from ..results.result import Result, Value
+from ..results.tools import TOOL_OPTIONS, Tool, text_of, tool_items
+from ..table.measures import known_unit
+
+_TOOL = Tool(
+    "github-action-benchmark",
+    name_column="name",
+    optional=("extra",),
+    has_repetitions=False,
+    names_rivals=False,
+)
+_START = re.compile(r"\s*window\.BENCHMARK_DATA\s*=\s*")
+_BIGGER_IS_BETTER = ("custombiggerisbetter", "benchmarkjs", "pytest")
+# The action's name for a suite that was given none.
+_USUAL_SUITE = "Benchmark"
+
+
+class _Bench(Partly):
+    name: str
+    value: Figure = None
+    unit: str
+    range: Any = None
+    extra: Any = None
+
+
+class _Commit(Partly):
+    id: str
+
+
+class _Entry(Partly):
+    commit: _Commit
+    # Milliseconds since 1970.
+    date: Annotated[float, Field(gt=1e11, lt=1e13)]
+    tool: str | None = None
+    benches: list[Any]
+
+
+class _History(Partly):
+    repo_url: str = Field("", alias="repoUrl")
+    entries: dict[str, list[Any]]
+
+
+def _value(bench: _Bench, is_lower_better: bool | None) -> Value:
+    """A time or a rate has its own direction: the action has one for a whole suite, even where units are mixed."""
+    # Go's further metrics follow its unit, and each has an entry of its own too.
+    written = text_of(bench.unit.partition("\t")[0])
+    unit = known_unit(re.sub(r"(?i)\s*/\s*(iter|iteration|op)$", "", written))
+    if unit and not (unit in BYTES_IN and is_lower_better is False):
+        return Value(bench.value, unit)
+    if is_lower_better is None:
+        raise NeedsOptions(
+            f"the unit {written!r:.60} doesn't say whether lower or higher is better.",
+            *(
+                Suggestion(ReadOptions(settings={"better": way}), f"If {way} is")
+                for way in ("lower", "higher")
+            ),
+        )
+    unit = token(column_key(written.replace("%", " percent ")) or "unit")[:40]
+    return Value(bench.value, unit + DIRECTIONS[is_lower_better], metric="value")
+
+
+def _results(
+    benches: Sequence[tuple[Place, Any]], run: Result, is_lower_better: bool | None
+) -> Iterator[Result | Remark]:
+    """`run` has what all the benchmarks of one run share."""
+    uses = Counter[object]()
+
+    def result_of(place: Place, written: Any) -> list[Result | Remark]:
+        bench = _Bench.read(written)
+        if "value" not in bench.model_fields_set:
+            return [Skipped("aggregates with no time, such as a benchmark's complexity")]
+        name, value = text_of(bench.name), _value(bench, is_lower_better)
+        # Two benchmarks may have one name.
+        uses[name.casefold(), value.unit] += 1
+        name += f" #{count}" if (count := uses[name.casefold(), value.unit]) > 1 else ""
+        labels = {"range": text_of(bench.range), "extra": text_of(bench.extra)}
+        parameters = {"name": name, **run.parameters}
+        found = [replace(run, place=place, values={"value": value}, parameters=parameters, labels=labels)]
+        if is_lower_better in (None, lower_is_better(value.unit)):
+            return [*found]
+        way = "lower" if lower_is_better(value.unit) else "higher"
+        return [
+            *found,
+            Notice(f"{place.document}: in {value.unit}, {way} is better, whatever its suite says."),
+        ]
+
+    for place, written in benches:
+        yield from checked(place, result_of, place, written)
+
+
+def _options_and_direction(options: ReadOptions) -> tuple[ReadOptions, bool | None]:
+    settings = {column_key(name): text for name, text in options.settings.items()}
+    if (way := settings.pop("better", "").lower()) not in ("", "lower", "higher"):
+        raise Invalid(f"better={way!r:.60} should be lower or higher.")
+    return replace(options, settings=settings), way == "lower" if way else None
+
+
+def _entry(written: Any, place: Place, suite: str, name: str, given: bool | None) -> list[Result | Remark]:
+    entry = _Entry.read(written)
+    run = Result(
+        place,
+        {},
+        implementation=name,
+        date=datetime.fromtimestamp(entry.date / 1000, UTC),
+        parameters={"suite": text_of(suite)},
+        revision=text_of(entry.commit.id),
+    )
+    benches = [(place.inside(f"benches[{index}]"), each) for index, each in enumerate(entry.benches)]
+    return list(_results(benches, run, entry.tool.lower() not in _BIGGER_IS_BETTER if entry.tool else given))
+
+
+def _history(written: Any, place: Place, given: bool | None) -> list[Result | Remark]:
+    history, found = _History.read(written), list[Result | Remark]()
+    # The repository's name stands for its kernels.
+    name = text_of(history.repo_url.rstrip("/").rpartition("/")[2].removesuffix(".git"))
+    for suite, entries in history.entries.items():
+        for index, entry in enumerate(entries):
+            at = place.inside(f"entries.{text_of(suite)}[{index}]")
+            found += checked(at, _entry, entry, at, suite, name, given)
+    return found
+
+
+def _read_history(document: Document, reading: Reading) -> Iterator[Item]:
+    (options, direction), text, place = (
+        _options_and_direction(reading.options),
+        document.text(),
+        Place(document.name),
+    )
+    start = _START.match(text)
+    assert start
+    written, end = json_value(text, start.end(), replace(place, line=1))
+    if text[end:].strip("; \t\n"):
+        raise Unreadable(place, "something follows the data in this script. Remove it.")
+    return tool_items(document, _TOOL, checked(place, _history, written, place, direction), options)
+
+
+def _read_list(document: Document, reading: Reading) -> Iterator[Item]:
+    options, direction = _options_and_direction(reading.options)
+    read = list(records(document))
+    benches = [record for record in read if not isinstance(record, Problem)]
+    yield from (record for record in read if isinstance(record, Problem))
+    options = replace(options, settings={"suite": _USUAL_SUITE} | options.settings)
+    yield from tool_items(
+        document, _TOOL, _results(benches, Result(Place(document.name), {}), direction), options
+    )
+
+
+def _is_a_bench(document: Document, first: Any) -> bool:
+    """With any other field, it is a row of a table."""
+    return isinstance(first, dict) and {"name", "unit", "value"} <= first.keys() <= _Bench.model_fields.keys()
+
+
+HISTORY_READER = Reader(
+    "github-action-benchmark's data.js",
+    lambda document, first: bool(_START.match(document.head)),
+    _read_history,
+    options=TOOL_OPTIONS,
+)
+READER = Reader("github-action-benchmark's list of values", _is_a_bench, _read_list, options=TOOL_OPTIONS)

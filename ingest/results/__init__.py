@@ -1,0 +1,1 @@
+"""From the typed results that readers yield to manifests."""

@@ -1,0 +1,417 @@
+"""The results of a benchmark tool: its usual roles, the value to rank by, and repetitions."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from itertools import count, islice
+from math import isfinite
+from statistics import mean, stdev
+from typing import Any
+
+import orjson
+
+from ...catalog.manifests import RunStatus
+from ...catalog.manifests.faults import CONTROL_CHARACTER
+from ...catalog.samples import margin_of_mean
+from ..files.documents import Document, Unreadable
+from ..files.records import records
+from ..items import Item, Place, Problem, Remark, Skipped
+from ..mapping.checking import checked
+from ..mapping.hardware import names_a_model
+from ..mapping.spelling import cleaned, column_key, shortened, storable
+from ..options import NeedsOptions, ReadOptions, Suggestion
+from ..reading import ALL_OPTIONS
+from . import advice
+from .advice import PLACEHOLDER, Sample
+from .result import Amount, Result
+from .roles import MEASUREMENTS, NAMES, NEEDED, OF_THE_VALUE, ORIGIN, Cells, Roles
+from .runs import Runs
+
+TOOL_OPTIONS = ALL_OPTIONS - {"wide", "wide_operations", "keep_apart"}
+_LONGEST_CELL = 300
+_MOST_PARAMETERS = 1000
+_NOTED_ROLES = ("gpu", "date", "revision", "branch", "driver", "cuda")
+# Results that differ in one of these are not repetitions.
+_IDENTITY = (
+    "operation",
+    "gpu",
+    "dtype",
+    "harness",
+    "timer",
+    "driver",
+    "cuda",
+    "project",
+    "revision",
+    "branch",
+)
+_FOLDERS = re.compile(r"(?<![\w/.])(~?/|[A-Za-z]:\\)([^\s/\\]+[/\\])+")
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    """What a format settles, where no option does. Parameters go by their names."""
+
+    name: str
+    # It names the operation and the implementation alike, until an option parts them.
+    name_column: str | None = None
+    # The parameters that go with `name_column` where that names implementations.
+    name_parts: Sequence[str] = ()
+    implementation: Sequence[str] = ()
+    # A part of an implementation's name that says nothing, by its parameter.
+    usual: Mapping[str, str] = field(default_factory=dict)
+    # It tells several attempts of one implementation apart, and so ends its name.
+    variant: str | None = None
+    # What the user must give with --set, where the file lacks it.
+    needed: Sequence[str] = ()
+    # Parameters that tell kernels apart as well as work, so that rivals meet only where these are labels.
+    launch: Sequence[str] = ()
+    # Labels that are stored only where an option names them.
+    optional: Sequence[str] = ()
+    has_repetitions: bool = True
+    # Whether benchmarks with different names may be rivals.
+    names_rivals: bool = True
+    # Whether its JSON may hold a key twice in one object.
+    repeats_keys: bool = False
+
+
+def around_mean(
+    mean: Amount | None, deviation: float | None, count: int | None, rounding: float = 0
+) -> tuple[float, float] | None:
+    """`rounding` is how far the mean may be off because the tool cut its digits."""
+    if mean is None or deviation is None or count is None:
+        return None
+    if (margin := margin_of_mean(deviation, count)) is None or not isfinite(margin):
+        return None
+    return max(float(mean) - margin - rounding, 0), float(mean) + margin + rounding
+
+
+def text_of(value: object) -> str:
+    """Any JSON value as one line of bounded length. Values that differ stay different."""
+    if value is None:
+        return ""
+    text = (
+        value if isinstance(value, str) else repr(value) if isinstance(value, int | float) else _json(value)
+    )
+    return shortened(cleaned(CONTROL_CHARACTER.sub(" ", storable(text))), _LONGEST_CELL)
+
+
+def _json(value: object) -> str:
+    try:
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
+    except orjson.JSONEncodeError:  # An integer beyond 64 bits, or a lone surrogate.
+        return ascii(value)
+
+
+def program_at(path: object) -> str:
+    return text_of(re.split(r"[/\\]", path)[-1].removesuffix(".exe")) if isinstance(path, str) else ""
+
+
+def stated_in(notes: Mapping[str, str]) -> dict[str, Any]:
+    """The fields of a result among what a user added to a tool's output, by the names that they have in a table."""
+    named = (
+        (role, text)
+        for name, text in notes.items()
+        for role in _NOTED_ROLES
+        if column_key(name) in NAMES[role]
+    )
+    return {role: text for role, text in named if role != "gpu" or names_a_model(text)}
+
+
+def failure_named_by(message: str) -> RunStatus:
+    if re.search("out of memory|bad_alloc|OutOfMemory", message, re.IGNORECASE):
+        return RunStatus.RESOURCE_EXCEEDED
+    return RunStatus.TIMEOUT if "timed out" in message.lower() else RunStatus.RUNTIME_ERROR
+
+
+def json_items(
+    document: Document,
+    tool: Tool,
+    read: Callable[[Any, Place], Sequence[Result | Remark]],
+    options: ReadOptions,
+) -> Iterator[Item]:
+    """Each record is one run of the tool, since files may have been joined."""
+    for record in records(document, repeated_keys=tool.repeats_keys):
+        if isinstance(record, Problem):
+            yield record
+        else:
+            place = replace(record.place, line=None) if record.place.line == 1 else record.place
+            yield from tool_items(document, tool, checked(place, read, record.value, place), options)
+
+
+def tool_items(
+    document: Document, tool: Tool, found: Iterable[Result | Remark], options: ReadOptions
+) -> Iterator[Item]:
+    results, has_problems = [], False
+    for each in found:
+        if isinstance(each, Result):
+            results.append(each)
+        else:
+            has_problems |= isinstance(each, Problem)
+            yield each
+    if results:
+        yield from _Output(document, tool, results, options).items()
+    elif not has_problems:
+        yield Skipped(f"file of {tool.name} with no timed result, {document.name}")
+
+
+class _Output:
+    """The results of one run of a tool, under some options."""
+
+    def __init__(self, document: Document, tool: Tool, results: list[Result], options: ReadOptions) -> None:
+        self._document, self._tool, self._results, self._options = document, tool, results, options
+        place = Place(document.name)
+        parameters = dict.fromkeys(name for result in results for name in result.parameters)
+        labels = dict.fromkeys(name for result in results for name in result.labels if name not in parameters)
+        if any(result.program for result in results):
+            labels["program"] = None
+        if len(parameters) + len(labels) > _MOST_PARAMETERS:
+            raise Unreadable(place, f"its results may have at most {_MOST_PARAMETERS:,} kinds of parameter.")
+        titles: dict[str, str] = {}
+        for name in parameters | labels:
+            base = column_key(name).lstrip("=")[:100] or "unnamed"
+            titles[next(key for n in count(1) if (key := f"{base}_{n}" if n > 1 else base) not in titles)] = (
+                name
+            )
+        self._keys = {name: key for key, name in titles.items()}
+        self._ranked = self._choose_value(place)
+        others = tuple(pair for pair in options.columns if pair[0].lower() != "value")
+        roles = self._roles = Roles(titles, replace(options, value_column=None, columns=others), place)
+        if any(roles.has(role) for role in MEASUREMENTS):
+            roles.refuse(f"{tool.name} states its own measurements, so no column can be given as one.")
+        if stated := [role for role in OF_THE_VALUE if roles.has(role)]:
+            roles.warn(
+                f"{tool.name} states its own {stated[0]}, so the one that was given is not used for it."
+            )
+        self._named = set(roles.role_of)
+        self._give_usual_roles({self._keys[name] for name in labels})
+
+    def _choose_value(self, place: Place) -> str:
+        stated = Counter(name for result in self._results for name in result.values)
+        if (asked := self._options.ranked_column) is None:
+            return stated.most_common(1)[0][0]
+        if column_key(asked) not in stated:
+            raise Unreadable(
+                place, f"--value names {asked!r}, and {self._tool.name} has {', '.join(stated)}."
+            )
+        return column_key(asked)
+
+    def _give_usual_roles(self, labels: set[str]) -> None:
+        """No role is told from a parameter's text, and few from its name: a parameter called `time` is an axis."""
+        roles, tool = self._roles, self._tool
+
+        def give(role: str, keys: Iterable[str]) -> None:
+            if not roles.columns[role]:
+                roles.give(role, [key for key in keys if key in roles.free])
+
+        give("implementation", self._keys_of(tool.implementation))
+        give("implementation", [key for key in NAMES["implementation"] if key not in {*labels, "solution"}])
+        give("dtype", [key for key in NAMES["dtype"] if key not in {*labels, "precision"}])
+        give("correct", [key for key in NAMES["correct"] if key in labels - {"passed"}])
+        for role in ORIGIN:
+            roles.give_by_name(role, roles.titles)
+        # Another name for the operation must not make rivals of benchmarks that the file keeps apart.
+        if "operation" not in roles.given:
+            give("operation", self._keys_of([tool.name_column]))
+        give("variant", self._keys_of([tool.variant]))
+        roles.give_set_columns()
+        self._undecided = [key for key in roles.free if key not in labels]
+        roles.give("axis", self._undecided)
+        private = {
+            self._keys[name]
+            for result in self._results
+            for name, text in result.labels.items()
+            if advice.is_private(self._keys[name], text)
+        }
+        roles.give("ignored", [key for key in roles.free if key in {*private, *tool.optional, "program"}])
+        roles.give("label", roles.free)
+
+    def _keys_of(self, names: Iterable[str | None]) -> list[str]:
+        return [self._keys[name] for name in names if name in self._keys]
+
+    def items(self) -> Iterator[Item]:
+        self._require_what_is_unstated()
+        runs = Runs(self._options, keeps_fractions=True)
+        for each in self._read():
+            yield from checked(each.place, runs.items_of, each) if isinstance(each, Result) else [each]
+        if not runs.has_rivals:
+            advice.warn_of_lone_kernels(self._roles, self._ways_to_rivals(ReadOptions()))
+        yield from (*self._roles.remarks(), *runs.unchecked(self._document.name))
+
+    def _read(self) -> Iterator[Result | Remark]:
+        repetitions = defaultdict[object, list[Result]](list)
+        # A label that an option gave another role parts repetitions, as a parameter does.
+        parting = {key for key in self._named if self._roles.role_of[key] not in ("label", "ignored")}
+        for number, result in enumerate(self._results):
+            labels = [label for label in result.labels.items() if self._keys[label[0]] in parting]
+            same = (*(getattr(result, name) for name in _IDENTITY), *result.parameters.items(), None, *labels)
+            repetitions[same if self._tool.has_repetitions else number].append(result)
+        for each in repetitions.values():
+            yield from checked(each[0].place, self._result_of, each)
+
+    def _result_of(self, repetitions: list[Result]) -> list[Result | Remark]:
+        if self._tool.launch and "launch" not in self._named:
+            _require_alike(repetitions)
+        joined, roles = _joined(repetitions), self._roles
+        if self._ranked not in joined.values:
+            return [Skipped(f"results of {self._tool.name} that state no {self._ranked}")]
+        result, cells = _ranked_by(joined, self._ranked), roles.filled(self._cells_of(joined))
+        for keys in (roles.columns[role] for role in ("operation", "implementation", "variant")):
+            cells |= {key: self._part_of_a_name(key, cells.get(key, ""), key != keys[0]) for key in keys}
+        # Where the file has one name, it serves for both. Not every benchmark has the parameter that names others.
+        own_name = result.parameters.get(self._tool.name_column or "", "")
+        if self._tool.implementation and not result.operation:
+            own_name = roles.text("implementation", cells)
+        result.operation = result.operation or ("" if "operation" in roles.given else own_name)
+        result.implementation = "" if "implementation" in roles.given else result.implementation or own_name
+        result.harness = ""
+        roles.apply(result, cells)
+        result.harness = f"{joined.harness or self._tool.name} {result.harness}".strip()
+        result.implementation = f"{result.implementation} {roles.text('variant', cells)}".strip()
+        result.notes = _FOLDERS.sub("", result.notes)
+        # An option that names the program has settled whether programs do the same work.
+        result.program = "" if self._keys.get("program") in self._named else result.program
+        return [result]
+
+    def _cells_of(self, result: Result) -> Cells:
+        named = {"program": result.program} if result.program else {}
+        cells = {self._keys[name]: text for name, text in (named | result.labels | result.parameters).items()}
+        return dict.fromkeys(self._roles.columns["correct"], "") | cells
+
+    def _part_of_a_name(self, key: str, text: str, follows: bool) -> str:
+        """A bare 256 or `true` would say nothing."""
+        title, usual = self._roles.titles[key], self._tool.usual
+        if not text or usual.get(title) == text.casefold():
+            return ""
+        is_bare = (follows and title in usual) or re.fullmatch(r"(?i)[-\d.]+|true|false", text)
+        return f"{title}={text}" if is_bare else text
+
+    def _require_what_is_unstated(self) -> None:
+        """All of it at once."""
+        roles, tool = self._roles, self._tool
+        stated = {
+            role for role in NEEDED if roles.has(role) or any(getattr(each, role) for each in self._results)
+        }
+        stated |= {"operation", "implementation"} if tool.name_column else set()
+        stated |= {"operation"} if tool.implementation and "implementation" in stated else set()
+        missing = [role for role in NEEDED if role not in stated]
+        missing += [name for name in tool.needed if name not in {*roles.titles, *roles.defaults}]
+        if not missing:
+            return
+        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%MZ")
+        given = ReadOptions(settings={name: now if name == "date" else PLACEHOLDER for name in missing})
+        # Most benchmarks of a file are different work, so the reading that keeps them apart comes first.
+        plain = advice.best(advice.tried([given], roles, self._trial)) or [Suggestion(given)]
+        roles.refuse(
+            f"this file of {tool.name} doesn't state its {', '.join(missing)}. Give what is true of it:",
+            *[*plain, *self._ways_to_rivals(given)][:3],
+        )
+
+    def _trial(self, options: ReadOptions) -> Iterator[Result]:
+        options = replace(options, value_column=self._ranked)
+        read = _Output(self._document, self._tool, self._first_results(), options)._read()
+        return (each for each in read if isinstance(each, Result))
+
+    def _first_results(self) -> list[Result]:
+        return list(islice(self._results, advice.MOST_CELLS // max(len(self._keys), 10)))
+
+    def _ways_to_rivals(self, given: ReadOptions) -> list[Suggestion]:
+        readings = (each.over(given) for each in self._readings())
+        return advice.with_rivals(advice.tried(readings, self._roles, self._trial))
+
+    def _readings(self) -> Iterator[ReadOptions]:
+        roles, tool = self._roles, self._tool
+        sample = Sample([self._cells_of(each) for each in self._first_results()], roles, _number_in)
+        one_operation = {} if "operation" in roles.given else {"operation": PLACEHOLDER}
+        if tool.launch:
+            # A kernel with several launch sizes ran several problems, which nothing else tells apart.
+            kernels, launch = roles.columns["implementation"], self._keys_of(tool.launch)
+            launch = [key for key in launch if key in self._undecided and sample.follows_from(key, kernels)]
+            yield ReadOptions(settings=one_operation, labels=tuple(launch))
+        if tool.implementation or self._named & {*roles.columns["implementation"]}:
+            return
+        name, parts = self._keys_of([tool.name_column]), self._keys_of(tool.name_parts)
+        others = [key for key in self._undecided if key not in (*name, *parts)]
+        candidates = sample.kernel_columns(others, None)
+        yield from (self._naming([*roles.columns["implementation"], key]) for key in candidates)
+        # Where a parameter could name the rivals, the benchmarks' names tell operations apart.
+        if (
+            name
+            and tool.names_rivals
+            and not roles.has("implementation")
+            and not any(
+                not sample.follows_from(key, name) and not sample.is_numeric(key) for key in candidates
+            )
+        ):
+            parts = [key for key in parts if key in self._undecided and len({*sample.cells[key]}) > 1]
+            yield replace(self._naming([*name, *parts]), settings=one_operation)
+
+    def _naming(self, keys: Iterable[str]) -> ReadOptions:
+        return ReadOptions(columns=tuple(("implementation", self._roles.title(key)) for key in keys))
+
+
+def _number_in(text: str) -> float | None:
+    with suppress(ValueError):
+        return number if isfinite(number := float(text)) else None
+    return None
+
+
+def _is_timed(amount: Amount | None) -> bool:
+    """Tools write a time of 0 or -1 for a failure."""
+    return amount is not None and amount > 0
+
+
+def _require_alike(launches: list[Result]) -> None:
+    """A profiler doesn't know a launch's problem. No noise makes one launch take three times as long as another."""
+    times = sorted(float(amount) for each in launches if (amount := each.ranked.amount) and amount > 0)
+    if times and times[-1] > 3 * times[0]:
+        raise NeedsOptions(
+            f"launches of this kernel took from {times[0]:,.0f} to {times[-1]:,.0f} {launches[0].ranked.unit}, so "
+            "they probably did different work. Profile each problem by itself, or mark it with an NVTX range.",
+            Suggestion(ReadOptions(axes=("launch",)), "To keep each of a kernel's launches apart"),
+            Suggestion(
+                ReadOptions(ignored_columns=("launch",)), "If they did the same work, to take their mean"
+            ),
+        )
+
+
+def _joined(repetitions: list[Result]) -> Result:
+    """One result, with the mean of each value. One failed repetition fails it."""
+    for each in repetitions:
+        if len(repetitions) == 1 or each.status is not RunStatus.PASSED or not _is_timed(each.ranked.amount):
+            return each
+    first = repetitions[0]
+    samples = {name: [float(each.values[name].amount or 0) for each in repetitions] for name in first.values}
+    means = {name: mean(amounts) if all(amounts) else None for name, amounts in samples.items()}
+    ranked = next(iter(samples))
+    deviation, count = stdev(samples[ranked]), len(repetitions)
+    return replace(
+        first,
+        values={name: value._replace(amount=means[name]) for name, value in first.values.items()},
+        is_checked=all(each.is_checked for each in repetitions),
+        interval=around_mean(means[ranked], deviation, count),
+        deviation=deviation,
+        count=count,
+    )
+
+
+def _ranked_by(result: Result, name: str) -> Result:
+    """A copy with this value first. The samples behind a value are also those of its other statistics."""
+    values = {
+        key: value if _is_timed(value.amount) else value._replace(amount=None)
+        for key, value in result.values.items()
+    }
+    first, ranked = result.ranked, values[name]
+    copy = replace(
+        result, values={name: ranked} | values, settings=dict(result.settings), count=result.count or None
+    )
+    if (ranked.metric, ranked.unit) != (first.metric, first.unit):
+        copy.interval = copy.deviation = copy.count = None
+    elif ranked.statistic != first.statistic:
+        is_mean = ranked.statistic == "mean"
+        copy.interval = around_mean(ranked.amount, result.deviation, result.count) if is_mean else None
+    if ranked.amount is None and result.status is RunStatus.PASSED:
+        copy.status = RunStatus.INCOMPLETE_EVIDENCE
+    return copy

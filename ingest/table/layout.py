@@ -1,0 +1,165 @@
+"""Finding a table's header and separator, and reading its rows."""
+
+import csv
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from itertools import count, islice
+from typing import NamedTuple
+
+from ...catalog.manifests.faults import CONTROL_CHARACTER
+from ..files.documents import Document, Unreadable
+from ..items import Notice, Place, Problem, Remark, Skipped
+from ..mapping.spelling import cleaned, column_key
+
+SEPARATORS = ",;\t"
+MOST_COLUMNS = 200
+_LINES_SEARCHED = 50
+_STARTS_AS_A_NUMBER = re.compile(r"[-+.]?\d")
+# Titles that have one key differ in no more than their spelling, unless they differ in these.
+_SIGNS = re.compile(r"[^\w\s()\[\]/-]")
+
+# The header, and then each row.
+Lines = Iterator[tuple[Place, list[str]]]
+
+
+class Header(NamedTuple):
+    """`known` counts the columns whose names the reader knows."""
+
+    known: int
+    separator: str
+    titles: list[str]
+    lines_above: int = 0
+
+
+class Row(NamedTuple):
+    place: Place
+    cells: dict[str, str]
+
+
+def cells_of(line: str, separator: str) -> list[str]:
+    cells = next(csv.reader([line.strip(" \n")], delimiter=separator, skipinitialspace=True, strict=True), [])
+    return list(map(cleaned, cells))
+
+
+def as_header(line: str, is_known: Callable[[str], bool]) -> Header:
+    """With the separator that gives the most known columns, or else the most columns."""
+    headers = [Header(0, SEPARATORS[0], [])]
+    for separator in SEPARATORS:
+        with suppress(csv.Error):
+            titles = cells_of(line, separator)
+            headers.append(Header(sum(map(is_known, set(map(column_key, titles)))), separator, titles))
+    return max(headers, key=lambda header: (header.known, len(header.titles)))
+
+
+def find_header(document: Document, is_known: Callable[[str], bool]) -> Header | None:
+    """The line near the top with the most known columns. Where none has two, the first with numbers under it."""
+    if document.head.lstrip().startswith(("{", "[{", "[\n")):
+        return None
+    lines = document.head.split("\n", _LINES_SEARCHED)[:_LINES_SEARCHED]
+    named, unnamed = [], []
+    for number, line in enumerate(lines):
+        header = as_header(line, is_known)._replace(lines_above=number)
+        below = next((each for each in lines[number + 1 :] if each.strip(f"{SEPARATORS} ")), "")
+        cells = next(
+            csv.reader([below.replace("\0", "")], delimiter=header.separator, skipinitialspace=True), []
+        )
+        # A README or a script may list column names too, but has no rows under them.
+        if header.known > 1 and not (document.found_in_folder and number and len(cells) < len(header.titles)):
+            named.append(header)
+        words = sum(any(map(str.isalpha, title)) for title in header.titles)
+        is_full = len(header.titles) == len(cells) and words >= max(2, sum(map(bool, cells)) - 1)
+        if is_full and any(map(_STARTS_AS_A_NUMBER.match, cells)):
+            unnamed.append(header)
+    return max(named, key=lambda header: header.known, default=next(iter(unnamed), None))
+
+
+def control_character_in(cells: list[str], place: Place) -> Problem | None:
+    if control := CONTROL_CHARACTER.search("".join(cells)):
+        return Problem(place, f"a cell holds the control character {control[0]!r}. Remove it.")
+    return None
+
+
+@dataclass(frozen=True)
+class Table:
+    """`titles` maps each column's key to its header cell. A column without one is known by its number.
+
+    Where titles repeat, the later column's key ends in `_2`, and `copies` maps it to the first one's.
+    """
+
+    place: Place
+    lines: Callable[[], Lines]
+    separator: str
+    titles: dict[str, str]
+    copies: dict[str, str]
+    remarks: list[Remark]
+
+    @staticmethod
+    def under(header: Header, document: Document) -> "Table":
+        table = Table.of(partial(_lines, document, header), header.separator)
+        if warning := document.encoding_warning:
+            table.remarks.append(Notice(warning))
+        above = islice(document.lines(), header.lines_above)
+        if skipped := sum(bool(line.strip(f"{SEPARATORS} \n")) for line in above):
+            table.remarks.append(Skipped("lines above a table's header", skipped))
+        return table
+
+    @staticmethod
+    def of(lines: Callable[[], Lines], separator: str = ",") -> "Table":
+        place, cells = next(lines())
+        if len(cells) > MOST_COLUMNS:
+            raise Unreadable(place, f"a table may have at most {MOST_COLUMNS} columns.")
+        titles: dict[str, str] = {}
+        copies: dict[str, str] = {}
+        taken = set(map(column_key, cells))
+        for number, title in enumerate(cells, 1):
+            if CONTROL_CHARACTER.search(title) or len(title) > 100:
+                raise Unreadable(
+                    place, f"the name of column {number} must be plain text of at most 100 characters."
+                )
+            key = first = column_key(title) or f"column_{number}"
+            if first in titles:
+                key = next(f"{first}_{n}" for n in count(2) if f"{first}_{n}" not in {*titles, *taken})
+                # `CUDA C` and `CUDA C++` have one key, and are not one title.
+                if _SIGNS.findall(title) == _SIGNS.findall(titles[first]):
+                    copies[key] = first
+            titles[key] = title
+        return Table(place, lines, separator, titles, copies, [])
+
+    def rows(self) -> Iterator[Row | Problem | Skipped]:
+        titles, found = list(self.titles.values()), False
+        needed = max(number for number, title in enumerate(titles, 1) if title)
+        for place, cells in islice(self.lines(), 1, None):
+            if not any(cells) or cells == ["```"]:
+                continue
+            found = True
+            if cells == titles:
+                yield Skipped("repeats of a table's header")
+            elif len(cells) < needed or any(cells[needed:]):
+                yield Problem(
+                    place,
+                    f"this row has {len(cells)} cells, and the header names {needed} columns. "
+                    f"Give each column a name and a cell, and quote any {self.separator!r} in a cell.",
+                )
+            elif problem := control_character_in(cells, place):
+                yield problem
+            else:
+                yield Row(
+                    place, dict(zip(self.titles, cells + [""] * (len(titles) - len(cells)), strict=False))
+                )
+        if not found:
+            yield Problem(self.place, "the table has a header and no rows.")
+
+
+def _lines(document: Document, header: Header) -> Lines:
+    lines = islice(document.lines(), header.lines_above, None)
+    reader = csv.reader(lines, delimiter=header.separator, skipinitialspace=True, strict=True)
+    place = Place(document.name, header.lines_above + 1)
+    try:
+        for cells in reader:
+            yield place, list(map(cleaned, cells))
+            place = Place(document.name, header.lines_above + reader.line_num + 1)
+    except csv.Error as error:
+        raise Unreadable(place, f"this row can't be split into cells ({error}). Check its quotes.") from None
