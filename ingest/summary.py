@@ -10,8 +10,8 @@ from ..catalog.digests import Json
 from ..catalog.errors import Invalid
 from ..catalog.refs import Kind
 from .items import ColumnRoles, Notice, Problem, Remark, Skipped
-from .mapping.spelling import clipped
 from .options import as_flags
+from .results.names import clipped
 
 # `publish --url` and `check --url` start without the database's driver.
 if TYPE_CHECKING:

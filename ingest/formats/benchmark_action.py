@@ -14,13 +14,13 @@ from ...catalog.units import BYTES_IN, DIRECTIONS, lower_is_better
 from ..files.documents import Document, Unreadable
 from ..files.records import json_value, records
 from ..items import Item, Notice, Place, Problem, Remark, Skipped
-from ..mapping.checking import Figure, Partly, checked
-from ..mapping.spelling import column_key, token
 from ..options import NeedsOptions, ReadOptions, Suggestion
 from ..reading import Reader, Reading
+from ..results.names import column_key, token
 from ..results.result import Result, Value
 from ..results.tools import TOOL_OPTIONS, Tool, text_of, tool_items
 from ..table.measures import known_unit
+from ..validation import Figure, PartialRecord, checked
 
 _TOOL = Tool(
     "github-action-benchmark",
@@ -35,7 +35,7 @@ _BIGGER_IS_BETTER = ("custombiggerisbetter", "benchmarkjs", "pytest")
 _USUAL_SUITE = "Benchmark"
 
 
-class _Bench(Partly):
+class _Bench(PartialRecord):
     name: str
     value: Figure = None
     unit: str
@@ -43,11 +43,11 @@ class _Bench(Partly):
     extra: Any = None
 
 
-class _Commit(Partly):
+class _Commit(PartialRecord):
     id: str
 
 
-class _Entry(Partly):
+class _Entry(PartialRecord):
     commit: _Commit
     # Milliseconds since 1970.
     date: Annotated[float, Field(gt=1e11, lt=1e13)]
@@ -55,7 +55,7 @@ class _Entry(Partly):
     benches: list[Any]
 
 
-class _History(Partly):
+class _History(PartialRecord):
     repo_url: str = Field("", alias="repoUrl")
     entries: dict[str, list[Any]]
 

@@ -13,7 +13,6 @@ from ...catalog.manifests import RunStatus
 from ...catalog.units import NANOSECONDS_IN, finite
 from ..files.documents import Document
 from ..items import Item, Place, Problem, Remark, Skipped
-from ..mapping.checking import Figure, Partly, Whole, checked
 from ..reading import Reader, Reading
 from ..results.advice import NAMES_A_TYPE
 from ..results.result import Result, Value
@@ -27,6 +26,7 @@ from ..results.tools import (
     stated_in,
     text_of,
 )
+from ..validation import Figure, PartialRecord, Whole, checked
 
 _TOOL = Tool("Google Benchmark", name_column="family", name_parts=("template",), repeats_keys=True)
 _HARNESS_PARTS = ("min_time", "min_warmup_time", "iterations", "repeats", "threads")
@@ -43,7 +43,7 @@ _OF_THE_MACHINE = {
 _UNUSED = {"repetition_index", "aggregate_unit", "skip_message"}
 
 
-class _Row(Partly):
+class _Row(PartialRecord):
     """Any field that is not declared here is a user's counter, as is the second use of a key."""
 
     name: str
@@ -77,7 +77,7 @@ class _Row(Partly):
         return None if time is None else finite(time * NANOSECONDS_IN[self.time_unit or "ns"])
 
 
-class _File(Partly):
+class _File(PartialRecord):
     context: dict[str, Any]
     benchmarks: list[Any]
 

@@ -11,11 +11,11 @@ from ...catalog.errors import Invalid
 from ...catalog.manifests import RunStatus
 from ..files.documents import Document
 from ..items import Item, Notice, Place, Remark
-from ..mapping.checking import Figure, Partly, Whole, checked
-from ..mapping.spelling import column_key
 from ..reading import Reader, Reading
+from ..results.names import column_key
 from ..results.result import Result, Value
 from ..results.tools import TOOL_OPTIONS, Tool, around_mean, failure_named_by, json_items, text_of
+from ..validation import Figure, PartialRecord, Whole, checked
 
 _TOOL = Tool("KernelBench", needed=("level",), variant="sample")
 _TIMER = "cuda_events"
@@ -31,7 +31,7 @@ _ERRORS = (
 )
 
 
-class _Times(Partly):
+class _Times(PartialRecord):
     mean: Figure = None
     std: Figure = None
     min: Figure = None
@@ -40,7 +40,7 @@ class _Times(Partly):
     hardware: str | None = None
 
 
-class _Sample(Partly):
+class _Sample(PartialRecord):
     sample_id: Whole = 0
     compiled: bool
     correctness: bool

@@ -13,10 +13,9 @@ from ...catalog.sources import LIGER
 from ..files.documents import Document, Unreadable
 from ..files.records import json_value
 from ..items import Item, Skipped
-from ..mapping.checking import checked
-from ..mapping.spelling import NO_VALUE, clipped, token
 from ..options import ReadOptions
 from ..reading import Reader, Reading, Stage
+from ..results.names import NO_VALUE, clipped, token
 from ..results.result import Result, Value
 from ..results.roles import MEASUREMENTS, OF_THE_VALUE, Roles
 from ..results.runs import Runs
@@ -24,6 +23,7 @@ from ..results.tools import TOOL_OPTIONS
 from ..table.layout import Header, Row, Table, find_header
 from ..table.numbers import split_quantity
 from ..table.survey import Conventions, survey
+from ..validation import checked
 
 _CONFIGURATION = "extra_benchmark_config_str"
 _STATISTICS = {"y_value_50": "median", "y_value_20": "p20", "y_value_80": "p80"}

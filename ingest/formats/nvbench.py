@@ -12,7 +12,6 @@ from pydantic import Field, field_validator
 from ...catalog.errors import Invalid
 from ..files.documents import Document
 from ..items import Place, Remark, Skipped
-from ..mapping.checking import Figure, Partly, Whole, checked
 from ..options import ReadOptions
 from ..reading import Reader
 from ..results.result import Result, Value
@@ -28,6 +27,7 @@ from ..results.tools import (
 )
 from ..table.logs import LoggedRow, Signature
 from ..table.numbers import Numbers
+from ..validation import Figure, PartialRecord, Whole, checked
 
 _STATISTICS = {"mean": "mean", "median": "median", "min": "minimum", "max": "maximum"}
 # A state on a second GPU of the same model is a run of its own.
@@ -69,7 +69,7 @@ def _listed(entries: Any) -> Any:
     return entries or []
 
 
-class _Named(Partly):
+class _Named(PartialRecord):
     name: str | None = None
     type: str | None = None
     value: Any = None
@@ -91,7 +91,7 @@ class _Summary(_Named):
         return items["value"]
 
 
-class _Figures(Partly):
+class _Figures(PartialRecord):
     mean: Figure = None
     median: Figure = None
     min: Figure = None
@@ -102,7 +102,7 @@ class _Figures(Partly):
     batch_count: Whole | None = None
 
 
-class _State(Partly):
+class _State(PartialRecord):
     device: Whole | None = None
     axis_values: list[_Named]
     summaries: list[_Summary] = Field(default_factory=list)
@@ -112,23 +112,23 @@ class _State(Partly):
     _lists = field_validator("axis_values", "summaries", mode="before")(_listed)
 
 
-class _Benchmark(Partly):
+class _Benchmark(PartialRecord):
     name: str
     states: list[Any]
 
     _lists = field_validator("states", mode="before")(_listed)
 
 
-class _Device(Partly):
+class _Device(PartialRecord):
     id: Whole
     name: str
 
 
-class _Meta(Partly):
+class _Meta(PartialRecord):
     argv: list[Any] | None = None
 
 
-class _File(Partly):
+class _File(PartialRecord):
     meta: _Meta | None = None
     devices: list[_Device]
     benchmarks: list[_Benchmark]

@@ -10,10 +10,10 @@ from typing import Any
 from ...catalog.samples import interval_of_median
 from ..files.documents import Document
 from ..items import Item, Place, Remark
-from ..mapping.checking import Figure, Partly, Time, Whole, checked
 from ..reading import Reader, Reading
 from ..results.result import Result, Value
 from ..results.tools import TOOL_OPTIONS, Tool, json_items, stated_in, text_of
+from ..validation import Figure, PartialRecord, Time, Whole, checked
 
 _STATISTICS = {
     "median": "median",
@@ -29,7 +29,7 @@ _OWN_COLUMNS = ("test", "test_file", "test_id")
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
 
 
-class _Statistics(Partly):
+class _Statistics(PartialRecord):
     median: Figure
     mean: Figure = None
     min: Figure = None
@@ -41,7 +41,7 @@ class _Statistics(Partly):
     data: list[Figure] | None = None
 
 
-class _Benchmark(Partly):
+class _Benchmark(PartialRecord):
     name: str
     fullname: str = ""
     group: Any = None
@@ -52,13 +52,13 @@ class _Benchmark(Partly):
     stats: _Statistics
 
 
-class _Commit(Partly):
+class _Commit(PartialRecord):
     id: str | None = None
     dirty: bool | None = None
     branch: str | None = None
 
 
-class _File(Partly):
+class _File(PartialRecord):
     commit_info: _Commit | None = None
     datetime: Time | None = None
     benchmarks: list[Any]

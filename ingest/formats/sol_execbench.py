@@ -27,17 +27,14 @@ from ...catalog.instants import parse_instant
 from ...catalog.manifests import Manifest, RunStatus, build_manifest
 from ...catalog.names import slug_of
 from ...catalog.references import ReferenceKind
+from ...catalog.shapes import UNKNOWN
 from ..files.documents import Document
 from ..items import Benchmark, Implementation, Item, Place, Project, Reference, Run, Skipped, Withdrawal
-from ..mapping.checking import Figure, Label, Log, ShortLabel, Time, Whole, Written, checked, each_record
-from ..mapping.definitions import Definition
-from ..mapping.hardware import hardware
-from ..mapping.observations import log_evidence, observed_at
-from ..mapping.recent import Recent
-from ..mapping.sourceless import support
-from ..mapping.spelling import UNKNOWN, by_token, clipped, mean_latency, nanoseconds, stated, storable
 from ..reading import COMMON_OPTIONS, KernelReferences, KnownSuite, Reader, Reading, Stage
-from .definitions import distinct_operation
+from ..results.manifests import Recent, log_evidence, observed_at, support
+from ..results.names import by_token, clipped, hardware, mean_latency, nanoseconds, stated, storable
+from ..validation import Figure, FullRecord, Label, Log, ShortLabel, Time, Whole, checked, each_record
+from .definitions import Definition, distinct_operation
 
 BOUND = "SOL Bound"
 BASELINE = "Scoring Baseline"
@@ -64,7 +61,7 @@ def _absent_if_unreadable(value: object, validate: ValidatorFunctionWrapHandler)
         return None
 
 
-class _Reply(Written):
+class _Reply(FullRecord):
     @model_validator(mode="before")
     @classmethod
     def _without_unused(cls, record: Any) -> Any:

@@ -7,11 +7,10 @@ from typing import Any
 from ..files.documents import Document, Unreadable
 from ..files.records import records
 from ..items import Item, Place, Problem
-from ..mapping.checking import checked
-from ..mapping.spelling import cleaned, column_key
 from ..options import ReadOptions
 from ..reading import ALL_OPTIONS, Reader, Reading, Stage
 from ..results.advice import PLACEHOLDER, warn_of_lone_kernels
+from ..results.names import cleaned, column_key
 from ..results.result import Result
 from ..results.runs import Runs
 from ..results.tools import text_of
@@ -20,6 +19,7 @@ from ..table.columns import Columns, Undecided, is_known
 from ..table.layout import MOST_COLUMNS, Header, Lines, Table, find_header
 from ..table.results import Rows
 from ..table.survey import survey
+from ..validation import checked
 from . import cutlass, nsight, nvbench
 
 

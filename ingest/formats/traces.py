@@ -12,18 +12,22 @@ from ...catalog.digests import Json
 from ...catalog.errors import Invalid
 from ...catalog.manifests import API_VERSION, Manifest, RunStatus, build_manifest, manifest_digest
 from ...catalog.names import slug_of
+from ...catalog.shapes import UNKNOWN
 from ..files.documents import Document
 from ..files.records import Record, records
 from ..items import Implementation, Item, Notice, Place, Run, Skipped
-from ..mapping.checking import Figure, Label, Log, ShortLabel, Time, Whole, Written, each_record
-from ..mapping.definitions import axis_sizes
-from ..mapping.hardware import hardware, names_a_model
-from ..mapping.observations import log_evidence, observed_at
-from ..mapping.recent import Recent
-from ..mapping.settings import named_case
-from ..mapping.sourceless import named_implementation, placeholder
-from ..mapping.spelling import UNKNOWN, by_token, clipped, mean_latency, stated, token
 from ..reading import COMMON_OPTIONS, Reader, Reading, Stage
+from ..results.manifests import (
+    Recent,
+    log_evidence,
+    named_case,
+    named_implementation,
+    observed_at,
+    placeholder,
+)
+from ..results.names import by_token, clipped, hardware, mean_latency, names_a_model, stated, token
+from ..validation import Figure, FullRecord, Label, Log, ShortLabel, Time, Whole, each_record
+from .definitions import axis_sizes
 
 FLASHINFER = "flashinfer-bench"
 _HARNESSES = {
@@ -53,7 +57,7 @@ def _known_status(status: str) -> str:
     return status.upper()
 
 
-class Input(Written):
+class Input(FullRecord):
     type: Annotated[Label, AfterValidator(str.lower)]
     # A flag counts as 0 or 1.
     value: Annotated[float, Field(allow_inf_nan=False)] | None = None
@@ -61,7 +65,7 @@ class Input(Written):
     tensor_key: Any = None
 
 
-class Tolerance(Written):
+class Tolerance(FullRecord):
     max_atol: Figure = None
     max_rtol: Figure = None
     required_matched_ratio: Figure = None
@@ -69,20 +73,20 @@ class Tolerance(Written):
     allow_negative_inf: bool | None = None
 
 
-class Workload(Written):
+class Workload(FullRecord):
     axes: dict[Label, Whole]
     inputs: dict[Label, Input] | None = None
     tolerance: Tolerance | None = None
     uuid: Any = None
 
 
-class Environment(Written):
+class Environment(FullRecord):
     hardware: ShortLabel | None = None
     device: ShortLabel | None = None
     libs: dict[Label, Annotated[str, Field(max_length=100)] | None] | None = None
 
 
-class Correctness(Written):
+class Correctness(FullRecord):
     max_absolute_error: Figure = None
     max_relative_error: Figure = None
     has_nan: Any = None
@@ -90,13 +94,13 @@ class Correctness(Written):
     extra: Any = None
 
 
-class Performance(Written):
+class Performance(FullRecord):
     latency_ms: Figure
     reference_latency_ms: Figure = None
     speedup_factor: Figure = None
 
 
-class Evaluation(Written):
+class Evaluation(FullRecord):
     status: Annotated[Label, AfterValidator(_known_status)]
     environment: Environment
     timestamp: Time
@@ -106,7 +110,7 @@ class Evaluation(Written):
     performance: Performance | None = None
 
 
-class Trace(Written):
+class Trace(FullRecord):
     definition: Label
     solution: Label | None = None
     workload: Workload

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from ...catalog.errors import Invalid
 from ...catalog.manifests import RunStatus
-from ..mapping.spelling import NO_VALUE, clipped
 from ..options import ReadOptions, Suggestion
+from .names import NO_VALUE, clipped
 from .result import Result
 from .roles import NAMES, Cells, Roles
 from .runs import metric_of

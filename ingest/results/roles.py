@@ -10,9 +10,9 @@ from ...catalog.errors import Invalid
 from ...catalog.manifests import RunStatus
 from ..files.documents import Unreadable
 from ..items import ColumnRoles, Notice, Place
-from ..mapping.spelling import NO_VALUE, cleaned, clipped, column_key, stated, token
 from ..options import DateOrder, NeedsOptions, ReadOptions, Suggestion
 from .dates import Dates
+from .names import NO_VALUE, cleaned, clipped, column_key, stated, token
 from .result import Result
 from .verdicts import verdict_of
 

@@ -21,13 +21,9 @@ from ...catalog.sources import LIGER
 from ...catalog.units import BYTES_IN, NANOSECONDS_IN, RATES, finite, lower_is_better
 from ...db.tally import Tally
 from ..items import Implementation, Item, Notice, Project, Run
-from ..mapping.hardware import typed_hardware
-from ..mapping.observations import observed_at
-from ..mapping.recent import Recent
-from ..mapping.settings import work_of
-from ..mapping.sourceless import named_implementation
-from ..mapping.spelling import clipped, dtype_named, nanoseconds, shortened, stated, token, whole
 from ..options import ReadOptions
+from .manifests import Recent, named_implementation, observed_at, work_of
+from .names import clipped, dtype_named, nanoseconds, shortened, stated, token, typed_hardware, whole
 from .result import Amount, Result, Value
 
 _LONGEST_NAME = 150

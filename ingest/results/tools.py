@@ -19,13 +19,12 @@ from ...catalog.samples import margin_of_mean
 from ..files.documents import Document, Unreadable
 from ..files.records import records
 from ..items import Item, Place, Problem, Remark, Skipped
-from ..mapping.checking import checked
-from ..mapping.hardware import names_a_model
-from ..mapping.spelling import cleaned, column_key, shortened, storable
 from ..options import NeedsOptions, ReadOptions, Suggestion
 from ..reading import ALL_OPTIONS
+from ..validation import checked
 from . import advice
 from .advice import PLACEHOLDER, Sample
+from .names import cleaned, column_key, names_a_model, shortened, storable
 from .result import Amount, Result
 from .roles import MEASUREMENTS, NAMES, NEEDED, OF_THE_VALUE, ORIGIN, Cells, Roles
 from .runs import Runs

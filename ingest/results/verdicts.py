@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...catalog.errors import Invalid
 from ...catalog.manifests import RunStatus
-from ..mapping.spelling import NO_VALUE, column_key
+from .names import NO_VALUE, column_key
 
 _UNCHECKED = {"unchecked", "not_checked", "not_verified", "unverified", "untested", "not_tested"}
 FAILURES = {

@@ -14,11 +14,10 @@ from statistics import median
 from ...catalog.errors import Invalid
 from ...catalog.shapes import UNKNOWN
 from ...catalog.units import BYTES_IN, NANOSECONDS_IN
-from ..mapping.hardware import hardware
-from ..mapping.spelling import column_key
 from ..options import ReadOptions, Suggestion
 from ..results import advice
 from ..results.advice import PLACEHOLDER, Outcome, Sample, words_in, work_in
+from ..results.names import column_key, hardware
 from ..results.result import Result
 from ..results.verdicts import role_of_verdicts
 from .columns import Columns
@@ -65,6 +64,8 @@ class Advisor:
     def readings(self) -> list[Suggestion]:
         """A history comes first whatever it gives, since its columns are more often benchmarks than rivals."""
         columns = self._columns
+        if not (columns.columns["value"] or self._values):
+            return []
         history = self._tried(self._history() if columns.wide != "implementation" else ())
         if columns.wide == "operation" or (history and len(self._numeric) > 4):
             return advice.best(history)
@@ -78,7 +79,8 @@ class Advisor:
         return [*advice.best(history), *advice.best(others)][: advice.MOST_PRINTED]
 
     def ways_to_rivals(self) -> list[Suggestion]:
-        value = (self._columns.columns["value"] or self._values)[0]
+        if (value := next(iter(self._columns.columns["value"] or self._values), None)) is None:
+            return []
         naming = [] if self._columns.columns["implementation"] else self._kernel_columns([], value)
         return advice.with_rivals(self._tried(self._long(each, value) for each in [[], *naming]))
 

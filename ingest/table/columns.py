@@ -4,9 +4,9 @@ import re
 from typing import NamedTuple
 
 from ...catalog.errors import Invalid
-from ..mapping.hardware import names_a_model
 from ..options import ReadOptions, Suggestion
 from ..results.advice import names_the_work
+from ..results.names import names_a_model
 from ..results.roles import NAMES, NEEDED, Roles
 from .layout import Table
 from .measures import Measure, implementation_in

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from ...catalog.manifests.faults import CONTROL_CHARACTER
 from ..files.documents import Document, Unreadable
 from ..items import Notice, Place, Problem, Remark, Skipped
-from ..mapping.spelling import cleaned, column_key
+from ..results.names import cleaned, column_key
 
 SEPARATORS = ",;\t"
 MOST_COLUMNS = 200

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from ...catalog.errors import Invalid
 from ..files.documents import Document, Unreadable
 from ..items import Place, Problem, Remark, Skipped
-from ..mapping.spelling import column_key
 from ..options import DecimalMark
+from ..results.names import column_key
 from .layout import SEPARATORS, as_header, cells_of, control_character_in
 from .numbers import Marks, Numbers, split_quantity
 

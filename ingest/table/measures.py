@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from ...catalog.units import BYTES_IN, COUNTED, NANOSECONDS_IN, lower_is_better, unit_named
-from ..mapping.spelling import column_key, token
+from ..results.names import column_key, token
 
 _STATISTICS = {
     **{name: name for name in ("mean", "median", "minimum", "maximum", "geomean", "stddev", "mad")},

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from ...catalog.errors import Invalid
-from ..mapping.spelling import NO_VALUE
 from ..options import DecimalMark
+from ..results.names import NO_VALUE
 
 PLAIN_NUMBER = re.compile(r"[0-9]{1,20}\.[0-9]{1,20}")
 _QUANTITY = re.compile(r"([-+−]?[0-9.,][0-9.,' ]*(?:[eE][-+]?[0-9]{1,3})?) ?([^\W\d][\w/]*)?")

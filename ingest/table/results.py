@@ -10,14 +10,14 @@ from ...catalog.manifests import RunStatus
 from ...catalog.shapes import UNKNOWN
 from ...catalog.units import converted
 from ..items import Notice, Place, Remark, Skipped
-from ..mapping.checking import checked
-from ..mapping.spelling import NO_VALUE, column_key
 from ..options import NeedsOptions, ReadOptions, Suggestion
 from ..results.advice import PLACEHOLDER
+from ..results.names import NO_VALUE, column_key
 from ..results.result import Result, Value
 from ..results.roles import MEASUREMENTS, Cells
 from ..results.runs import metric_of
 from ..results.verdicts import FAILURES
+from ..validation import checked
 from .columns import Columns, ValueColumn
 from .layout import Row, Table
 from .measures import Measure, known_unit, statistic_named

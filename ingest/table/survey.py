@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 
 from ..items import Notice
-from ..mapping.spelling import NO_VALUE, column_key
 from ..options import DateOrder, DecimalMark, ReadOptions
 from ..results.dates import order_shown_by
+from ..results.names import NO_VALUE, column_key
 from ..results.roles import ONE_SIZE, THOUSANDS, setting_of
 from ..results.verdicts import FAILURES, role_of_a_failure
 from .layout import Row, Table

@@ -9,15 +9,15 @@ from typing import Annotated, Any, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, PlainValidator
 
-from ...catalog.errors import Invalid
-from ...catalog.manifests import ManifestError
-from ...catalog.manifests.faults import CONTROL_CHARACTER
-from ...catalog.manifests.fields import FailFast
-from ...catalog.manifests.validation import validate
-from ..files.documents import Document, Unreadable
-from ..files.records import records
-from ..items import Item, Notice, Place, Problem
-from ..options import NeedsOptions
+from ..catalog.errors import Invalid
+from ..catalog.manifests import ManifestError
+from ..catalog.manifests.faults import CONTROL_CHARACTER
+from ..catalog.manifests.fields import FailFast
+from ..catalog.manifests.validation import validate
+from .files.documents import Document, Unreadable
+from .files.records import records
+from .items import Item, Notice, Place, Problem
+from .options import NeedsOptions
 
 T = TypeVar("T")
 
@@ -61,7 +61,7 @@ Time = Annotated[datetime, PlainValidator(_time)]
 Log = Annotated[str, PlainValidator(_any_text)]
 
 
-class Written(FailFast):
+class FullRecord(FailFast):
     """Programs gain fields, so an unknown one is only a warning. Fields typed `Any` are known and unused."""
 
     model_config = ConfigDict(extra="forbid", str_strip_whitespace=True)
@@ -75,7 +75,7 @@ class Written(FailFast):
         ]
 
 
-class Partly(FailFast):
+class PartialRecord(FailFast):
     """A record of which only some fields are read."""
 
     model_config = ConfigDict(extra="allow")

@@ -1,4 +1,4 @@
-"""A source's names and numbers, as manifests spell them."""
+"""A source's names, GPUs and numbers, as manifests spell them."""
 
 import math
 import re
@@ -9,7 +9,7 @@ from ...catalog.digests import LARGEST_EXACT_INTEGER, Json, digest_of_bytes, hex
 from ...catalog.errors import Invalid
 from ...catalog.manifests.faults import UNSTORABLE_CHARACTER
 from ...catalog.names import slug_of
-from ...catalog.shapes import UNKNOWN as UNKNOWN
+from ...catalog.shapes import UNKNOWN
 
 NO_VALUE = {"", "-", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none", "inf", "-inf", "infinity"}
 
@@ -24,6 +24,14 @@ _DTYPES = {
     "float8_e5m2": "fp8_e5m2",
     "float4_e2m1": "fp4_e2m1",
 }
+_ARCHITECTURES = {"B200": "sm_100", "GB200": "sm_100", "H200": "sm_90", "H100": "sm_90", "A100": "sm_80"}
+_VENDORS = {
+    "amd": re.compile(r"\b(amd|radeon|instinct|mi\d{2,3}[ax]?|gfx\w+)\b"),
+    "intel": re.compile(r"\bintel\b"),
+    "nvidia": re.compile(r"\b(nvidia|geforce|tesla|quadro|[rg]tx|(g?[abh]|[ltv])\d{1,3}[sg]?)\b"),
+}
+_SLOT = re.compile(r"(cuda|hip|xpu|gpu|unknown)?[: ]?\d{0,2}", re.IGNORECASE)
+_WORDS = {word.lower(): word for word in ("NVIDIA", "GeForce", "PCIe", "Ada", "Arc", "Max", "Pro", "Ti")}
 
 
 def cleaned(text: str) -> str:
@@ -92,3 +100,36 @@ def mean_latency(milliseconds: float | None) -> Json | None:
     if milliseconds is None:
         return None
     return {"primaryStatistic": "mean", "latencyNs": {"mean": nanoseconds(milliseconds)}}
+
+
+def names_a_model(name: str) -> bool:
+    """`cuda:0` names a slot. Taken for a model, it would put every machine's results in one group."""
+    return not _SLOT.fullmatch(name)
+
+
+def hardware(name: str) -> Json:
+    """As in KernelIndex, whose digests this must give, only a short code such as B200 has an architecture."""
+    if (code := name.removeprefix("NVIDIA_")) in _ARCHITECTURES:
+        return {"vendor": "nvidia", "product": f"NVIDIA {code}", "architecture": _ARCHITECTURES[code]}
+    product = name.replace("_", " ")
+    vendor = next((vendor for vendor, sign in _VENDORS.items() if sign.search(product.lower())), UNKNOWN)
+    return {"vendor": vendor, "product": product, "architecture": UNKNOWN}
+
+
+def typed_hardware(name: str) -> Json:
+    """For names that people type: `h100`, `H100` and `Nvidia H100` are one GPU."""
+    if not names_a_model(name):
+        raise Invalid(f"{name!r} doesn't say which GPU it is. Write its model, such as NVIDIA H100.")
+    product = re.sub(r"[^\W_]+", lambda word: _spelled(word[0].lower()), name)
+    model = product.removeprefix("NVIDIA ")
+    if model in _ARCHITECTURES:
+        return hardware(model)
+    found = hardware(product)
+    maker = _spelled(found["vendor"])
+    if found["vendor"] != UNKNOWN and maker not in product:
+        found["product"] = f"{maker} {found['product']}"
+    return found
+
+
+def _spelled(word: str) -> str:
+    return _WORDS.get(word) or (word.capitalize() if word.isalpha() and len(word) > 4 else word.upper())

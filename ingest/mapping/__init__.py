@@ -1,1 +1,0 @@
-"""What readers share in turning other people's records into manifests."""
