@@ -7,7 +7,7 @@ from datetime import datetime
 
 from ..catalog.series import DEFAULT_MAINLINE, Mainline
 from .connections.opening import Connection
-from .connections.pool import Pool, explained_outages
+from .connections.pool import Pool
 
 CHANGE_CHANNEL = "kernelrank_changes"
 OPERATOR = "(operator)"
@@ -41,9 +41,8 @@ async def take_turn(connection: Connection, actor: str, mainline: Mainline = DEF
 
 @asynccontextmanager
 async def transaction(pool: Pool) -> AsyncIterator[Connection]:
-    with explained_outages():
-        async with pool.acquire() as connection, connection.transaction():
-            yield connection
+    async with pool.acquire() as connection, connection.transaction():
+        yield connection
 
 
 @asynccontextmanager

@@ -44,29 +44,11 @@ BUSY = "The catalog is busy with another write. Try again shortly."
 DISK_FULL = "The database's disk is full, so nothing was changed. Its operator must free some space."
 
 _OUTAGES = (
-    OSError,
     asyncpg.PostgresConnectionError,
     asyncpg.OperatorInterventionError,
+    asyncpg.InsufficientResourcesError,
     asyncpg.ReadOnlySQLTransactionError,  # The primary has been demoted, in a failover.
 )
-
-
-@contextmanager
-def explained_outages() -> Iterator[None]:
-    try:
-        yield
-    except asyncpg.QueryCanceledError as error:
-        raise TimedOut("The query passed its time limit. Ask for less, or narrow the filter.") from error
-    except (asyncpg.LockNotAvailableError, asyncpg.TransactionRollbackError) as error:
-        raise Unavailable(BUSY) from error
-    except asyncpg.DiskFullError as error:
-        logger.error("The database's disk is full: %s", error)
-        raise Unavailable(DISK_FULL) from error
-    except asyncpg.InsufficientResourcesError as error:
-        logger.error("The database is short of a resource: %s", error)
-        raise Unavailable(AWAY) from error
-    except _OUTAGES as error:
-        raise Unavailable(AWAY) from error
 
 
 @contextmanager
@@ -172,11 +154,17 @@ class Pool:
             self._places.give_back(client)
         if lost and isinstance(error, (OSError, asyncpg.InterfaceError, asyncpg.InternalClientError)):
             raise Unavailable(AWAY) from error
+        if isinstance(error, asyncpg.QueryCanceledError):
+            raise TimedOut("The query passed its time limit. Ask for less, or narrow the filter.") from error
+        if isinstance(error, asyncpg.LockNotAvailableError | asyncpg.TransactionRollbackError):
+            raise Unavailable(BUSY) from error
+        if isinstance(error, asyncpg.InsufficientResourcesError):
+            logger.error("The database is short of a resource: %s", error)
         if isinstance(error, asyncpg.DiskFullError):
             self.disk_full_at = monotonic()
-        if isinstance(error, asyncpg.PostgresError):
-            with explained_outages():
-                raise error
+            raise Unavailable(DISK_FULL) from error
+        if isinstance(error, _OUTAGES):
+            raise Unavailable(AWAY) from error
 
     def disconnect(self) -> None:
         """Drop every connection, failing the statements that wait on a server which has hung."""

@@ -63,13 +63,11 @@ async def merge(
     await anomalies.warn(write, last_id, outcome)
     await events.settle_groups(write, last_id)
     await groups.check_claimed_keys(connection, outcome)
-    await runs.warn_of_other_values(connection, outcome)
+    await runs.warn_of_other_values(connection, publisher_id, outcome)
     await anomalies.warn_of_beaten_bounds(connection, last_id, outcome)
     if outcome.unchanged["runs"]:
         await uploads.warn_of_retracted(connection, publisher_id, outcome)
         await runs.warn_of_other_branches(connection, outcome)
-    if publisher is None:
-        await runs.warn_of_records_kept_out(connection, outcome)
     outcome.ranked = await connection.fetchval("SELECT count(*) FROM runs WHERE id > $1 AND ranked", last_id)
     changes = outcome.added | Counter({"reinstated runs": len(reinstated)})
     if added := ", ".join(f"{kind}: {count}" for kind, count in changes.items()):

@@ -159,36 +159,26 @@ async def add_runs(write: Write, publisher_id: int | None, upload_id: int | None
     return last_id
 
 
-async def warn_of_other_values(connection: Connection, outcome: Outcome) -> None:
+async def warn_of_other_values(connection: Connection, publisher_id: int | None, outcome: Outcome) -> None:
+    """Of outdated runs. A publisher can give any source's id to a run, and so outdate that source's own record."""
     for row in await connection.fetch(
         f"""
-        SELECT s.place, r.digest
-        FROM staged_set_aside JOIN staged_runs s USING (seq) JOIN runs r USING (result_key, observed_at)
-        WHERE why = 'outdated' AND r.sort_value IS DISTINCT FROM s.sort_value AND NOT {undone("r.id")}
-        ORDER BY seq LIMIT 20
-        """
-    ):
-        outcome.warnings.append(
-            f"{row['place']}: run {abbreviated(row['digest'])} holds this result, observed at the same instant, "
-            "with another value. The stored one stays."
-        )
-
-
-async def warn_of_records_kept_out(connection: Connection, outcome: Outcome) -> None:
-    """A publisher can give any source's id to a run, and so outdate that source's own record."""
-    for row in await connection.fetch(
-        f"""
-        SELECT s.place, r.digest, a.name
+        SELECT s.place, r.digest, a.name, r.observed_at > s.observed_at AS is_later
         FROM staged_set_aside JOIN staged_runs s USING (seq) JOIN runs r USING (result_key)
-        JOIN accounts a ON a.id = r.publisher_id
-        WHERE why = 'outdated' AND r.observed_at > s.observed_at AND r.sort_value IS DISTINCT FROM s.sort_value
-          AND NOT {undone("r.id")}
+        LEFT JOIN accounts a ON a.id = r.publisher_id
+        WHERE why = 'outdated' AND r.sort_value IS DISTINCT FROM s.sort_value AND NOT {undone("r.id")}
+          AND (r.observed_at = s.observed_at OR r.observed_at > s.observed_at AND a.id IS NOT NULL AND $1)
         ORDER BY seq, r.id LIMIT 20
-        """
+        """,
+        publisher_id is None,
     ):
+        run = abbreviated(row["digest"])
         outcome.warnings.append(
-            f"{row['place']}: not stored, because run {abbreviated(row['digest'])}, published by {row['name']}, "
-            "gives a later observation of this result with another value. Retract that run if it is wrong."
+            f"{row['place']}: not stored, because run {run}, published by {row['name']}, gives a later observation "
+            "of this result with another value. Retract that run if it is wrong."
+            if row["is_later"]
+            else f"{row['place']}: run {run} holds this result, observed at the same instant, with another value. "
+            "The stored one stays."
         )
 
 

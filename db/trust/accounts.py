@@ -14,7 +14,7 @@ from ...catalog.accounts import INVITATION_LIFE, check_name, names_for
 from ...catalog.errors import Conflict, NotFound
 from ...catalog.roles import Account, Role
 from ..connections.opening import Connection
-from ..connections.pool import Pool, explained_outages
+from ..connections.pool import Pool
 from ..connections.session import Session
 from ..reads.paging import Key, Listing
 from ..writes import OPERATOR, transaction
@@ -81,8 +81,7 @@ async def fetch(session: Session, ids: list[int]) -> dict[int, Record]:
 
 
 async def list_accounts(pool: Pool) -> list[Record]:
-    with explained_outages():
-        return await pool.fetch(f"SELECT {_COLUMNS} FROM accounts a ORDER BY a.id")
+    return await pool.fetch(f"SELECT {_COLUMNS} FROM accounts a ORDER BY a.id")
 
 
 async def set_roles(pool: Pool, name: str, roles: Iterable[Role], actor: Account | None = None) -> Record:
@@ -189,9 +188,8 @@ async def account_of_subject(
 ) -> int:
     """The id of a provider's user. Its first sign-in makes the account, whose name then stays the same."""
     find = "SELECT id FROM accounts WHERE issuer = $1 AND subject = $2"
-    with explained_outages():
-        if known := await pool.fetchrow(find, issuer, subject):
-            return int(known["id"])
+    if known := await pool.fetchrow(find, issuer, subject):
+        return int(known["id"])
     values, names = role_values(roles), names_for(given_name, provider)
     async with changing_accounts(pool) as connection:
         while (found := await connection.fetchval(find, issuer, subject)) is None:

@@ -6,7 +6,7 @@ from ...catalog.accounts import SESSION_LIFE, SESSIONS_PER_ACCOUNT, SIGN_IN_ATTE
 from ...catalog.errors import Forbidden, NotFound, Unauthenticated
 from ...catalog.roles import Account
 from ..connections.opening import Connection
-from ..connections.pool import Pool, explained_outages
+from ..connections.pool import Pool
 from ..writes import transaction
 from . import audit
 from .accounts import changing_accounts, derived_secret, hashed, new_secret
@@ -43,15 +43,14 @@ async def _open_session(connection: Connection, secret: str, account_id: int, to
 
 
 async def account_in_session(pool: Pool, secret: str) -> Account:
-    with explained_outages():
-        row = await pool.fetchrow(
-            f"""
-            SELECT {CALLER_COLUMNS}
-            FROM sessions s JOIN accounts a ON a.id = s.account_id LEFT JOIN tokens t ON t.id = s.token_id
-            WHERE s.hash = $1 AND s.expires_at > now() AND a.disabled_at IS NULL
-            """,
-            hashed(secret),
-        )
+    row = await pool.fetchrow(
+        f"""
+        SELECT {CALLER_COLUMNS}
+        FROM sessions s JOIN accounts a ON a.id = s.account_id LEFT JOIN tokens t ON t.id = s.token_id
+        WHERE s.hash = $1 AND s.expires_at > now() AND a.disabled_at IS NULL
+        """,
+        hashed(secret),
+    )
     if row is None or row["state"] != TokenState.ACTIVE.value:
         raise Unauthenticated("The session has ended. Sign in again.")
     return caller_in(row, secret, in_session=True)
@@ -64,10 +63,9 @@ async def end_session(pool: Pool, secret: str) -> None:
 
 async def invited_account(pool: Pool, code: str) -> Record:
     """Looking does not use an invitation up, because chat programs open links to preview them."""
-    with explained_outages():
-        account = await pool.fetchrow(
-            f"SELECT a.name, a.roles FROM invitations i, accounts a WHERE {_USABLE_INVITATION}", hashed(code)
-        )
+    account = await pool.fetchrow(
+        f"SELECT a.name, a.roles FROM invitations i, accounts a WHERE {_USABLE_INVITATION}", hashed(code)
+    )
     if account is None:
         raise NotFound(_NO_INVITATION)
     return account

@@ -9,7 +9,7 @@ from ...catalog.accounts import TOKENS_PER_ACCOUNT_A_DAY, TokenState, check_name
 from ...catalog.errors import Conflict, LimitReached, NotFound, Unauthenticated
 from ...catalog.roles import Account, Role
 from ..connections.opening import Connection
-from ..connections.pool import Pool, explained_outages
+from ..connections.pool import Pool
 from ..reads.paging import Key, Listing
 from ..writes import OPERATOR
 from . import audit
@@ -60,10 +60,9 @@ def caller_in(row: Record, credential: str, *, in_session: bool) -> Account:
 
 
 async def authenticate(pool: Pool, token: str) -> Account:
-    with explained_outages():
-        row = await pool.fetchrow(
-            f"SELECT {CALLER_COLUMNS} FROM {_WITH_ACCOUNT} WHERE t.hash = $1", hashed(token)
-        )
+    row = await pool.fetchrow(
+        f"SELECT {CALLER_COLUMNS} FROM {_WITH_ACCOUNT} WHERE t.hash = $1", hashed(token)
+    )
     if row is None:
         fault = "is unknown"
     elif row["disabled_at"]:
@@ -178,14 +177,12 @@ def active_tokens_of(caller: Account) -> Listing:
 
 async def roles_of(pool: Pool, token: str) -> set[Role]:
     """Also of a token that has expired, as a short-lived one may have by the time it is stored."""
-    with explained_outages():
-        (row,) = await pool.fetch(f"SELECT {_COLUMNS} FROM {_WITH_ACCOUNT} WHERE t.hash = $1", hashed(token))
+    (row,) = await pool.fetch(f"SELECT {_COLUMNS} FROM {_WITH_ACCOUNT} WHERE t.hash = $1", hashed(token))
     return set(map(Role, row["roles"]))
 
 
 async def list_tokens(pool: Pool) -> list[Record]:
-    with explained_outages():
-        return await pool.fetch(f"SELECT {_COLUMNS} FROM {_WITH_ACCOUNT} ORDER BY t.id")
+    return await pool.fetch(f"SELECT {_COLUMNS} FROM {_WITH_ACCOUNT} ORDER BY t.id")
 
 
 async def revoke_own(pool: Pool, caller: Account, token_id: str) -> Record:
