@@ -21,7 +21,6 @@ from ..ingest.publish import publish
 from ..ingest.trial.reading_process import ReadingLimits, ReadingProcesses
 from ..schema.context import Catalog
 from ..schema.execution import Service
-from ..schema.root import schema
 from .terminal import occasional_remarks, remark
 
 T = TypeVar("T")
@@ -77,6 +76,8 @@ def with_catalog(work: Callable[[Catalog], Awaitable[T]], *, demo: bool = False)
 
 def local_answer(operation: str, variables: Json, token: str | None = None, *, demo: bool = False) -> Json:
     """Budgets and the limits on reading keep one request from stalling others, and here there are none."""
+    # Building the schema takes a third of the time that a command needs to start.
+    from ..schema.root import schema
 
     async def work(catalog: Catalog) -> Json:
         pool = catalog.database.primary

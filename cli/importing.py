@@ -13,7 +13,6 @@ from ..ingest.publish import publish
 from ..ingest.summary import Summary
 from ..schema.context import Catalog
 from .catalog import with_catalog
-from .dry_run import dry_run_json, placements_of, show_dry_run
 from .progress import progress_bar
 from .reading_flags import Files, ReadingFlags, with_reading_flags
 from .terminal import remark, show, show_json, warn
@@ -38,6 +37,9 @@ def import_files(
 ) -> None:
     """Import results: all of them, or none. The format of each file is told from its content."""
     options = reading.options
+    if dry_run:
+        # It needs the schema, which is slow to build.
+        from .dry_run import dry_run_json, placements_of, show_dry_run
 
     async def work(catalog: Catalog) -> tuple[Summary, list[Json]]:
         summary = await import_documents(

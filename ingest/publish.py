@@ -25,7 +25,7 @@ from .stream import Stream
 from .summary import MOST_LISTED, ImportRefused, Summary
 from .trial.reading_process import PIECE_BYTES, ReadingProcesses, batches, read_documents
 
-_BATCH_BYTES = 4_000_000
+_BATCH_BYTES = 2_000_000
 # Enough for a trace whose local time was taken as UTC.
 _CLOCK_SKEW = timedelta(days=1)
 

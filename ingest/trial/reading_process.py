@@ -122,8 +122,10 @@ async def _run_in_thread(job: Job) -> AsyncIterator[Any]:
 
     async def starting_with(piece: object) -> AsyncIterator[Any]:
         while piece is not None:
+            # The next piece is read while the database takes this one.
+            following = asyncio.get_running_loop().run_in_executor(None, next, pieces, None)
             yield piece
-            piece = await asyncio.to_thread(next, pieces, None)
+            piece = await following
 
     return starting_with(await asyncio.to_thread(next, pieces, None))
 
