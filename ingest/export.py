@@ -7,7 +7,7 @@ import orjson
 
 from ..db.connections.pool import Pool
 from ..db.reads import exporting
-from .formats.export_rows import FORMAT_VERSION
+from .formats.export import FORMAT_VERSION
 
 _JSON_COLUMNS = ("manifest", "policy")
 

@@ -7,8 +7,7 @@ import json
 from importlib.resources import files
 
 from ..files.documents import Document
-from .illustrative import illustrative_export
-from .nights import nights_export
+from .illustrative import illustrative_export, nights_export
 
 _PUBLISHED = "2026-08-24"
 

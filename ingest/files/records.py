@@ -2,8 +2,10 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -18,7 +20,6 @@ _YAML_START = re.compile(r"(?:[ \t]*(?:#.*)?\n)*[ \t]*(?:---|%YAML|- |[\"']?\w+[
 _JSON_START = re.compile(r"\s*(?:\[\s*)?\{")
 _WRAPPED = re.compile(r'\s*(?:```(?:ya?ml|json\w*)\n|(?:```|//|#).*\n\s*(?:\[\s*)?\{\s*")')
 _LINES_TRIED = 100
-_MOST_REPEATS = 10
 _SPACE = re.compile(r"\s*")
 
 
@@ -27,24 +28,15 @@ class Record(NamedTuple):
     value: Any
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _object(pairs: list[tuple[str, Any]], most_repeats: int = 0) -> dict[str, Any]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
-        repeated = next(key for key, _ in pairs if mapping.pop(key, pairs) is pairs)
-        raise ValueError(f"duplicate key {repeated!r:.80}. Keep one of them.")
-    return mapping
-
-
-def _with_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    mapping = dict(pairs)
-    if len(mapping) < len(pairs):
-        mapping = {}
+        mapping, seen = {}, Counter[str]()
         for key, value in pairs:
-            while key in mapping:
-                key += "\0"
-                if key.endswith("\0" * _MOST_REPEATS):
-                    raise ValueError(f"a key stands more than {_MOST_REPEATS} times in one object.")
-            mapping[key] = value
+            if seen[key] > most_repeats:
+                raise ValueError(f"duplicate key {key!r:.80}. Keep one of them.")
+            mapping[key + "\0" * seen[key]] = value
+            seen[key] += 1
     return mapping
 
 
@@ -54,8 +46,10 @@ def _integer(digits: str) -> int:
     return int(digits)
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_without_repeats, parse_int=_integer)
-_DECODER_OF_REPEATS = json.JSONDecoder(object_pairs_hook=_with_repeats, parse_int=_integer)
+_DECODER = json.JSONDecoder(object_pairs_hook=_object, parse_int=_integer)
+_DECODER_OF_REPEATS = json.JSONDecoder(
+    object_pairs_hook=partial(_object, most_repeats=10), parse_int=_integer
+)
 
 
 def records(document: Document, *, repeated_keys: bool = False) -> Iterator[Record | Problem]:

@@ -1,21 +1,25 @@
-"""A catalog export, from KernelIndex or from kernelrank: lines of `{table, row}`."""
+"""A catalog export, from KernelIndex or from kernelrank: lines of `{table, row}`. Each table has a `Row`."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 from uuid import UUID
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic.alias_generators import to_camel
 
+from ...catalog.community import AttestationKind
 from ...catalog.digests import digest_of_bytes
 from ...catalog.errors import Invalid
 from ...catalog.grouping import GroupIdentity
 from ...catalog.instants import parse_instant
 from ...catalog.manifests import Manifest, ManifestError
 from ...catalog.manifests.faults import MOST_FAULTS, Fault, explain
-from ...catalog.manifests.fields import Digest
+from ...catalog.manifests.fields import Digest, FailFast, Name, Natural, Slug, Token
+from ...catalog.references import ReferenceKind
 from ...catalog.sources import Source
 from ...catalog.uploads import public_names
 from .. import items
@@ -23,25 +27,22 @@ from ..files.documents import Document, Unreadable
 from ..files.records import records
 from ..items import Item, Notice, Place, Problem, Skipped
 from ..reading import Reader, Reading
-from . import export_rows as rows
 from .manifests import CONDITION_KINDS, WORKLOAD_KINDS, ManifestParser
 
 T = TypeVar("T")
 
+# Format 2 adds uploads.
+FORMAT_VERSION = 2
+_OF_SERVING = "rows that describe serving runs"
 _NOT_TAKEN = {
     "measurements": "rows of measurements, which the manifests hold too",
     "record_events": "rows of record_events, which are worked out on demand",
     "serving_runs": "serving runs, which are not kernel results",
-    **dict.fromkeys(
-        (
-            "model_revisions",
-            "serving_configurations",
-            "serving_measurements",
-            "serving_stack_revisions",
-            "serving_workloads",
-        ),
-        "rows that describe serving runs",
-    ),
+    "model_revisions": _OF_SERVING,
+    "serving_configurations": _OF_SERVING,
+    "serving_measurements": _OF_SERVING,
+    "serving_stack_revisions": _OF_SERVING,
+    "serving_workloads": _OF_SERVING,
 }
 
 _DIGEST = TypeAdapter[str](Digest)
@@ -53,206 +54,374 @@ _LOST_RETRACTION = (
 )
 
 
+def _instant(value: object) -> datetime:
+    try:
+        return parse_instant(value)
+    except Invalid as error:
+        raise ValueError(str(error)) from None
+
+
+Instant = Annotated[datetime, BeforeValidator(_instant)]
+Prose = Annotated[str, Field(pattern=r"^[^\x00]*$")]
+Text = Annotated[Prose, Field(max_length=2000)]
+Label = Annotated[Prose, Field(min_length=1, max_length=200)]
+
+
+_TABLES: dict[str, type["Row"]] = {}
+
+
+@dataclass
 class _Export:
     """Rows name earlier rows by id, so the small tables are remembered. Runs are not."""
 
-    def __init__(self) -> None:
-        self.parser = ManifestParser(keep_unknown=True)
-        self.awaiting_end = False
-        self.rows_read = 0
-        self._sources: dict[str | None, str] = {}
-        self._projects: dict[str | None, items.Project] = {}
-        self._operations: dict[str | None, Manifest] = {}
-        self._uploads: dict[str | None, UUID] = {}
-        self._tables: dict[str, tuple[type[rows.Row], Callable[[Any, Place], list[Item]]]] = {
-            "kernelrank_start": (rows.Start, self._start),
-            "kernelrank_end": (rows.End, self._end),
-            "sources": (rows.SourceRow, self._source),
-            "projects": (rows.ProjectRow, self._project),
-            "operations": (rows.OperationRow, self._operation),
-            "operation_aliases": (rows.AliasRow, self._alias),
-            "workloads": (rows.WorkloadRow, self._workload),
-            "conditions": (rows.ConditionRow, self._condition),
-            "implementations": (rows.ImplementationRow, self._implementation),
-            "uploads": (rows.UploadRow, self._upload),
-            "upload_retractions": (rows.UploadRetractionRow, _upload_retraction),
-            "benchmark_runs": (rows.RunRow, self._run),
-            "artifacts": (rows.ArtifactRow, _artifact),
-            "exported_ids": (rows.ExportedIdRow, self._exported_id),
-            "benchmarks": (rows.BenchmarkRow, _benchmark),
-            "references": (rows.ReferenceRow, _reference),
-            "withdrawals": (rows.WithdrawalRow, _withdrawal),
-            "reruns": (rows.RerunRow, _rerun),
-            "attestations": (rows.AttestationRow, _attestation),
-        }
+    parser: ManifestParser
+    awaiting_end: bool = False
+    rows_read: int = 0
+    sources: dict[str | None, str] = field(default_factory=dict)
+    projects: dict[str | None, items.Project] = field(default_factory=dict)
+    operations: dict[str | None, Manifest] = field(default_factory=dict)
+    uploads: dict[str | None, UUID] = field(default_factory=dict)
 
-    def items_of(self, line: Any, place: Place) -> list[Item]:
-        if not _is_row(line):
-            raise ManifestError([Fault("", "expected {table, row}, like the other lines of an export")])
-        table = line["table"]
-        if table not in self._tables:
-            return [Skipped(_NOT_TAKEN.get(table) or f"rows of the unknown table {table!r:.80}")]
-        model, convert = self._tables[table]
-        try:
-            row = model.model_validate(line["row"])
-        except ValidationError as error:
-            raise ManifestError([explain(detail, model) for detail in error.errors()[:20]]) from None
-        return convert(row, place) + [
-            Notice(f"The export's {table} have an unknown column, {column!r:.80}, which was left out.")
-            for column in sorted(row.unknown_columns())[:MOST_FAULTS]
-        ]
+    def manifest(self, body: Any, claimed: str | None, *kinds: str) -> Manifest:
+        return self.parser.parse(body, *kinds, path="manifest", claimed=claimed)
 
-    def _start(self, row: rows.Start, place: Place) -> list[Item]:
-        if row.version > rows.FORMAT_VERSION:
-            raise Unreadable(place, f"this export has format {row.version}. Upgrade kernelrank to read it.")
-        self.awaiting_end, self.rows_read = True, 0
+
+class Row(FailFast):
+    model_config = ConfigDict(alias_generator=to_camel, extra="allow", allow_inf_nan=False)
+
+    # Columns that repeat the manifest, or that mean something only to the exporter.
+    unused: ClassVar[str] = ""
+
+    id: Label | None = None
+
+    def __init_subclass__(cls, table: str | None = None) -> None:
+        if table:
+            _TABLES[table] = cls
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        raise NotImplementedError
+
+    def id_of(self, target: str | items.Project) -> list[Item]:
+        with suppress(ValueError):
+            if self.id and "-" in self.id:
+                return [items.ExportedId(UUID(self.id), target)]
         return []
 
-    def _end(self, row: rows.End, place: Place) -> list[Item]:
-        self.awaiting_end = False
-        if row.rows != self.rows_read - 1:
-            return [
-                Problem(
-                    place, f"the export was written with {row.rows} rows, and now has {self.rows_read - 1}."
-                )
-            ]
+
+class Start(Row, table="kernelrank_start"):
+    version: int
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        if self.version > FORMAT_VERSION:
+            raise Unreadable(place, f"this export has format {self.version}. Upgrade kernelrank to read it.")
+        export.awaiting_end, export.rows_read = True, 0
         return []
 
-    def _source(self, row: rows.SourceRow, place: Place) -> list[Item]:
-        self._sources[row.id] = row.slug
-        policy = row.policy or rows.Policy()
-        return [Source(row.slug, row.name, policy.url, policy.license, policy.attribution, row.illustrative)]
 
-    def _project(self, row: rows.ProjectRow, place: Place) -> list[Item]:
-        project = items.Project(row.slug, row.name, url=row.canonical_url)
-        if row.manifest is not None:
-            manifest = self.parser.parse(row.manifest, "SoftwareProject", path="manifest")
-            project = items.Project.described_by(manifest, row.name, row.canonical_url)
-        self._projects[row.id] = project
-        return [project, *_uuid_of(row, project)]
+class End(Row, table="kernelrank_end"):
+    rows: int
 
-    def _operation(self, row: rows.OperationRow, place: Place) -> list[Item]:
-        manifest = self.parser.parse(
-            row.manifest, "OperationSpec", path="manifest", claimed=row.semantic_digest
-        )
-        self._operations[row.id] = manifest
-        return [items.Operation(manifest, tags=tuple(row.tags)), *_uuid_of(row, manifest.digest)]
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        export.awaiting_end, found = False, export.rows_read - 1
+        message = f"the export was written with {self.rows} rows, and now has {found}."
+        return [] if self.rows == found else [Problem(place, message)]
 
-    def _alias(self, row: rows.AliasRow, place: Place) -> list[Item]:
+
+class Policy(BaseModel):
+    url: Text | None = None
+    license: Text | None = None
+    attribution: Text | None = None
+
+
+class SourceRow(Row, table="sources"):
+    unused = "kind"
+    slug: Slug
+    name: Label
+    policy: Policy | None = None
+    illustrative: bool = False
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        export.sources[self.id], policy = self.slug, self.policy or Policy()
         return [
-            items.Operation(_linked(self._operations, row.operation_id, "operationId"), aliases=(row.alias,))
+            Source(self.slug, self.name, policy.url, policy.license, policy.attribution, self.illustrative)
         ]
 
-    def _workload(self, row: rows.WorkloadRow, place: Place) -> list[Item]:
-        manifest = self.parser.parse(
-            row.manifest, *WORKLOAD_KINDS, path="manifest", claimed=row.workload_digest
-        )
-        return [manifest, *_uuid_of(row, manifest.digest)]
 
-    def _condition(self, row: rows.ConditionRow, place: Place) -> list[Item]:
-        return [
-            self.parser.parse(row.manifest, *CONDITION_KINDS.values(), path="manifest", claimed=row.digest)
-        ]
+class ProjectRow(Row, table="projects"):
+    unused = "kind licenseExpression normalizedName"
+    slug: Name
+    name: Label
+    canonical_url: Text | None = None
+    manifest: Any = None
 
-    def _implementation(self, row: rows.ImplementationRow, place: Place) -> list[Item]:
-        digest = row.implementation_digest
-        project = _linked(self._projects, row.project_id, "projectId") if row.project_id else None
-        if row.manifest is None:
-            return [items.Implementation(digest, row.title or digest, row.source_revision, project)]
-        manifest = self.parser.parse(row.manifest, "ImplementationRevision", path="manifest", claimed=digest)
-        return [items.Implementation.described_by(manifest, project), *_uuid_of(row, digest)]
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        project = items.Project(self.slug, self.name, url=self.canonical_url)
+        if self.manifest is not None:
+            manifest = export.manifest(self.manifest, None, "SoftwareProject")
+            project = items.Project.described_by(manifest, self.name, self.canonical_url)
+        export.projects[self.id] = project
+        return [project, *self.id_of(project)]
 
-    def _upload(self, row: rows.UploadRow, place: Place) -> list[Item]:
-        self._uploads[str(row.uuid)] = row.uuid
-        return [items.Upload(row.uuid, row.at, row.account, tuple(public_names(row.documents)))]
 
-    def _run(self, row: rows.RunRow, place: Place) -> list[Item]:
-        run, conditions = self.parser.run_with_conditions(row.manifest, "manifest", row.run_digest)
-        source = _linked(self._sources, row.source_id, "sourceId") if row.source_id else None
+class OperationRow(Row, table="operations"):
+    unused = "family name schemaVersion slug supersedesId"
+    semantic_digest: Digest
+    manifest: Any
+    tags: list[Label] = Field(default_factory=list)
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        manifest = export.manifest(self.manifest, self.semantic_digest, "OperationSpec")
+        export.operations[self.id] = manifest
+        return [items.Operation(manifest, tags=tuple(self.tags)), *self.id_of(manifest.digest)]
+
+
+class AliasRow(Row, table="operation_aliases"):
+    operation_id: Label
+    alias: Label
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        manifest = _linked(export.operations, self.operation_id, "operationId")
+        return [items.Operation(manifest, aliases=(self.alias,))]
+
+
+class WorkloadRow(Row, table="workloads"):
+    unused = "dtypes layoutKeys operationId schemaVersion shapeSummary"
+    workload_digest: Digest
+    manifest: Any
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        manifest = export.manifest(self.manifest, self.workload_digest, *WORKLOAD_KINDS)
+        return [manifest, *self.id_of(manifest.digest)]
+
+
+class ConditionRow(Row, table="conditions"):
+    digest: Digest
+    manifest: Any
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        return [export.manifest(self.manifest, self.digest, *CONDITION_KINDS.values())]
+
+
+class ImplementationRow(Row, table="implementations"):
+    unused = (
+        "framework installCommand installKind installable language licenseDeclared licenseExpression "
+        "operationId packageVersion role slug sourceAvailable supersedesId targetArchitectures"
+    )
+    implementation_digest: Digest
+    project_id: Label | None = None
+    title: Text | None = None
+    source_revision: Text | None = None
+    manifest: Any
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        digest = self.implementation_digest
+        project = _linked(export.projects, self.project_id, "projectId") if self.project_id else None
+        if self.manifest is None:
+            return [items.Implementation(digest, self.title or digest, self.source_revision, project)]
+        manifest = export.manifest(self.manifest, digest, "ImplementationRevision")
+        return [items.Implementation.described_by(manifest, project), *self.id_of(digest)]
+
+
+def _reason_alone(value: object) -> object:
+    """KernelIndex writes `{reason, actor}`. The actor is an account of its own, which means nothing here."""
+    return value.get("reason") if isinstance(value, dict) else value
+
+
+class RunRow(Row, table="benchmark_runs"):
+    unused = (
+        "correctnessKey cudaMajor driverMajor environmentKey environmentSummary hardwareArchitecture "
+        "hardwareModel hardwareVendor hasRawEvidence implementationId installable licenseExpression "
+        "observedAt packageVersion primaryMetric primaryStatistic primaryUnit primaryValue protocolKey reported "
+        "sampleCount solScore sourceAvailable sourceNative status uncertaintyHigh uncertaintyLow workloadId"
+    )
+    run_digest: Digest
+    manifest: Any
+    source_id: Label | None = None
+    published_at: Instant | None = None
+    comparison_key: Digest | None = None
+    twin: Digest | None = None
+    upload: UUID | None = None
+    reproduced_by_kernelindex: bool = False
+    independent_replication_count: Annotated[int, Field(ge=0, le=1000)] = 0
+    supersedes_id: Label | None = None
+    retracted_at: Instant | None = None
+    retraction_reason: Annotated[Text | None, BeforeValidator(_reason_alone)] = None
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        run, conditions = export.parser.run_with_conditions(self.manifest, "manifest", self.run_digest)
+        source = _linked(export.sources, self.source_id, "sourceId") if self.source_id else None
         # Only kernelrank's own exports have a first and a last line.
-        restored = self.awaiting_end
-        upload = _linked(self._uploads, str(row.upload), "upload") if restored and row.upload else None
+        restored = export.awaiting_end
+        upload = _linked(export.uploads, str(self.upload), "upload") if restored and self.upload else None
+        item = items.Run(
+            run, place, source, self.published_at, self.twin, self.comparison_key, restored, upload
+        )
+        corrections = self._corrections(self.published_at or parse_instant(run.spec["observedAt"]), place)
+        return [*conditions, item, *self.id_of(run.digest), *corrections]
+
+    def _corrections(self, published_at: datetime, place: Place) -> Iterator[Item]:
+        """KernelIndex dates only retractions, so the rest count from the run's publication."""
+        run = self.run_digest
+        if self.retracted_at or self.retraction_reason:
+            reason = self.retraction_reason or "Retracted by KernelIndex."
+            yield items.Withdrawal(run, "retracted", self.retracted_at or published_at, reason, place)
+        if self.supersedes_id:
+            reason = "Superseded in KernelIndex."
+            yield items.Withdrawal(self.supersedes_id.lower(), "superseded", published_at, reason, place, run)
+        runners = [f"(KernelIndex replication {n + 1})" for n in range(self.independent_replication_count)]
+        for runner in ["(KernelIndex)", *runners] if self.reproduced_by_kernelindex else runners:
+            yield items.Rerun(run, runner, published_at, passed=True, confirms=True, place=place)
+
+
+class ArtifactRow(Row, table="artifacts"):
+    unused = "kind storage"
+    content_digest: Digest
+    media_type: Text | None = None
+    size_bytes: Natural | None = None
+    uri: Text | None = None
+    license: Text | None = None
+    content: Prose | None = None
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        digest, content = self.content_digest, self.content
+        if content is not None and digest_of_bytes(content.encode()) != digest:
+            raise ManifestError([Fault("content", "it does not give contentDigest; one of them was changed")])
+        return [items.Artifact(digest, self.media_type, self.size_bytes, self.uri, self.license, content)]
+
+
+class ExportedIdRow(Row, table="exported_ids"):
+    uuid: UUID
+    target: Label
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        return [items.ExportedId(self.uuid, export.projects.get(self.target, self.target))]
+
+
+class BenchmarkRow(Row, table="benchmarks"):
+    source: Slug
+    name: Label
+    workload: Digest
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        return [items.Benchmark(self.source, self.name, self.workload)]
+
+
+class ReferenceRow(Row, table="references"):
+    workload: Digest
+    protocol: Digest
+    environment: Digest
+    metric: Token
+    statistic: Token
+    unit: Token
+    kind: ReferenceKind
+    name: Label
+    value: Annotated[float, Field(gt=0)]
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        group = GroupIdentity(*(getattr(self, name) for name in GroupIdentity._fields))
+        return [items.Reference(group, self.kind, self.name, self.value)]
+
+
+class WithdrawalRow(Row, table="withdrawals"):
+    run: Digest
+    kind: Literal["retracted", "superseded"]
+    at: Instant
+    reason: Text
+    successor: Digest | None = None
+    lifted_at: Instant | None = None
+    upload: UUID | None = None
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        if (self.kind == "superseded") != (self.successor is not None):
+            raise ManifestError([Fault("successor", "a supersession has one, and a retraction has none")])
+        if self.upload and self.successor:
+            raise ManifestError([Fault("upload", "only a retraction has one")])
+        details = (self.successor, self.lifted_at, self.upload)
+        return [items.Withdrawal(self.run, self.kind, self.at, self.reason, place, *details)]
+
+
+class UploadRow(Row, table="uploads"):
+    uuid: UUID
+    at: Instant
+    account: Label | None = None
+    documents: list[Text]
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        export.uploads[str(self.uuid)] = self.uuid
+        return [items.Upload(self.uuid, self.at, self.account, tuple(public_names(self.documents)))]
+
+
+class UploadRetractionRow(Row, table="upload_retractions"):
+    upload: UUID
+    at: Instant
+    reason: Text
+    by_maintainer: bool
+    lifted_at: Instant | None = None
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
         return [
-            *conditions,
-            items.Run(run, place, source, row.published_at, row.twin, row.comparison_key, restored, upload),
-            *_uuid_of(row, run.digest),
-            *_withdrawals_and_reruns(row, row.published_at or parse_instant(run.spec["observedAt"]), place),
+            items.UploadRetraction(
+                self.upload, self.at, self.reason, self.by_maintainer, self.lifted_at, place
+            )
         ]
 
-    def _exported_id(self, row: rows.ExportedIdRow, place: Place) -> list[Item]:
-        return [items.ExportedId(row.uuid, self._projects.get(row.target, row.target))]
+
+class ObservationRow(Row):
+    run: Digest
+    account: Label
+    at: Instant
+    observed_value: Annotated[float, Field(gt=0)] | None = None
+    observed_unit: Token | None = None
+    evidence_url: Annotated[Text, Field(pattern="^(?i:https)://[^\\x00]+$")] | None = None
+
+    @property
+    def observed(self) -> tuple[float, str] | None:
+        return (
+            (self.observed_value, self.observed_unit) if self.observed_value and self.observed_unit else None
+        )
+
+
+class RerunRow(ObservationRow, table="reruns"):
+    passed: bool
+    confirms: bool
+    environment: Digest | None = None
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        details = (self.environment, self.observed, self.evidence_url)
+        return [items.Rerun(self.run, self.account, self.at, self.passed, self.confirms, place, *details)]
+
+
+class AttestationRow(ObservationRow, table="attestations"):
+    uuid: UUID
+    kind: AttestationKind
+    body: Annotated[Text, Field(min_length=1)]
+    environment_summary: Label | None = None
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        said = (self.uuid, self.run, self.account, self.kind, self.body, self.at)
+        return [items.Attestation(*said, place, self.observed, self.evidence_url, self.environment_summary)]
+
+
+def _items_of(line: Any, export: _Export, place: Place) -> list[Item]:
+    if not _is_row(line):
+        raise ManifestError([Fault("", "expected {table, row}, like the other lines of an export")])
+    if (model := _TABLES.get(table := line["table"])) is None:
+        return [Skipped(_NOT_TAKEN.get(table) or f"rows of the unknown table {table!r:.80}")]
+    try:
+        row = model.model_validate(line["row"])
+    except ValidationError as error:
+        raise ManifestError([explain(detail, model) for detail in error.errors()[:20]]) from None
+    unknown = set(row.model_extra or ()) - {"createdAt", *row.unused.split()}
+    return row.read(export, place) + [
+        Notice(f"The export's {table} have an unknown column, {column!r:.80}, which was left out.")
+        for column in sorted(unknown)[:MOST_FAULTS]
+    ]
 
 
 def _linked(known: dict[str | None, T], row_id: str, column: str) -> T:
     if row_id not in known:
         raise ManifestError([Fault(column, f"no earlier row has the id {row_id!r}; is the export whole?")])
     return known[row_id]
-
-
-def _uuid_of(row: rows.Row, target: str | items.Project) -> list[Item]:
-    with suppress(ValueError):
-        if row.id and "-" in row.id:
-            return [items.ExportedId(UUID(row.id), target)]
-    return []
-
-
-def _withdrawals_and_reruns(row: rows.RunRow, published_at: datetime, place: Place) -> Iterator[Item]:
-    """KernelIndex dates only retractions, so the rest count from the run's publication."""
-    if row.retracted_at or row.retraction_reason:
-        reason = row.retraction_reason or "Retracted by KernelIndex."
-        yield items.Withdrawal(row.run_digest, "retracted", row.retracted_at or published_at, reason, place)
-    if row.supersedes_id:
-        reason = "Superseded in KernelIndex."
-        yield items.Withdrawal(
-            row.supersedes_id.lower(), "superseded", published_at, reason, place, row.run_digest
-        )
-    runners = [f"(KernelIndex replication {count + 1})" for count in range(row.independent_replication_count)]
-    for runner in ["(KernelIndex)", *runners] if row.reproduced_by_kernelindex else runners:
-        yield items.Rerun(row.run_digest, runner, published_at, passed=True, confirms=True, place=place)
-
-
-def _artifact(row: rows.ArtifactRow, place: Place) -> list[Item]:
-    if row.content is not None and digest_of_bytes(row.content.encode()) != row.content_digest:
-        raise ManifestError([Fault("content", "it does not give contentDigest; one of them was changed")])
-    return [
-        items.Artifact(row.content_digest, row.media_type, row.size_bytes, row.uri, row.license, row.content)
-    ]
-
-
-def _benchmark(row: rows.BenchmarkRow, place: Place) -> list[Item]:
-    return [items.Benchmark(row.source, row.name, row.workload)]
-
-
-def _reference(row: rows.ReferenceRow, place: Place) -> list[Item]:
-    group = GroupIdentity(row.workload, row.protocol, row.environment, row.metric, row.statistic, row.unit)
-    return [items.Reference(group, row.kind, row.name, row.value)]
-
-
-def _withdrawal(row: rows.WithdrawalRow, place: Place) -> list[Item]:
-    if (row.kind == "superseded") != (row.successor is not None):
-        raise ManifestError([Fault("successor", "a supersession has one, and a retraction has none")])
-    if row.upload and row.successor:
-        raise ManifestError([Fault("upload", "only a retraction has one")])
-    details = (row.successor, row.lifted_at, row.upload)
-    return [items.Withdrawal(row.run, row.kind, row.at, row.reason, place, *details)]
-
-
-def _upload_retraction(row: rows.UploadRetractionRow, place: Place) -> list[Item]:
-    return [items.UploadRetraction(row.upload, row.at, row.reason, row.by_maintainer, row.lifted_at, place)]
-
-
-def _observed(row: rows.ObservationRow) -> tuple[float, str] | None:
-    return (row.observed_value, row.observed_unit) if row.observed_value and row.observed_unit else None
-
-
-def _rerun(row: rows.RerunRow, place: Place) -> list[Item]:
-    details = (row.environment, _observed(row), row.evidence_url)
-    return [items.Rerun(row.run, row.account, row.at, row.passed, row.confirms, place, *details)]
-
-
-def _attestation(row: rows.AttestationRow, place: Place) -> list[Item]:
-    details = (_observed(row), row.evidence_url, row.environment_summary)
-    return [items.Attestation(row.uuid, row.run, row.account, row.kind, row.body, row.at, place, *details)]
 
 
 def _retraction_in_invalid(line: Any, place: Place) -> Iterator[Item]:
@@ -284,7 +453,7 @@ def _is_row(line: Any) -> bool:
 
 
 def _read(document: Document, reading: Reading) -> Iterator[Item]:
-    export = _Export()
+    export = _Export(ManifestParser(keep_unknown=True))
     broken_lines: set[int | None] = set()
     for record in records(document):
         export.rows_read += 1
@@ -293,7 +462,7 @@ def _read(document: Document, reading: Reading) -> Iterator[Item]:
             yield record
             continue
         place = record.place.inside("row")
-        found = list(export.parser.checked(place, export.items_of, record.value, record.place))
+        found = list(export.parser.checked(place, _items_of, record.value, export, record.place))
         yield from found
         if any(isinstance(item, Problem) for item in found):
             yield from _retraction_in_invalid(record.value, record.place)

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from kernelrank.catalog.manifests import API_VERSION, ManifestError, parse_manifest
 from kernelrank.catalog.manifests.results import BenchmarkRun
 from kernelrank.ingest.files.documents import Document
-from kernelrank.ingest.formats.export_rows import OperationRow
+from kernelrank.ingest.formats.export import OperationRow
 from kernelrank.ingest.formats.sol_execbench import Kernel
 from kernelrank.ingest.formats.traces import Trace
 from kernelrank.ingest.options import ReadOptions
