@@ -1,6 +1,6 @@
 """What a reader is, and what readers share during one import."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
@@ -54,7 +54,8 @@ class Stage(IntEnum):
 class Reader:
     """`recognises` gets the document and its first JSON or YAML record, or None where it has none.
 
-    `options` names the fields of `ReadOptions` that the format can use.
+    `options` names the fields of `ReadOptions` that the format can use. `cases` names the kernel and the work
+    of each result without building it, so that a check can refuse too many quickly.
     """
 
     name: str
@@ -63,3 +64,4 @@ class Reader:
     stage: Stage = Stage.SELF_CONTAINED
     needs_suites: bool = False
     options: frozenset[str] = COMMON_OPTIONS
+    cases: Callable[[Document, Reading], Iterator[Hashable]] | None = None

@@ -1,7 +1,9 @@
 """Reading many documents as one stream of items."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 import orjson
 
@@ -62,6 +64,22 @@ class Stream:
                 message = f"--{option.flag} does not apply to {formats}. Leave it out."
                 self.summary.note_unreadable(Problem(Place(given[0][0].name), message))
 
+    def has_more_cases_than(self, most: int) -> bool:
+        """As far as that shows without building a result. What is unreadable is reported when it is read."""
+        countable = [(document, reader.cases) for document, reader in self._documents if reader.cases]
+        cases = set()
+        with suppress(Unreadable):
+            if sum(1 for document, _ in countable for _ in document.lines()) > most:
+                for case in chain.from_iterable(of(each, self._reading_of(each)) for each, of in countable):
+                    cases.add(case)
+                    if len(cases) > most:
+                        return True
+        return False
+
+    def _reading_of(self, document: Document) -> Reading:
+        """A shallow copy: what readers learn is still shared."""
+        return replace(self._reading, options=document.options or self._reading.options)
+
     def __iter__(self) -> Iterator[Content]:
         first, *later = map(self.items, Stage)
         yield from self._learning_suites(first) if self.needs_suites else first
@@ -98,8 +116,7 @@ class Stream:
                     self.summary.note_unreadable(error.problem)
 
     def _items_of(self, document: Document, reader: Reader) -> Iterator[Content]:
-        # A shallow copy: what readers learn is still shared.
-        reading = replace(self._reading, options=document.options or self._reading.options)
+        reading = self._reading_of(document)
         if reader in READERS and (warning := document.encoding_warning):
             self.summary.note(Notice(warning))
         for item in reader.read(document, reading):

@@ -1,6 +1,7 @@
 """Any table: CSV, TSV, or flat records in JSON."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -79,6 +80,22 @@ def _read_text(document: Document, reading: Reading) -> Iterator[Item]:
     return _items_in(Table.under(header, document), reading.options)
 
 
+def _cases(document: Document, reading: Reading) -> Iterator[Hashable]:
+    header = _header(document)
+    assert header
+    table = Table.under(header, document)
+    columns = Columns(table, survey(table), reading.options)
+    with suppress(Undecided):
+        columns.decide()
+        for each in Rows(table, columns).results(table.rows()):
+            if isinstance(each, Result):
+                yield (
+                    each.implementation.casefold(),
+                    each.operation.casefold(),
+                    repr(sorted(each.settings.items())),
+                )
+
+
 def _is_flat(record: object) -> bool:
     return isinstance(record, dict) and not any(isinstance(value, dict) for value in record.values())
 
@@ -123,6 +140,7 @@ READER = Reader(
     _read_text,
     Stage.RESULTS,
     options=_OPTIONS,
+    cases=_cases,
 )
 RECORDS_READER = Reader(
     "a table as flat records in JSON", _recognises_records, _read_records, Stage.RESULTS, options=_OPTIONS

@@ -61,7 +61,13 @@ class _Run(NamedTuple):
     spread: float | None
 
 
+def _too_many() -> Invalid:
+    return Invalid(f"A check takes at most {MOST_CHECKED:,} results. Send these in parts.", field="documents")
+
+
 def offered_in(stream: Stream) -> Iterator[list[Offered]]:
+    if stream.has_more_cases_than(MOST_CHECKED):
+        raise _too_many()
     read = _Contents()
     for item in stream:
         read.take(item)
@@ -102,9 +108,7 @@ class _Contents:
             by_case[kernel, sought.workload, sought.protocol, sought.environment].append(run)
         latest = [repeats for runs in by_case.values() for repeats in _latest_of_each_metric(runs)]
         if len(latest) > MOST_CHECKED:
-            raise Invalid(
-                f"A check takes at most {MOST_CHECKED:,} results, not {len(latest):,}.", field="documents"
-            )
+            raise _too_many()
         if earlier := len(self.runs) - len({run.sought.run for repeats in latest for run in repeats}):
             summary.note(
                 items.Skipped("earlier observations, since only the latest of each case is checked", earlier)

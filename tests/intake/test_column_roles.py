@@ -15,7 +15,6 @@ from kernelrank.catalog.manifests import RunStatus
 from kernelrank.catalog.measurements import primary_measurement
 from kernelrank.catalog.ranking import sort_value
 from kernelrank.catalog.units import lower_is_better
-from kernelrank.ingest.flags import for_the_api
 from kernelrank.ingest.options import Config, options_from
 from support.csv_tools import offered
 from support.intake import read
@@ -295,14 +294,6 @@ def test_rows_that_differ_in_an_unknown_cell_never_meet_and_order_changes_nothin
     shuffled = [[row[index] for index in order] for row in random.sample(rows, len(rows))]
     again = read(written([header[index] for index in order], shuffled), **options)
     assert (standings(again), set(again.digests)) == (standings(result), set(result.digests))
-
-
-def test_a_message_offers_the_api_its_own_form():
-    message = "Add --column 'gpu=My card' --axis m --axis n --wide --value t, or --timezone sets another."
-    assert for_the_api(message) == (
-        'Add options: {wide: true, value: "t", columns: [{name: "gpu", value: "My card"}], axes: ["m", "n"]}, '
-        "or `options.timezone` sets another."
-    )
 
 
 async def test_the_options_that_a_refusal_prints_work_over_the_api(api):

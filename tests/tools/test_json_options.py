@@ -6,7 +6,6 @@ import shlex
 
 import pytest
 
-from kernelrank.ingest.flags import for_the_api
 from support.remote import command_line
 from support.tool_files import Read, attempt, case, google, nvbench, pytest_file, row, state, with_parameters
 
@@ -106,7 +105,7 @@ async def test_every_offered_line_works_over_the_api(api):
         assert len(lines) == len(Read(file, set={}).lines)
         for line in lines:
             for name, value in (("gpu", "H100"), ("level", "1")):
-                line = line.replace(*(for_the_api(f"--set {name}={each}")[16:-2] for each in ("NAME", value)))
+                line = line.replace(*(f'name: "{name}", value: "{each}"' for each in ("NAME", value)))
             answer = await preview(file, line)
             assert answer["results"]
             assert not answer["userErrors"]
