@@ -123,3 +123,11 @@ async def test_a_trace_with_its_definition_replaces_its_placeholder_twin(
     for contents in imports if defined_first else reversed(imports):
         await publish(pool, documents(*contents))
     assert await ranked_runs(pool) == set(read(trace(), definition()).digests)
+
+
+def test_submissions_find_their_suite_in_manifests_of_the_same_import() -> None:
+    first = read(kernel(), submissions(submission(1)))
+    kinds = ("OperationSpec", "WorkloadSuite", "BenchmarkProtocol", "ExecutionEnvironment", "BenchmarkRun")
+    manifests = "\n".join(each.text for kind in kinds for each in first.manifests(kind))
+    later = submissions(submission(2))
+    assert read(later, manifests).digests == [*first.digests, *read(kernel(), later).digests]

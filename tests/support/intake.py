@@ -12,7 +12,6 @@ from kernelrank.db.connections.pool import Pool
 from kernelrank.ingest import items
 from kernelrank.ingest.files.documents import Document
 from kernelrank.ingest.options import ReadOptions
-from kernelrank.ingest.reading import Stage
 from kernelrank.ingest.stream import Stream
 from kernelrank.ingest.summary import Summary
 
@@ -183,7 +182,7 @@ class Read:
 
 def read(*contents: Any, **options: Any) -> Read:
     stream = Stream(documents(*contents), ReadOptions(**options))
-    return Read([item for stage in Stage for item in stream.items(stage)], stream.summary)
+    return Read(list(stream), stream.summary)
 
 
 async def ranked_runs(pool: Pool) -> set[str]:
