@@ -110,9 +110,9 @@ def _noise_of(case: Case) -> noise.Noise | None:
 
 
 def _own_spread(case: Case) -> float | None:
-    if len(case.repeats) < _FEWEST_REPEATS:
-        return case.spread
-    return max(stdev(map(_log, case.repeats)), case.spread or 0)
+    """A repeat that is twice as far off as the median one, or half, is a spike and not noise."""
+    logs = [_log(each) for each in case.repeats if case.value and 0.5 < each / case.value < 2]
+    return max(stdev(logs), case.spread or 0) if len(logs) >= _FEWEST_REPEATS else case.spread
 
 
 def _by_environment(history: Sequence[Point]) -> list[list[float]]:

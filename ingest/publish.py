@@ -20,6 +20,7 @@ from ..db.importing.projects import NamedProject
 from . import items
 from .files.documents import Document
 from .options import ReadOptions
+from .results.tools import merged_programs
 from .rows import Rows
 from .stream import Stream
 from .summary import MOST_LISTED, ImportRefused, Summary
@@ -146,6 +147,9 @@ async def _refuse_runs_without_conditions(connection: Connection, summary: Summa
 
 
 def _add_outcome(summary: Summary, outcome: Outcome) -> None:
+    if outcome.merged_programs:
+        summary.note(merged_programs(items.Place(summary.documents[0]), *outcome.merged_programs))
+        raise ImportRefused(summary)
     summary.added, summary.unchanged = +outcome.added, +outcome.unchanged
     summary.ranked, summary.superseded = outcome.ranked, outcome.superseded
     summary.upload = outcome.upload

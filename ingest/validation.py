@@ -100,7 +100,7 @@ def checked(place: Place, make: Callable[..., Sequence[T]], *args: Any) -> Itera
     return iter(items)
 
 
-def each_record(document: Document, make: Callable[[Any, Place], list[Item]]) -> Iterator[Item]:
+def each_record(document: Document, make: Callable[[Any, Place], Sequence[T]]) -> Iterator[T | Problem]:
     for record in records(document):
         if isinstance(record, Problem):
             yield record

@@ -10,12 +10,14 @@ from asyncpg import Record
 
 from ...catalog.display import display
 from ...catalog.instants import format_instant
+from ...catalog.origins import PROGRAM_LABEL
 from ...catalog.sources import LIGER
 from ...catalog.uploads import IMPLAUSIBLE_JUMP
 from ..connections.opening import Connection
 from ..parameters import Parameters
 from ..reads.board import current_run, on_mainline
-from ..reads.series import in_series
+from ..reads.series import in_series, latest_program
+from ..reads.tables import series_case
 from ..writes import Write
 from .outcome import Outcome
 
@@ -32,6 +34,25 @@ async def warn(write: Write, last_id: int, outcome: Outcome) -> None:
     if outcome.added["runs"]:
         for find in (_jumps, _later_failures, _differing_repeats, _liger_twice):
             outcome.warnings += await find(write, last_id)
+
+
+async def find_merged_programs(connection: Connection, last_id: int) -> tuple[str, list[str]] | None:
+    """The label of a series that has gained the runs of a second program, and those programs."""
+    row = await connection.fetchrow(
+        f"""
+        SELECT {series_case("s")}, programs FROM (
+            SELECT series_id, array_remove(
+                array_agg(DISTINCT d.labels ->> '{PROGRAM_LABEL}') || {latest_program("new.series_id", "$1")}, NULL
+            ) AS programs
+            FROM series_runs new JOIN run_details d USING (run_id)
+            WHERE new.run_id > $1::bigint AND d.run_id > $1 AND d.labels ->> '{PROGRAM_LABEL}' IS NOT NULL
+            GROUP BY series_id
+        ) found JOIN series s ON s.id = series_id
+        WHERE programs[1] <> ANY(programs) LIMIT 1
+        """,
+        last_id,
+    )
+    return (row[0], list(set(row[1]))) if row else None
 
 
 async def _first_named(write: Write, found: str, order: str, *arguments: object) -> list[Record]:

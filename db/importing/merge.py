@@ -51,6 +51,7 @@ async def merge(
     if outcome.added["runs"] >= LARGE:
         await connection.execute("ANALYZE runs")
     await series.file_runs(connection, last_id)
+    outcome.merged_programs = await anomalies.find_merged_programs(connection, last_id)
     await events.announce(write, EventKind.RUNS_ADDED, "SELECT id FROM runs WHERE id > $1::bigint", last_id)
     corrected_with_uploads = await trust.merge_withdrawals(write, outcome)
     await supersession.supersede_replaced_runs(write, last_id, publisher_id, outcome)

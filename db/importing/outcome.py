@@ -19,6 +19,8 @@ class Outcome:
     ranked: int = 0
     superseded: int = 0
     upload: UUID | None = None
+    # This refuses the import.
+    merged_programs: tuple[str, list[str]] | None = None
 
     def count(self, kind: str, added: int, offered: int) -> None:
         self.added[kind] += added

@@ -8,6 +8,7 @@ from operator import itemgetter
 from typing import NamedTuple
 
 from ...catalog.filters import RunFilter
+from ...catalog.origins import PROGRAM_LABEL
 from ...catalog.series import Mainline, median_repeat
 from ..connections.session import Session
 from ..parameters import Parameters, all_of
@@ -23,6 +24,23 @@ PACKED = """
         ''
     )"""
 _PACKING = struct.Struct("!diiqd")
+
+
+def latest_program(series: str, up_to: str = "p.run_id") -> str:
+    """SQL for the program that ran the series' latest run, among those with an id `up_to` this one."""
+    return f"""(
+        SELECT d.labels ->> '{PROGRAM_LABEL}' FROM series_runs p JOIN run_details d USING (run_id)
+        WHERE p.series_id = {series} AND NOT p.withdrawn AND p.run_id + 0 <= {up_to}
+        ORDER BY p.observed_at DESC, p.revision_order DESC LIMIT 1
+    )"""
+
+
+async def fetch_programs(session: Session, series: Sequence[int]) -> list[str | None]:
+    rows = await session.fetch(
+        f"SELECT {latest_program('id')} FROM unnest($1::integer[]) WITH ORDINALITY s (id, n) ORDER BY n",
+        tuple(series),
+    )
+    return [program for (program,) in rows]
 
 
 class StoredPoint(NamedTuple):

@@ -26,7 +26,6 @@ _TOOL = Tool(
     "github-action-benchmark",
     name_column="name",
     optional=("extra",),
-    has_repetitions=False,
     names_rivals=False,
 )
 _START = re.compile(r"\s*window\.BENCHMARK_DATA\s*=\s*")

@@ -41,6 +41,7 @@ _TOOL = Tool(
     "CUTLASS profiler",
     implementation=("provider", "operation", *_TUNING, *_CLUSTER),
     usual={"provider": "cutlass", **_TUNING, **dict.fromkeys(_CLUSTER, "")},
+    has_repetitions=True,
 )
 _DESCRIBES_THE_KERNEL = re.compile(
     r"(cta|warps|inst)_[mnk]|stages|op_class|m(in|ax)_cc|iterator_algorithm|eq_gemm_provider|problem"

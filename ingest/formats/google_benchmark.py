@@ -11,24 +11,27 @@ from pydantic import model_validator
 from ...catalog.errors import Invalid
 from ...catalog.manifests import RunStatus
 from ...catalog.units import NANOSECONDS_IN, finite
-from ..files.documents import Document
-from ..items import Item, Place, Problem, Remark, Skipped
-from ..reading import Reader, Reading
+from ..items import Place, Problem, Remark, Skipped
 from ..results.advice import NAMES_A_TYPE
 from ..results.result import Result, Value
 from ..results.tools import (
-    TOOL_OPTIONS,
     Tool,
     around_mean,
     failure_named_by,
-    json_items,
     program_at,
+    reader_of_records,
     stated_in,
     text_of,
 )
 from ..validation import Figure, PartialRecord, Whole, checked
 
-_TOOL = Tool("Google Benchmark", name_column="family", name_parts=("template",), repeats_keys=True)
+_TOOL = Tool(
+    "Google Benchmark",
+    name_column="family",
+    name_parts=("template",),
+    repeats_keys=True,
+    has_repetitions=True,
+)
 _HARNESS_PARTS = ("min_time", "min_warmup_time", "iterations", "repeats", "threads")
 _TIMER_PARTS = ("manual_time", "real_time", "process_time")
 _OF_THE_MACHINE = {
@@ -227,12 +230,4 @@ def _told_apart(benchmarks: dict[tuple[str, int | None], list[Result]]) -> Itera
             yield replace(result, parameters=result.parameters | full_name) if len(benchmarks) > 1 else result
 
 
-def _recognises(document: Document, first: Any) -> bool:
-    return isinstance(first, dict) and {"context", "benchmarks"} <= first.keys()
-
-
-def _read(document: Document, reading: Reading) -> Iterator[Item]:
-    return json_items(document, _TOOL, _flattened, reading.options)
-
-
-READER = Reader("Google Benchmark's JSON", _recognises, _read, options=TOOL_OPTIONS)
+READER = reader_of_records(_TOOL, {"context", "benchmarks"}, _flattened)

@@ -17,7 +17,7 @@ from ..results.result import Result, Value
 from ..results.tools import TOOL_OPTIONS, Tool, around_mean, failure_named_by, json_items, text_of
 from ..validation import Figure, PartialRecord, Whole, checked
 
-_TOOL = Tool("KernelBench", needed=("level",), variant="sample")
+_TOOL = Tool("KernelBench", needed=("level",), variant="sample", has_repetitions=True)
 _TIMER = "cuda_events"
 _LEVEL = re.compile(r"(?:level[ _]?)?(\d{1,3})", re.IGNORECASE)
 _ERRORS = (

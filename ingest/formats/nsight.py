@@ -31,6 +31,7 @@ _TOOL = Tool(
     implementation=("kernel_name",),
     launch=("grid_size", "block_size"),
     optional=("launch",),
+    has_repetitions=True,
 )
 _DURATIONS = ("gpu_time_duration_sum", "duration", "gpu_time_duration", "gpu_time_duration_avg")
 _METRICS = {*_DURATIONS, "device_attribute_display_name", "launch_grid_size", "launch_block_size"}

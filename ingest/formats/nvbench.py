@@ -20,8 +20,8 @@ from ..results.tools import (
     Tool,
     around_mean,
     failure_named_by,
-    json_items,
     program_at,
+    reader_of_records,
     text_of,
     tool_items,
 )
@@ -30,8 +30,7 @@ from ..table.numbers import Numbers
 from ..validation import Figure, PartialRecord, Whole, checked
 
 _STATISTICS = {"mean": "mean", "median": "median", "min": "minimum", "max": "maximum"}
-# A state on a second GPU of the same model is a run of its own.
-_TOOL = Tool("NVBench", name_column="benchmark", has_repetitions=False)
+_TOOL = Tool("NVBench", name_column="benchmark")
 SIGNATURE = Signature(
     ("device_name", "benchmark", "device", "skipped"), log_marks=(), is_a_row=lambda cells: len(cells) > 3
 )
@@ -238,12 +237,7 @@ def _rows(document: Document, options: ReadOptions) -> Iterator[Result | Remark]
             yield row
 
 
-READER = Reader(
-    "NVBench's JSON",
-    lambda document, first: isinstance(first, dict) and {"devices", "benchmarks"} <= first.keys(),
-    lambda document, reading: json_items(document, _TOOL, _flattened, reading.options),
-    options=TOOL_OPTIONS,
-)
+READER = reader_of_records(_TOOL, {"devices", "benchmarks"}, _flattened)
 CSV_READER = Reader(
     "NVBench's CSV",
     lambda document, first: SIGNATURE.is_in(document),

@@ -2,17 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC
 from typing import Any
 
 from ...catalog.samples import interval_of_median
-from ..files.documents import Document
-from ..items import Item, Place, Remark
-from ..reading import Reader, Reading
+from ..items import Place, Remark
 from ..results.result import Result, Value
-from ..results.tools import TOOL_OPTIONS, Tool, json_items, stated_in, text_of
+from ..results.tools import Tool, reader_of_records, stated_in, text_of
 from ..validation import Figure, PartialRecord, Time, Whole, checked
 
 _STATISTICS = {
@@ -23,7 +21,7 @@ _STATISTICS = {
     "q1": "p25",
     "q3": "p75",
 }
-_TOOL = Tool("pytest-benchmark", name_column="test", name_parts=("test_file",))
+_TOOL = Tool("pytest-benchmark", name_column="test", name_parts=("test_file",), has_repetitions=True)
 _OWN_COLUMNS = ("test", "test_file", "test_id")
 # It differs from run to run in what pytest-benchmark writes for an object.
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")
@@ -134,12 +132,4 @@ def _told_apart(found: list[Result | Remark], id_of: Callable[[Result], str]) ->
     ]
 
 
-def _recognises(document: Document, first: Any) -> bool:
-    return isinstance(first, dict) and {"machine_info", "benchmarks"} <= first.keys()
-
-
-def _read(document: Document, reading: Reading) -> Iterator[Item]:
-    return json_items(document, _TOOL, _flattened, reading.options)
-
-
-READER = Reader("pytest-benchmark's JSON", _recognises, _read, options=TOOL_OPTIONS)
+READER = reader_of_records(_TOOL, {"machine_info", "benchmarks"}, _flattened)

@@ -20,7 +20,7 @@ from ..files.documents import Document, Unreadable
 from ..files.records import records
 from ..items import Item, Place, Problem, Remark, Skipped
 from ..options import NeedsOptions, ReadOptions, Suggestion
-from ..reading import ALL_OPTIONS
+from ..reading import ALL_OPTIONS, Reader
 from ..validation import checked
 from . import advice
 from .advice import PLACEHOLDER, Sample
@@ -48,6 +48,8 @@ _IDENTITY = (
 )
 _FOLDERS = re.compile(r"(?<![\w/.])(~?/|[A-Za-z]:\\)([^\s/\\]+[/\\])+")
 
+Read = Callable[[Any, Place], Sequence[Result | Remark]]
+
 
 @dataclass(frozen=True, slots=True)
 class Tool:
@@ -69,7 +71,8 @@ class Tool:
     launch: Sequence[str] = ()
     # Labels that are stored only where an option names them.
     optional: Sequence[str] = ()
-    has_repetitions: bool = True
+    # Whether results with the same parameters are repetitions, which become one run.
+    has_repetitions: bool = False
     # Whether benchmarks with different names may be rivals.
     names_rivals: bool = True
     # Whether its JSON may hold a key twice in one object.
@@ -108,6 +111,19 @@ def program_at(path: object) -> str:
     return text_of(re.split(r"[/\\]", path)[-1].removesuffix(".exe")) if isinstance(path, str) else ""
 
 
+def merged_programs(place: Place, case: str, programs: Iterable[str]) -> Problem:
+    """Many programs call their benchmark `base`."""
+    return Problem(
+        place,
+        f"the programs {' and '.join(sorted(programs))} have a benchmark of one name, "
+        f"so both would be one kernel in {case}.",
+        (
+            Suggestion(ReadOptions(axes=("program",)), "If they do different work, give this for every file"),
+            Suggestion(ReadOptions(labels=("program",)), "If one program was only renamed"),
+        ),
+    )
+
+
 def stated_in(notes: Mapping[str, str]) -> dict[str, Any]:
     """The fields of a result among what a user added to a tool's output, by the names that they have in a table."""
     named = (
@@ -125,19 +141,30 @@ def failure_named_by(message: str) -> RunStatus:
     return RunStatus.TIMEOUT if "timed out" in message.lower() else RunStatus.RUNTIME_ERROR
 
 
-def json_items(
-    document: Document,
-    tool: Tool,
-    read: Callable[[Any, Place], Sequence[Result | Remark]],
-    options: ReadOptions,
-) -> Iterator[Item]:
-    """Each record is one run of the tool, since files may have been joined."""
+def reader_of_records(tool: Tool, keys: set[str], read: Read) -> Reader:
+    """For JSON whose first record has these keys."""
+    return Reader(
+        f"{tool.name}'s JSON",
+        lambda document, first: isinstance(first, dict) and keys <= first.keys(),
+        lambda document, reading: json_items(document, tool, read, reading.options),
+        options=TOOL_OPTIONS,
+    )
+
+
+def json_items(document: Document, tool: Tool, read: Read, options: ReadOptions) -> Iterator[Item]:
+    """Files may have been joined, and only the results of one record are repetitions of each other."""
+    found = list[Result | Remark]()
     for record in records(document, repeated_keys=tool.repeats_keys):
         if isinstance(record, Problem):
-            yield record
+            found.append(record)
         else:
             place = replace(record.place, line=None) if record.place.line == 1 else record.place
-            yield from tool_items(document, tool, checked(place, read, record.value, place), options)
+            found += checked(place, read, record.value, place)
+            if tool.has_repetitions:
+                yield from tool_items(document, tool, found, options)
+                found = []
+    if found or not tool.has_repetitions:
+        yield from tool_items(document, tool, found, options)
 
 
 def tool_items(

@@ -18,10 +18,11 @@ from ...db.connections.session import Session
 from ...db.importing.projects import find_projects
 from ...db.reads import checks as stored
 from ...db.reads.checks import Located, Past
-from ...db.reads.series import points_in
+from ...db.reads.series import fetch_programs, points_in
 from .. import items
 from ..files.documents import Document
 from ..options import ReadOptions
+from ..results.tools import merged_programs
 from ..summary import ImportRefused, Summary
 from .offered_results import MOST_CHECKED, Observation, Offered, offered_in, why_unjudged
 from .reading_process import ReadingProcesses, batches, read_documents
@@ -67,6 +68,7 @@ class Checker:
         located = await stored.locate(
             self.session, [each.sought for each in offered], projects, self.mainline
         )
+        await self._refuse_merged_programs(offered, located, summary)
         results = [(each.result, located.get(position)) for position, each in enumerate(offered)]
         if not all(
             each.project or (place and place.project)
@@ -79,6 +81,20 @@ class Checker:
                 )
             )
         return await self._report(results, list(filter(None, found))), summary
+
+    async def _refuse_merged_programs(
+        self, offered: list[Offered], located: dict[int, Located], summary: Summary
+    ) -> None:
+        known = {
+            position: place.series_id for position, place in located.items() if offered[position].programs
+        }
+        stored = dict(
+            zip(known, await fetch_programs(self.session, [*known.values()]) if known else (), strict=True)
+        )
+        for position, each in enumerate(offered):
+            if len(programs := {*each.programs, *filter(None, [stored.get(position)])}) > 1:
+                summary.note(merged_programs(items.Place(summary.documents[0]), each.result.label, programs))
+                raise ImportRefused(summary)
 
     async def check_revision(self, project: int, revision: str) -> CheckReport:
         found = await stored.fetch_results_of_revision(

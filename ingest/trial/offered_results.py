@@ -15,6 +15,7 @@ from ...catalog.manifests import Manifest, RunStatus, stored_manifest
 from ...catalog.measurements import all_measurements, primary_measurement
 from ...catalog.names import group_title
 from ...catalog.noise import spread_of
+from ...catalog.origins import PROGRAM_LABEL
 from ...catalog.projects import name_key
 from ...catalog.ranking import sort_value
 from ...catalog.series import median_repeat
@@ -51,6 +52,7 @@ class Offered(NamedTuple):
     result: Observation
     sought: Sought
     project: NamedProject | None
+    programs: set[str]
 
 
 class _Run(NamedTuple):
@@ -59,6 +61,7 @@ class _Run(NamedTuple):
     passed: bool
     value: float | None
     spread: float | None
+    program: str | None
 
 
 def _too_many() -> Invalid:
@@ -106,7 +109,11 @@ class _Contents:
             name, project = self.kernels.get(sought.implementation_digest, ("", None))
             kernel = (name_key(project.name), name.lower()) if project else sought.implementation_digest
             by_case[kernel, sought.workload, sought.protocol, sought.environment].append(run)
-        latest = [repeats for runs in by_case.values() for repeats in _latest_of_each_metric(runs)]
+        latest, programs = [], []
+        for runs in by_case.values():
+            for repeats in _latest_of_each_metric(runs):
+                latest.append(repeats)
+                programs.append({run.program for run in runs if run.program})
         if len(latest) > MOST_CHECKED:
             raise _too_many()
         if earlier := len(self.runs) - len({run.sought.run for repeats in latest for run in repeats}):
@@ -114,9 +121,9 @@ class _Contents:
                 items.Skipped("earlier observations, since only the latest of each case is checked", earlier)
             )
         labels = self._labels([repeats[0].sought for repeats in latest])
-        return [self._offered(*each) for each in zip(latest, labels, strict=True)]
+        return [self._offered(*each) for each in zip(latest, programs, labels, strict=True)]
 
-    def _offered(self, repeats: list[_Run], label: str) -> Offered:
+    def _offered(self, repeats: list[_Run], programs: set[str], label: str) -> Offered:
         first = repeats[0]
         digest, unit = first.sought.implementation_digest, first.sought.unit
         name, project = self.kernels.get(digest, (None, None))
@@ -129,7 +136,7 @@ class _Contents:
             label, name or abbreviated(digest), unit, repeats[-1].observed_at, values, spread, unjudged
         )
         sought = first.sought._replace(implementation=name, gpu=self.gpus.get(first.sought.environment))
-        return Offered(result, sought, project)
+        return Offered(result, sought, project, programs)
 
     def _labels(self, cases: list[Sought]) -> list[str]:
         """For results that have no series, and so no stored label."""
@@ -181,7 +188,8 @@ def _run(manifest: Manifest) -> _Run:
     )
     spread = spread_of(all_measurements(spec)) if primary else None
     at = parse_instant(spec["observedAt"])
-    return _Run(sought, at, status is RunStatus.PASSED, sort_value(status, primary), spread)
+    program = manifest.metadata.get("labels", {}).get(PROGRAM_LABEL)
+    return _Run(sought, at, status is RunStatus.PASSED, sort_value(status, primary), spread, program)
 
 
 def _latest_of_each_metric(runs: list[_Run]) -> Iterator[list[_Run]]:

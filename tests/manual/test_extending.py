@@ -26,8 +26,9 @@ def extended(tmp_path):
 
     field, reader = examples("extending.md", "python")
     put_before("schema/runs/run.py", "\n\nasync def ", "\n" + indent(field, "    "))
+    assert len(reader.splitlines()) < 30
     (package / "ingest/formats/nightly.py").write_text(reader)
-    put_before("ingest/formats/__init__.py", "from .sol ", "from . import nightly\n")
+    put_before("ingest/formats/__init__.py", "from . import (", "from . import nightly\n")
     put_before("ingest/formats/__init__.py", "    liger.READER", "    nightly.READER,\n")
     return tmp_path
 

@@ -60,10 +60,10 @@ def options_in(line: str) -> ReadOptions:
         name = flag.removeprefix("--")
         if name in ("set", "column"):
             given.setdefault(name, []).append(tuple(next(words).split("=", 1)))
-        elif name in ("axis", "label", "ignore"):
+        elif name in ("axis", "label", "ignore", "passing"):
             given.setdefault(name, []).append(next(words))
         else:
-            given[name] = name == "wide" or next(words)
+            given[name] = name.startswith("wide") or next(words)
     return options_from(given)
 
 

@@ -1,0 +1,58 @@
+"""Every repeat counts, equal ones included. All figures are illustrative."""
+
+from itertools import count
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from support.intake import read
+
+HEADER = "operation,implementation,gpu,date,median_us\n"
+CURRENT = "label standings(current: true) { nodes { value run { implementation { name } } } }"
+operations = count()
+
+
+def rows(operation, *results, date="2026-03-04"):
+    return HEADER + "".join(f"{operation},{name},H100,{date},{value}\n" for name, value in results)
+
+
+async def current(api, operation):
+    groups = await api.all_of("comparisonGroups", CURRENT)
+    (group,) = [each for each in groups if each["label"].lower().startswith(f"{operation} ")]
+    return [(each["run"]["implementation"]["name"], each["value"]) for each in group["standings"]["nodes"]]
+
+
+async def test_equal_repeats_outvote_an_outlier_and_sending_them_again_adds_nothing(api):
+    text = rows("scan", *[("ours", 10)] * 4, ("ours", 30), ("rival", 20))
+    assert (await api.load(text)).added["runs"] == 6
+    assert await current(api, "scan") == [("ours", 10_000), ("rival", 20_000)]
+    assert (await api.load(text, text)).added["runs"] == 0
+
+
+def test_the_first_of_equal_repeats_has_the_digest_that_it_would_have_alone():
+    (alone,), twice = (
+        read(rows("scan", ("ours", 10))).digests,
+        read(rows("scan", *[("ours", 10)] * 2)).digests,
+    )
+    assert twice[0] == alone != twice[1]
+
+
+@settings(max_examples=25, suppress_health_check=[HealthCheck.function_scoped_fixture], deadline=None)
+@given(
+    st.lists(st.integers(1, 4), min_size=1, max_size=9), st.integers(1, 3), st.randoms(use_true_random=False)
+)
+async def test_a_kernel_stands_at_the_median_of_all_its_repeats(api, values, times, random):
+    operation, added = f"scan{next(operations)}x", 0
+    for _ in range(times):
+        shuffled = random.sample(values, len(values))
+        added += (await api.load(rows(operation, *(("ours", each) for each in shuffled)))).added["runs"]
+    assert added == len(values)
+    assert await current(api, operation) == [("ours", 1000 * sorted(values)[len(values) // 2])]
+
+
+async def test_a_check_counts_equal_repeats(api):
+    for day in range(1, 7):
+        await api.load(rows("scan", ("ours", 10 + day % 2 / 10), date=f"2026-03-0{day}"))
+    slow = rows("scan", *[("ours", 30)] * 3, ("ours", 10), ("ours", 10.1), date="2026-03-09")
+    query = 'query($text: String!) { check(documents: [{name: "t", content: $text}]) { passed } }'
+    assert await api.ask(query, text=slow) == {"passed": False}
