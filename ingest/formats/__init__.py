@@ -67,7 +67,11 @@ def reader_for(document: Document) -> Reader:
     if document.found_in_folder and not (failure and is_meant_as_records(document)):
         return SKIPPING_READER
     formats = "; ".join(reader.name for reader in READERS)
-    cause = "the file is empty." if empty else f"the format is not one of these: {formats}."
+    cause = (
+        "the file is empty."
+        if empty
+        else f"the format is not one of these: {formats}. A table needs a header."
+    )
     raise failure or Unreadable(Place(document.name), cause)
 
 

@@ -38,10 +38,10 @@ NAMES_A_TYPE = re.compile(
     r"(bool|char|short|long|u?int\d*(_t)?|unsigned( \w+)?|size_t|b?float\d*\w*|double|half\w*|(bf|fp|tf|[fiuc])\d+\w*"
     r"|complex.*)"
 )
-_PHASE = re.compile(r"total|e2e|end|h2d|d2h|htod|dtoh|memcpy|transfer|alloc|init|setup|warmup")
+_PHASE = re.compile(r"h2d|d2h|htod|dtoh|memcpy|transfer|alloc|init|setup|warmup")
 _WORD_OF_THE_WORK = re.compile(
     r"true|false|tiny|small|medium|big|large|huge|fwd|bwd|forward|backward|prefill|decode"
-    rf"|{_PHASE.pattern}"
+    rf"|total|e2e|end|{_PHASE.pattern}"
 )
 # A name such as `block_size` is the kernel's, although it sounds like a size.
 _NAMES_THE_KERNEL = re.compile(
@@ -71,8 +71,8 @@ def names_the_rivals(key: str) -> bool:
     return bool(_NAMES_THE_RIVALS.search(key))
 
 
-def is_a_phase(words: str) -> bool:
-    return bool(_PHASE.search(words))
+def is_a_phase(key: str) -> bool:
+    return any(map(_PHASE.fullmatch, key.split("_")))
 
 
 def words_in(name: str) -> list[str]:
@@ -161,7 +161,7 @@ class Sample:
 
         def could_name(key: str) -> bool:
             is_named_so = _NAMES_THE_RIVALS.search(key) or _NAMES_THE_KERNEL.search(key) or key == "kernel"
-            is_text = not self.is_numeric(key) or (is_named_so and self.is_whole(key))
+            is_text = not self.amounts(key) or (is_named_so and self.is_whole(key))
             return len(self.texts[key]) > 1 and bool(is_text) and not self.describes_the_work(key)
 
         def order(key: str) -> tuple[float, ...]:

@@ -88,12 +88,8 @@ class Advisor:
         return list(advice.tried(map(self._completed, readings), self._columns, self._trial))
 
     def _completed(self, reading: ReadOptions) -> ReadOptions:
-        if not (
-            self._columns.has("operation")
-            or "operation" in dict(reading.columns)
-            or reading.wide_operations
-            or self._columns.wide == "operation"
-        ):
+        is_a_history = reading.wide_operations or self._columns.wide == "operation"
+        if not (is_a_history or self._columns.has("operation") or "operation" in dict(reading.columns)):
             reading = replace(reading, settings={"operation": self._stem} | reading.settings)
         return self._unstated.over(reading)
 
@@ -113,12 +109,8 @@ class Advisor:
         """To columns whose cells show them, or else as settings to fill in."""
         columns, shown = self._columns, []
         for key in columns.free:
-            failure = self._contents[key].failure
-            if (
-                role := failure[1]
-                if failure and not self._contents[key].has_fractions
-                else role_of_verdicts(key, self._sample.texts[key])
-            ):
+            failure = None if self._contents[key].has_fractions else self._contents[key].failure
+            if role := failure[1] if failure else role_of_verdicts(key, self._sample.texts[key]):
                 shown.append((role, columns.title(key)))
                 columns.give(role, [key])
         for role, shows in _SHOWN_BY_CELLS.items():
@@ -255,9 +247,10 @@ class Advisor:
         alike = defaultdict[object, list[str]](list)
         for key in self._values:
             hint = self._hints[key]
-            if columns.may_hold_values(key) and not (
-                hint.names_no_kernel or hint.is_spread or hint.is_a_setting
-            ):
+            is_no_rival = (
+                hint.names_no_kernel or hint.is_spread or hint.is_a_setting or advice.is_a_phase(key)
+            )
+            if columns.may_hold_values(key) and not is_no_rival:
                 alike[hint.is_time or hint.unit, hint.statistic, hint.quantities].append(key)
         for keys in alike.values():
             keys = [key for key in self._free if key in keys]
@@ -315,9 +308,10 @@ class Advisor:
         if not kinds and len(heads) * len(tails) == len(keys) and min(len(heads), len(tails)) > 1:
             work = {key: words_in(name)[0] for key, name in names.items()}
             kinds = heads
-        if len(kinds) < 2:
-            plain = [key for key in keys if not advice.is_a_phase(work[key])]
-            return [({}, plain)]
+        if len(kinds) < 2 and not kinds & {"total", "e2e", "end"}:
+            return [({}, keys)]
+        if len(kinds) < 2:  # A kernel's time is no rival of a total.
+            return [({}, [key for key in keys if bool(work[key]) == is_total]) for is_total in (False, True)]
         parts = [
             ({"work": kind}, [key for key in keys if work[key] in (kind, "")])
             for kind in dict.fromkeys(filter(None, work.values()))

@@ -76,6 +76,8 @@ def test_the_first_advice_gives_the_right_rivals(text, groups):
         pytest.param("kernel,Anzahl,ms\nlib,1024,1.5\nmine,4096,2.5\n", id="a size of no known name"),
         pytest.param("kernel,n,ms\ngemm_fp16,64,1.5\ngemm_fp32,64,2.5\n", id="precisions"),
         pytest.param("n,load_ms,compute_ms,store_ms,sum_ms\n64,1.5,2.5,1.25,5.25\n", id="phases"),
+        pytest.param("n,h2d,d2h,host_alloc,device_alloc\n64,1.5,2.5,1.25,9.5\n", id="allocations"),
+        pytest.param("op,trial,ms\nscan,1,1.5\nscan,2,1.75\nscan,Mean,1.625\n", id="trials"),
         pytest.param("n,h2d_ms,kernel_ms,d2h_ms\n64,1.5,2.5,1.25\n", id="copies"),
         pytest.param("Name,Calls,AverageNs,Percentage\nadd,4,2000,80.0\nfill,2,1000,20.0\n", id="a profile"),
         pytest.param(

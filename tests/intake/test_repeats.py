@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 from support.intake import read
 
 HEADER = "operation,implementation,gpu,date,median_us\n"
-CURRENT = "label standings(current: true) { nodes { value run { implementation { name } } } }"
+CURRENT = (
+    "label board(options: {current: true}) { standings { nodes { value run { implementation { name } } } } }"
+)
 operations = count()
 
 
@@ -19,7 +21,10 @@ def rows(operation, *results, date="2026-03-04"):
 async def current(api, operation):
     groups = await api.all_of("comparisonGroups", CURRENT)
     (group,) = [each for each in groups if each["label"].lower().startswith(f"{operation} ")]
-    return [(each["run"]["implementation"]["name"], each["value"]) for each in group["standings"]["nodes"]]
+    return [
+        (each["run"]["implementation"]["name"], each["value"])
+        for each in group["board"]["standings"]["nodes"]
+    ]
 
 
 async def test_equal_repeats_outvote_an_outlier_and_sending_them_again_adds_nothing(api):
