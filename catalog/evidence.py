@@ -24,6 +24,8 @@ def has_source(implementation: Manifest) -> bool:
 
 def raw_evidence(run: Json) -> list[tuple[str, Json]]:
     """The run's logs and raw samples, each with its role."""
+    if "evidence" not in run and "rawSamples" not in run.get("timing", ()):
+        return []
     evidence = run.get("evidence", {})
     links = [("logs", evidence.get("logs")), ("raw_samples", evidence.get("rawSamples"))]
     timed = ("raw_samples", run.get("timing", {}).get("rawSamples"))

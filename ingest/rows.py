@@ -13,7 +13,6 @@ from ..catalog.grouping import group_of, result_key
 from ..catalog.instants import parse_instant
 from ..catalog.manifests import Manifest, RunStatus
 from ..catalog.measurements import primary_measurement
-from ..catalog.origins import origin_of
 from ..catalog.ranking import interval_of, sort_value
 from ..catalog.sources import LOCAL, Source, source_named
 from ..db.importing.projects import NamedProject
@@ -137,7 +136,8 @@ class Rows:
 
     def _implementation(self, item: items.Implementation) -> None:
         project = self._number(item.project) if item.project else None
-        if self._is_new((item.digest, project, item.manifest and origin_of(item.manifest))):
+        # Labels can give one implementation another licence or repository.
+        if self._is_new((item.digest, project, item.manifest and repr(item.manifest.metadata.get("labels")))):
             names = (item.digest, project, item.name, item.revision)
             if item.manifest:
                 self._manifest_row(
