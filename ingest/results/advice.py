@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from ...catalog.errors import Invalid
 from ...catalog.manifests import RunStatus
+from ..items import Problem, Remark
 from ..options import ReadOptions, Suggestion
 from .names import NO_VALUE, clipped
 from .result import Result
@@ -241,12 +242,15 @@ class Outcome(NamedTuple):
     # Results that have a rival, and those that fall together with another one of their kernel.
     with_rivals: int
     repeats: int
+    refused: int
 
     @staticmethod
-    def of(results: Iterable[Result]) -> "Outcome":
+    def of(read: Iterable[Result | Remark]) -> "Outcome":
         groups = defaultdict[object, list[tuple[object, ...]]](list)
-        for each in results:
-            if each.status is not RunStatus.PASSED:
+        refused = 0
+        for each in read:
+            refused += isinstance(each, Problem)
+            if not isinstance(each, Result) or each.status is not RunStatus.PASSED:
                 continue
             value, work = each.ranked, (each.operation.casefold(), repr(sorted(each.settings.items())))
             method = (each.harness, each.timer, metric_of(value), value.statistic)
@@ -259,6 +263,7 @@ class Outcome(NamedTuple):
             sum(map(len, groups.values())),
             sum(len(runs) for runs, kernels in rivals if len(kernels) > 1),
             sum(len(runs) - len(set(runs)) for runs in groups.values()),
+            refused,
         )
 
     @property
@@ -266,23 +271,24 @@ class Outcome(NamedTuple):
         return any(map(differ_in_work, self.contests[:100]))
 
     def __str__(self) -> str:
-        repeats = f", and {self.repeats:,} rows that repeat another" if self.repeats else ""
+        repeats = f", and {_counted(self.repeats, 'repeat')}" if self.repeats else ""
+        repeats += f", and {_counted(self.refused, 'row')} to mend" if self.refused else ""
         if not self.contests:
-            return f"{_groups(self.groups)} with one kernel and no rival{repeats}"
+            return f"{_counted(self.groups, 'group')} with one kernel and no rival{repeats}"
         sizes = sorted({len(names) for names in self.contests})
         size = f"{sizes[0]} to {sizes[-1]}" if len(sizes) > 1 else sizes[0]
         names = list(dict.fromkeys(name for names in self.contests for name in names))
         listed = ", ".join(clipped(name, 40) for name in names[:8]) + (", …" if len(names) > 8 else "")
         doubt = ", which their names put in doubt" if self.is_doubtful else ""
         alone = f" and {count:,} with no rival" if (count := self.groups - len(self.contests)) else ""
-        return f"{_groups(len(self.contests))} of {size} rivals{alone}{repeats}, if {listed} do the same work{doubt}"
+        return f"{_counted(len(self.contests), 'group')} of {size} rivals{alone}{repeats}, if {listed} do the same work{doubt}"
 
 
-def _groups(count: int) -> str:
-    return "1 group" if count == 1 else f"{count:,} groups"
+def _counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-Trial = Callable[[ReadOptions], Iterable[Result]]
+Trial = Callable[[ReadOptions], Iterable[Result | Remark]]
 
 
 def tried(

@@ -335,10 +335,9 @@ class _Output:
             *[*plain, *self._ways_to_rivals(given)][:3],
         )
 
-    def _trial(self, options: ReadOptions) -> Iterator[Result]:
+    def _trial(self, options: ReadOptions) -> Iterator[Result | Remark]:
         options = replace(options, value_column=self._ranked)
-        read = _Output(self._document, self._tool, self._first_results(), options)._read()
-        return (each for each in read if isinstance(each, Result))
+        return _Output(self._document, self._tool, self._first_results(), options)._read()
 
     def _first_results(self) -> list[Result]:
         return list(islice(self._results, advice.MOST_CELLS // max(len(self._keys), 10)))

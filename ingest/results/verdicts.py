@@ -9,6 +9,8 @@ from ...catalog.manifests import RunStatus
 from .names import NO_VALUE, column_key
 
 _UNCHECKED = {"unchecked", "not_checked", "not_verified", "unverified", "untested", "not_tested"}
+# The others are checked against the reference, which has nothing to be checked against.
+_NO_VERDICT = {*_UNCHECKED, "skipped", "unknown", "ref", "reference", "baseline"}
 FAILURES = {
     **{status.value: status for status in RunStatus if status is not RunStatus.PASSED},
     **dict.fromkeys(("failed", "fail", "failure"), RunStatus.INCOMPLETE_EVIDENCE),
@@ -58,7 +60,7 @@ def verdict_of(
             failures.append(RunStatus.INCOMPLETE_EVIDENCE)
         checked &= key not in _UNCHECKED
     for cell in checks:
-        if cell.lower() in NO_VALUE or (key := column_key(cell)) in (*_UNCHECKED, "skipped", "unknown"):
+        if cell.lower() in NO_VALUE or (key := column_key(cell)) in _NO_VERDICT:
             checked = False
         elif key in passing:
             continue

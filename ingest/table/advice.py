@@ -14,6 +14,7 @@ from statistics import median
 from ...catalog.errors import Invalid
 from ...catalog.shapes import UNKNOWN
 from ...catalog.units import BYTES_IN, NANOSECONDS_IN
+from ..items import Remark
 from ..options import ReadOptions, Suggestion
 from ..results import advice
 from ..results.advice import PLACEHOLDER, Outcome, Sample, words_in, work_in
@@ -93,10 +94,10 @@ class Advisor:
             reading = replace(reading, settings={"operation": self._stem} | reading.settings)
         return self._unstated.over(reading)
 
-    def _trial(self, options: ReadOptions) -> Iterator[Result]:
+    def _trial(self, options: ReadOptions) -> Iterator[Result | Remark]:
         columns = Columns(self._table, self._contents, options)
         columns.decide()
-        return (each for each in Rows(self._table, columns).results(self._rows) if isinstance(each, Result))
+        return Rows(self._table, columns).results(self._rows)
 
     def _number_in(self, cell: str) -> float | None:
         number, unit = split_quantity(cell.rstrip("%x× "))
@@ -210,9 +211,15 @@ class Advisor:
         ]
         reading = self._sample.reading(naming, others, self._values)
         settings = self._unit_for([value])
-        if not columns.measures[value].statistic and hint.statistic and not columns.has("statistic"):
-            settings |= {"metric": "latency"} if hint.is_time and hint.names_no_kernel else {}
-            settings |= {"statistic": hint.statistic}
+        if (
+            not columns.measures[value].unit
+            and hint.is_time
+            and hint.names_no_kernel
+            and not columns.has("metric")
+        ):
+            settings["metric"] = "latency"
+        if hint.statistic and not (columns.measures[value].statistic or columns.has("statistic")):
+            settings["statistic"] = hint.statistic
         if set(naming) & set(columns.columns["operation"]) and "operation" not in columns.given:
             settings["operation"] = self._stem
         if not naming and not columns.has("implementation"):
@@ -261,7 +268,12 @@ class Advisor:
 
     def _wide_reading(self, rivals: list[str], work: dict[str, str]) -> ReadOptions:
         columns = self._columns
-        reading = self._sample.reading([], [key for key in self._free if key not in rivals], self._values)
+        others = [key for key in self._free if key not in rivals]
+        # `ours_memory_mb` is a result of `ours`, whatever else its name suggests.
+        prefixes = tuple(f"{column_key(columns.wide_column(key).name)}_" for key in rivals)
+        reading = self._sample.reading(
+            [], others, [*self._values, *(key for key in others if key.startswith(prefixes))]
+        )
         # With no axis to name, only this says that a column of whole numbers holds values.
         whole = [
             key

@@ -129,3 +129,12 @@ def test_a_hosts_name_is_offered_to_be_left_out():
 def test_a_column_of_passes_is_offered_as_the_verdict():
     text = "kernel,check,ms\nlib,PASS,1.5\nmine,PASS,1.25\n"
     assert standings(read_with(text.replace("PASS,1.25", "FAIL,1.25"), first_advice(text))) == [["lib"]]
+
+
+def test_an_outcome_counts_the_rows_that_its_reading_refuses():
+    text = "kernel,ms,correct\nlib,1.5,ref\nmine,1.25,yes\nother,2.5,mostly\n"
+    assert "1 group of 2 rivals, and 1 row to mend" in read_with(text, "").problems
+
+
+def test_what_a_rival_used_is_a_label():
+    assert "--label lib_vram_mb" in first_advice("n,lib_ms,lib_vram_mb,mine_ms\n64,1.5,9.17,1.25\n")
