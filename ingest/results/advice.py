@@ -281,7 +281,8 @@ class Outcome(NamedTuple):
         listed = ", ".join(clipped(name, 40) for name in names[:8]) + (", …" if len(names) > 8 else "")
         doubt = ", which their names put in doubt" if self.is_doubtful else ""
         alone = f" and {count:,} with no rival" if (count := self.groups - len(self.contests)) else ""
-        return f"{_counted(len(self.contests), 'group')} of {size} rivals{alone}{repeats}, if {listed} do the same work{doubt}"
+        groups = _counted(len(self.contests), "group")
+        return f"{groups} of {size} rivals{alone}{repeats}, if {listed} do the same work{doubt}"
 
 
 def _counted(count: int, noun: str) -> str:

@@ -7,8 +7,6 @@ from collections.abc import Callable, Hashable
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from cachetools import LRUCache
-
 from ...catalog.digests import LARGEST_EXACT_INTEGER, Json, canonical_json
 from ...catalog.errors import Invalid
 from ...catalog.instants import format_instant
@@ -22,6 +20,7 @@ from ..options import ReadOptions
 from .names import clipped, stated, storable, token
 
 T = TypeVar("T")
+_MOST_CACHED = 8192
 _ASSUMED_UTC = Notice("Times with no zone were assumed to be UTC. --timezone sets another zone.")
 
 
@@ -29,13 +28,14 @@ class Recent:
     """A cache that lasts for one document, so that a server keeps nothing of what it was sent."""
 
     def __init__(self) -> None:
-        self._made = LRUCache[Hashable, Any](2048)
+        self._made: dict[Hashable, Any] = {}
 
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
-        try:
-            made: T = self._made[key]
-        except KeyError:
-            made = self._made[key] = make()
+        if key not in self._made:
+            if len(self._made) >= _MOST_CACHED:
+                self._made.clear()
+            self._made[key] = make()
+        made: T = self._made[key]
         return made
 
 

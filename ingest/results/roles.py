@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from decimal import Decimal
+from functools import cached_property, lru_cache
 from typing import NoReturn
 
 from ...catalog.errors import Invalid
@@ -87,7 +88,7 @@ class Roles:
         self.role_of: dict[str, str] = {}
         self.columns = defaultdict[str, list[str]](list)
         self.notices: list[Notice] = []
-        self.dates = Dates(options.date_order)
+        self.learn_dates(())
         self._passing = set(map(column_key, options.passing))
         self._origins: dict[tuple[str, ...], str] = {}
         self._has_no_address = False
@@ -128,7 +129,7 @@ class Roles:
         self.give("axis", [key for key in self.defaults if key not in self.role_of])
 
     def learn_dates(self, orders: Collection[DateOrder]) -> None:
-        self.dates = Dates(self.options.date_order, orders)
+        self._date_in = lru_cache(256)(Dates(self.options.date_order, orders).read)
 
     def refuse(self, message: str, *suggestions: Suggestion) -> NoReturn:
         raise Unreadable(self.place, message, *suggestions)
@@ -167,15 +168,20 @@ class Roles:
 
     def text(self, role: str, cells: Cells) -> str:
         """From the role's columns, or else from --set. As an implementation, `none` is a name."""
-        text = " ".join(filter(None, map(cells.get, self.columns[role]))) or self.given.get(role, "")
+        keys = self.columns[role]
+        text = (keys and " ".join(filter(None, map(cells.get, keys)))) or self.given.get(role, "")
         return "" if text.lower() in NO_VALUE and role != "implementation" else text
+
+    @cached_property
+    def _stated_fields(self) -> list[str]:
+        return list(filter(self.has, _FIELDS))
 
     def apply(self, result: Result, cells: Cells) -> None:
         """Fills in the result from its cells, which are `filled`. A cell that is left out says nothing of it."""
         columns = self.columns
-        for role in _FIELDS:
-            is_open = role in self.given and (role in _OVERRIDING or not getattr(result, role))
-            if (columns[role] or is_open) and (text := self.text(role, cells)):
+        for role in self._stated_fields:
+            is_open = columns[role] or role in _OVERRIDING or not getattr(result, role)
+            if is_open and (text := self.text(role, cells)):
                 setattr(result, role, text)
         if empty := [role for role in NEEDED if not getattr(result, role)]:
             raise Invalid(
@@ -183,7 +189,7 @@ class Roles:
                 "If the row holds totals or units, remove it."
             )
         if isinstance(result.date, str):
-            result.date = self.dates.read(result.date)
+            result.date = self._date_in(result.date)
         for key in columns["axis"]:
             if key not in result.settings and (text := cells.get(key, "")):
                 result.settings[key] = setting_in(text, key)

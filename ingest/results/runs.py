@@ -61,8 +61,12 @@ class Runs:
                 raise Invalid(f"the {field} may have at most {_LONGEST_TEXT} characters.")
         title, name = (shortened(each, _LONGEST_NAME) for each in (result.operation, result.implementation))
         # Whatever is hashed is in one letter case, so that GEMM and gemm meet. Titles keep their spelling.
-        dtype = dtype_named(result.dtype) if result.dtype else UNKNOWN
-        operation, case = work_of(title.casefold(), result.settings, dtype, recent, title)
+        operation, case = recent.get(
+            ("work", title, result.dtype, repr(result.settings)),
+            lambda: work_of(
+                title.casefold(), result.settings, dtype_named(result.dtype or UNKNOWN), recent, title
+            ),
+        )
         method = (result.harness.casefold() or UNKNOWN, result.ranked.statistic, result.timer)
         protocol = result.protocol or recent.get(("protocol", *method), lambda: _protocol(*method))
         machine = (result.gpu, result.driver, result.cuda)
@@ -72,7 +76,8 @@ class Runs:
             (operation.manifest.digest, environment.digest, *kernel),
             lambda: self._implementation(result, name, operation.manifest, environment),
         )
-        instant, assumed = observed_at(result.date, self._options)
+        date = result.date
+        instant, assumed = recent.get(("date", date, date.tzinfo), lambda: observed_at(date, self._options))
         spec: Json = {
             "implementationDigest": implementation.digest,
             "workloadDigest": case.digest,
@@ -84,7 +89,7 @@ class Runs:
             "observedAt": instant,
         }
         metadata = {
-            "name": slug_of(f"row {name} {case.name}"),
+            "name": recent.get(("name", name, case.digest), lambda: slug_of(f"row {name} {case.name}")),
             "title": clipped(
                 f"{name} · {title} · {protocol.title if result.protocol else environment.title}"
             ),

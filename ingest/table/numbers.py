@@ -10,6 +10,7 @@ from ..options import DecimalMark
 from ..results.names import NO_VALUE
 
 PLAIN_NUMBER = re.compile(r"[0-9]{1,20}\.[0-9]{1,20}")
+_POINT_OR_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
 _QUANTITY = re.compile(r"([-+−]?[0-9.,][0-9.,' ]*(?:[eE][-+]?[0-9]{1,3})?) ?([^\W\d][\w/]*)?")
 _SPELLINGS = {
     mark: re.compile(
@@ -46,7 +47,9 @@ class Marks:
     doubtful: set[str] = field(default_factory=set)
 
     def learn(self, number: str) -> None:
-        if len(readings := _readings(number)) == 1:
+        if _POINT_OR_THOUSANDS.fullmatch(number):
+            self.doubtful.add(".")
+        elif len(readings := _readings(number)) == 1:
             self.proven.update(readings)
         elif len(set(readings.values())) > 1:
             self.doubtful.add("." if "." in number else ",")
@@ -60,9 +63,9 @@ class Numbers:
         self._separator = separator
         self._proven = {mark for marks in shown for mark in marks.proven}
         self._doubtful = {mark for marks in shown for mark in marks.doubtful}
-        self._is_plain = (given or self.assumption) is DecimalMark.POINT or (
-            not given and self._proven == {DecimalMark.POINT}
-        )
+        # Where a lone point is decimal, most cells need no second reading.
+        is_doubted = self._proven != {DecimalMark.POINT} and (self._proven or "," in self._doubtful)
+        self._is_plain = (given or self.assumption) is DecimalMark.POINT or not (given or is_doubted)
 
     @property
     def assumption(self) -> DecimalMark | None:

@@ -46,6 +46,7 @@ class Rows:
         self._metrics: dict[tuple[str, str], tuple[str, ...]] = {}
         # Thousands of rows repeat a few units and metrics.
         self._unit, self._measure_named = cache(known_unit), cache(Measure.named)
+        self._metric = cache(Measure.metric)
 
     def results(self, rows: Iterable[Row | Remark]) -> Iterator[Result | Remark]:
         columns = self._columns
@@ -124,7 +125,7 @@ class Rows:
         if (found := self._quantity(cells, measure, row_unit)) is None:
             return
         amount, unit = found
-        values = {measure.column: Value(amount, unit, result.ranked.statistic, naming.metric(unit))}
+        values = {measure.column: Value(amount, unit, result.ranked.statistic, self._metric(naming, unit))}
         for other in self._others:
             if beside := self._quantity(cells, other, ""):
                 values[other.column] = Value(*beside, other.statistic or UNKNOWN, other.metric(beside[1]))

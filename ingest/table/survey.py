@@ -40,8 +40,11 @@ class Contents:
     def note(self, column: str, cell: str) -> None:
         if len(self.names) < _MOST_NAMES:
             self.names.add(cell)
-        elif self.has_fractions and DecimalMark.POINT in self.marks.proven and PLAIN_NUMBER.fullmatch(cell):
-            return  # It shows nothing new, and most cells of a long table are such.
+        elif self.has_fractions and PLAIN_NUMBER.fullmatch(cell):
+            # Most cells of a long table are such, and can show nothing else.
+            if DecimalMark.POINT not in self.marks.proven:
+                self.marks.learn(cell)
+            return
         number, unit = split_quantity(cell)
         self.marks.learn(number)
         if number and not any(map(str.isdigit, unit)):  # 8x8 is a shape.
