@@ -44,8 +44,8 @@ async def merge(
         await runs.complete_stored_runs(write)
         await series.refile_described_runs(connection)
     await uploads.restore(connection)
-    reinstated = await uploads.reinstate_corrected(write, publisher_id, outcome)
     names = public_names(documents)
+    reinstated = await uploads.reinstate_corrected(write, publisher_id, names, outcome)
     upload_id = await uploads.add_own(write, publisher_id, names, outcome, reinstates=bool(reinstated))
     last_id = await runs.add_runs(write, publisher_id, upload_id, outcome)
     if outcome.added["runs"] >= LARGE:

@@ -1,5 +1,7 @@
 """Merging uploads: the one that an import makes, those that it corrects, and those that an export carries."""
 
+from collections.abc import Sequence
+
 from ...catalog.refs import Kind
 from ..connections.opening import Connection
 from ..writes import Write
@@ -10,10 +12,13 @@ from .supersession import OFFERED, replaced_by_a_correction
 _MOST_NAMED = 5
 
 
-async def reinstate_corrected(write: Write, publisher_id: int | None, outcome: Outcome) -> list[int]:
+async def reinstate_corrected(
+    write: Write, publisher_id: int | None, names: Sequence[str], outcome: Outcome
+) -> list[int]:
     """Bring back the runs that a corrected file has in common with the upload that its sender retracted.
 
     A file that still holds all of those runs has corrected nothing, as when a job sends it again unchanged.
+    Nor has one unchanged file of several.
     """
     lifted = await write.connection.fetch(
         f"""
@@ -27,13 +32,24 @@ async def reinstate_corrected(write: Write, publisher_id: int | None, outcome: O
         )
         UPDATE withdrawals SET lifted_at = $1, lift_recorded_at = $1 WHERE id = ANY(ARRAY(
             SELECT id FROM undone
-            WHERE offered AND upload_id IN (SELECT upload_id FROM undone WHERE NOT offered)
+            WHERE offered AND upload_id IN (
+                SELECT undone.upload_id FROM undone JOIN uploads u ON u.id = upload_id JOIN runs r ON r.id = run_id
+                WHERE NOT offered AND (
+                    cardinality(u.documents) = 1 OR u.documents <@ $3::text[]
+                    OR ((SELECT digest::text FROM implementations WHERE id = r.implementation_id),
+                        (SELECT digest::text FROM workloads WHERE id = r.workload_id), r.observed_at) IN (
+                        SELECT implementation, workload, observed_at FROM staged_runs
+                        WHERE seq NOT IN (SELECT seq FROM staged_set_aside)
+                    )
+                )
+            )
               AND NOT {replaced_by_a_correction("undone.run_id")}
         ))
         RETURNING run_id
         """,
         write.at,
         publisher_id,
+        names,
     )
     if lifted:
         outcome.warnings.append(

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from ...catalog.errors import Invalid
-from ...catalog.units import BYTES_IN, DIRECTIONS, lower_is_better
+from ...catalog.units import BYTES_IN, DIRECTIONS, NANOSECONDS_IN, lower_is_better
 from ..files.documents import Document, Unreadable
 from ..files.records import json_value, records
 from ..items import Item, Notice, Place, Problem, Remark, Skipped
@@ -89,6 +89,8 @@ def _results(
         if "value" not in bench.model_fields_set:
             return [Skipped("aggregates with no time, such as a benchmark's complexity")]
         name, value = text_of(bench.name), _value(bench, is_lower_better)
+        if bench.value == 0 and value.unit not in NANOSECONDS_IN and lower_is_better(value.unit):
+            return [Skipped("counts of 0, which have no ratio to another value")]
         # Two benchmarks may have one name.
         uses[name.casefold(), value.unit] += 1
         name += f" #{count}" if (count := uses[name.casefold(), value.unit]) > 1 else ""

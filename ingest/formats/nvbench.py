@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from math import isfinite
@@ -10,7 +11,7 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from ...catalog.errors import Invalid
-from ..files.documents import Document
+from ..files.documents import Document, Unreadable
 from ..items import Place, Remark, Skipped
 from ..options import ReadOptions
 from ..reading import Reader
@@ -194,7 +195,17 @@ def _flattened(written: Any, place: Place) -> list[Result | Remark]:
     ]
 
 
+def _plain(cell: str, numbers: Numbers) -> str:
+    """A spreadsheet may have written 1024 as 1.024."""
+    with suppress(Invalid):
+        if (amount := numbers.read(cell)) is not None:
+            return str(amount)
+    return text_of(cell)
+
+
 def _row(row: LoggedRow, numbers: Numbers, axes: list[str]) -> list[Result | Remark]:
+    if row.header.index("skipped") < row.header.index("benchmark"):
+        raise Unreadable(row.place, "NVBench's columns have been moved, and only their order tells its axes.")
     cells = row.by_column(whole=True)
     if cells["skipped"].lower() == "yes":
         # The CSV gives no reason, so an exception can't be told from a skip.
@@ -208,7 +219,7 @@ def _row(row: LoggedRow, numbers: Numbers, axes: list[str]) -> list[Result | Rem
     if (noise := dict(pairwise(row.header)).get("gpu_time_sec", "")).startswith("noise"):
         columns["noise"] = noise
     figures = {name: numbers.in_cell(cells[key], key) for name, key in columns.items() if cells[key]}
-    parameters = {key: text_of(cells[key]) for key in ("benchmark", *axes) if cells.get(key)}
+    parameters = {key: _plain(cells[key], numbers) for key in ("benchmark", *axes) if cells.get(key)}
     return _timed(
         _Figures.read(figures), Result(row.place, {}, gpu=cells["device_name"], parameters=parameters)
     )

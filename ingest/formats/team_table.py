@@ -7,7 +7,7 @@ from typing import Any
 
 from ..files.documents import Document, Unreadable
 from ..files.records import records
-from ..items import Item, Place, Problem
+from ..items import Item, Notice, Place, Problem, Skipped
 from ..options import ReadOptions
 from ..reading import ALL_OPTIONS, Reader, Reading, Stage
 from ..results.advice import PLACEHOLDER, warn_of_lone_kernels
@@ -67,7 +67,7 @@ def _is_known_in(document: Document, key: str) -> bool:
 
 def _header(document: Document) -> Header | None:
     header = find_header(document, partial(_is_known_in, document))
-    if header is None or not _is_meant(document, header.known):
+    if header is None or (header.lines_above and not _is_meant(document, header.known)):
         return None
     # A tool's table that a README quotes is no table of a team's.
     line = header.separator.join(header.titles)
@@ -77,15 +77,25 @@ def _header(document: Document) -> Header | None:
 def _read_text(document: Document, reading: Reading) -> Iterator[Item]:
     header = _header(document)
     assert header
-    return _items_in(Table.under(header, document), reading.options)
+    if _is_meant(document, header.known):
+        yield from _items_in(Table.under(header, document), reading.options)
+        return
+    yield Skipped(f"table with no known columns, {document.name}")
+    with suppress(Unreadable):
+        table = Table.under(header, document)
+        if readings := Advisor(table, survey(table), reading.options).readings():
+            message = (
+                f"{document.name} was not read. If it holds results, give it options in kernelrank.toml."
+            )
+            yield Notice(message, tuple(readings))
 
 
 def _cases(document: Document, reading: Reading) -> Iterator[Hashable]:
     header = _header(document)
     assert header
     table = Table.under(header, document)
-    columns = Columns(table, survey(table), reading.options)
-    with suppress(Undecided):
+    with suppress(Undecided, Unreadable):
+        columns = Columns(table, survey(table), reading.options)
         columns.decide()
         for each in Rows(table, columns).results(table.rows()):
             if isinstance(each, Result):

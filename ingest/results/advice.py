@@ -14,7 +14,7 @@ from ...catalog.errors import Invalid
 from ...catalog.manifests import RunStatus
 from ..items import Problem, Remark
 from ..options import ReadOptions, Suggestion
-from .names import NO_VALUE, clipped
+from .names import NO_VALUE, clipped, is_private
 from .result import Result
 from .roles import NAMES, Cells, Roles
 from .runs import metric_of
@@ -52,16 +52,9 @@ _NAMES_THE_KERNEL = re.compile(
 _NAMES_THE_RIVALS = re.compile(
     "|".join((*NAMES["implementation"], "algo|method|backend|lib|framework|^version"))
 )
-_PRIVATE_NAME = re.compile(r"(^|_)(host|hostname|node|user|username|author|email)(_name)?$")
-_PRIVATE_TEXT = re.compile(r"(^|[\s=:\"'])(~?/[^\s/]+/|[A-Za-z]:\\)|[\w.]@[\w-]+\.[a-z]")
 _SHAPE = re.compile(r"[(\[]?\d+([x×*, ]+\d+)+[)\]]?")
 
 Levels = list[int]
-
-
-def is_private(key: str, text: str) -> bool:
-    """A host's or a person's name, a path or an e-mail address."""
-    return bool(_PRIVATE_NAME.search(key) or _PRIVATE_TEXT.search(text))
 
 
 def names_the_work(key: str) -> bool:

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Mapping
 from typing import Any
 
 from ...catalog.digests import LARGEST_EXACT_INTEGER, Json, digest_of_bytes, hex_of
@@ -15,6 +16,11 @@ NO_VALUE = {"", "-", "–", "—", "n/a", "#n/a", "na", "nan", "null", "none", "
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
 _WORD = re.compile(r"[^\W_]+")
+_PRIVATE_NAME = re.compile(r"(^|_)(host|hostname|node|user|username|author|email)(_name)?$")
+# A path, an e-mail address or an IP address.
+_PRIVATE_TEXT = re.compile(
+    r"((?<![\w/.)])(~|-[IL]|file://)?/[^\s/]+/|[A-Za-z]:\\)[^\s'\"]*|[\w.+-]+@[\w-]+\.[a-z][\w.]*|\b\d+(\.\d+){3}\b"
+)
 _DTYPES = {
     "bfloat16": "bf16",
     "float16": "fp16",
@@ -75,6 +81,17 @@ def shortened(text: str, longest: int) -> str:
     if len(text) <= longest:
         return text
     return f"{text[: longest - 9]}…{hex_of(digest_of_bytes(text.casefold().encode()))[:8]}"
+
+
+def is_private(key: str, text: str) -> bool:
+    """A host's or a person's name, a path or an e-mail address."""
+    return bool(_PRIVATE_NAME.search(key) or _PRIVATE_TEXT.search(text))
+
+
+def without_private(message: str, labels: Mapping[str, str]) -> str:
+    for key, text in labels.items():
+        message = message.replace(text, "…") if len(text) > 2 and _PRIVATE_NAME.search(key) else message
+    return _PRIVATE_TEXT.sub("…", message)
 
 
 def storable(text: str) -> str:

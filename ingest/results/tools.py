@@ -24,7 +24,7 @@ from ..reading import ALL_OPTIONS, Reader
 from ..validation import checked
 from . import advice
 from .advice import PLACEHOLDER, Sample
-from .names import cleaned, column_key, names_a_model, shortened, storable
+from .names import cleaned, column_key, is_private, names_a_model, shortened, storable, without_private
 from .result import Amount, Result
 from .roles import MEASUREMENTS, NAMES, NEEDED, OF_THE_VALUE, ORIGIN, Cells, Roles
 from .runs import Runs
@@ -46,7 +46,7 @@ _IDENTITY = (
     "revision",
     "branch",
 )
-_FOLDERS = re.compile(r"(?<![\w/.])(~?/|[A-Za-z]:\\)([^\s/\\]+[/\\])+")
+
 
 Read = Callable[[Any, Place], Sequence[Result | Remark]]
 
@@ -249,7 +249,7 @@ class _Output:
             self._keys[name]
             for result in self._results
             for name, text in result.labels.items()
-            if advice.is_private(self._keys[name], text)
+            if is_private(self._keys[name], text)
         }
         roles.give("ignored", [key for key in roles.free if key in {*private, *tool.optional, "program"}])
         roles.give("label", roles.free)
@@ -296,7 +296,7 @@ class _Output:
         roles.apply(result, cells)
         result.harness = f"{joined.harness or self._tool.name} {result.harness}".strip()
         result.implementation = f"{result.implementation} {roles.text('variant', cells)}".strip()
-        result.notes = _FOLDERS.sub("", result.notes)
+        result.notes = without_private(result.notes, joined.labels)
         # An option that names the program has settled whether programs do the same work.
         result.program = "" if self._keys.get("program") in self._named else result.program
         return [result]

@@ -38,6 +38,9 @@ _SHOWN_BY_CELLS: dict[str, Callable[[str], object]] = {
 _STATISTICS_FIRST = ("median", "mean", None, "minimum")
 # These name the operation, unless an option says that they name the implementation.
 _OF_EITHER_ROLE = {"kernel", "kernel_name", "benchmark"}
+_SAYS_NOTHING = re.compile(
+    r"(?i)(results?|perf\w*|bench(marks?)?|data|out(put)?|tim(es?|ings?)|summary|stats|[\W_])*"
+)
 _MOST_COMPARED = 24
 
 
@@ -53,7 +56,11 @@ class Advisor:
             options.decimal_mark, table.separator, [each.marks for each in contents.values()]
         )
         self._sample = Sample([row.cells for row in self._rows], columns, self._number_in)
-        self._stem = PurePath(table.place.document).stem or PLACEHOLDER
+        # Files called results.csv in several folders hold several operations.
+        path = PurePath(table.place.document)
+        self._stem = next(
+            (name for name in (path.stem, path.parent.name) if not _SAYS_NOTHING.fullmatch(name)), PLACEHOLDER
+        )
         self._hints = {key: _hint(title, key) for key, title in table.titles.items()}
         self._unstated = self._give_missing_roles()
         self._free = [key for key in columns.free if not columns.measures[key].is_speedup]
@@ -147,7 +154,7 @@ class Advisor:
         was_never_run = max(self._sample.amounts(key), default=0) <= 0
         return (
             was_never_run,
-            hint.is_spread or hint.is_a_setting,
+            hint.is_spread or hint.is_a_setting or hint.is_derived,
             is_a_part,
             not is_time,
             statistic,
@@ -210,6 +217,14 @@ class Advisor:
             key for key in others if not (columns.measures[key].is_known and columns.measures[key].unit)
         ]
         reading = self._sample.reading(naming, others, self._values)
+        if "total" in hint.words:  # A total depends on how often the kernel ran.
+            counts = [
+                title
+                for title in reading.labels
+                if self._sample.is_whole(key := columns.key(title)) and key not in self._values
+            ]
+            labels = tuple(title for title in reading.labels if title not in counts)
+            reading = replace(reading, axes=(*reading.axes, *counts), labels=labels)
         settings = self._unit_for([value])
         if (
             not columns.measures[value].unit
@@ -255,7 +270,11 @@ class Advisor:
         for key in self._values:
             hint = self._hints[key]
             is_no_rival = (
-                hint.names_no_kernel or hint.is_spread or hint.is_a_setting or advice.is_a_phase(key)
+                hint.names_no_kernel
+                or hint.is_spread
+                or hint.is_a_setting
+                or hint.is_derived
+                or advice.is_a_phase(key)
             )
             if columns.may_hold_values(key) and not is_no_rival:
                 alike[hint.is_time or hint.unit, hint.statistic, hint.quantities].append(key)

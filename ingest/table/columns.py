@@ -87,6 +87,13 @@ class Columns(Roles):
         """Columns with no name and nothing in them, row numbers, and copies of another column."""
         for key in self.free:
             contents, original = self.contents[key], copies.get(key)
+            # Operations' names may differ in no more than a slash.
+            if (
+                original
+                and self.options.wide_operations
+                and self.titles[key].lower() != self.titles[original].lower()
+            ):
+                continue
             if not self.titles[key]:
                 if not contents.names:
                     self.give("", [key])
@@ -159,6 +166,9 @@ class Columns(Roles):
         if not chosen:
             self.give("axis", [key for key in named if key not in with_unit and self._is_a_size(key)])
             chosen = [key for key in named if key not in self.role_of]
+        if self.options.wide:
+            self.give("label", [key for key in chosen if self.measures[key].is_derived])
+            chosen = [key for key in chosen if key not in self.role_of]
         self.values = [self.wide_column(key) for key in (*asked, *chosen)]
         if not self.values:
             self.refuse(f"in a wide table, each {self.wide} needs a column of numbers.")

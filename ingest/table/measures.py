@@ -41,6 +41,19 @@ _BESIDE_THE_KERNEL = {
 }
 _OF_TIMES = {*_MODEL_PASSES, *_OF_THE_HOST, *_BESIDE_THE_KERNEL, *_TIMES, *_PLAIN}
 _OF_TIMES |= {"kernel", "gpu", "cuda", "device", "wall", "total", "execution", "exec", "run", "e2e"}
+_DERIVED = {
+    "delta",
+    "diff",
+    "difference",
+    "err",
+    "error",
+    "relerr",
+    "ratio",
+    "pct",
+    "percent",
+    "gain",
+    "overhead",
+}
 _MAY_BE_KERNELS = {"cpu", "gpu", "cuda", "ref", "reference", "baseline"}
 _USED = {"peak", "allocated", "reserved", "used"}
 _OF_RATES = {*_MODEL_PASSES, *_PLAIN, "throughput", "bandwidth", "effective", "achieved", "energy"}
@@ -164,6 +177,11 @@ class Measure:
     def is_rankable(self) -> bool:
         """Whether it is ranked by without being asked for: it is no spread, and no cost of compiling."""
         return self.is_known and not self.is_spread and not self.is_beside_the_kernel
+
+    @property
+    def is_derived(self) -> bool:
+        """`max_diff` and `delta_ms` are worked out from other columns."""
+        return bool(self.words) and self.words[-1] in _DERIVED
 
     @property
     def is_a_setting(self) -> bool:

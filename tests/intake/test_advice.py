@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from kernelrank.ingest.files.documents import Document
 from support.csv_tools import STATED, offered, read_with, standings
 
 
@@ -78,6 +79,9 @@ def test_the_first_advice_gives_the_right_rivals(text, groups):
         pytest.param("n,load_ms,compute_ms,store_ms,sum_ms\n64,1.5,2.5,1.25,5.25\n", id="phases"),
         pytest.param("n,h2d,d2h,host_alloc,device_alloc\n64,1.5,2.5,1.25,9.5\n", id="allocations"),
         pytest.param("op,trial,ms\nscan,1,1.5\nscan,2,1.75\nscan,Mean,1.625\n", id="trials"),
+        pytest.param(
+            "op,impl,iters,total_time_ms\ngemm,a,10,20\ngemm,b,100,100\n", id="totals of other counts"
+        ),
         pytest.param("n,h2d_ms,kernel_ms,d2h_ms\n64,1.5,2.5,1.25\n", id="copies"),
         pytest.param("Name,Calls,AverageNs,Percentage\nadd,4,2000,80.0\nfill,2,1000,20.0\n", id="a profile"),
         pytest.param(
@@ -138,3 +142,19 @@ def test_an_outcome_counts_the_rows_that_its_reading_refuses():
 
 def test_what_a_rival_used_is_a_label():
     assert "--label lib_vram_mb" in first_advice("n,lib_ms,lib_vram_mb,mine_ms\n64,1.5,9.17,1.25\n")
+
+
+def test_a_column_that_is_worked_out_from_the_rivals_is_none_of_them():
+    text = "n,lib_ms,mine_ms,delta_ms\n64,2.5,1.5,0.25\n"
+    for result in (as_advised(text), read_with(text, f"--wide --set operation=scan {STATED}")):
+        assert standings(result) == [["mine", "lib"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "operation"), [("scan/perf.csv", "scan"), ("results/bench_results.csv", "NAME")]
+)
+def test_a_file_name_that_says_nothing_is_not_offered_as_the_operation(name, operation):
+    assert (
+        f"--set operation={operation} "
+        in read_with(Document.holding(name, "n,a_ms,b_ms\n8,1.5,2.5\n"), "").problems
+    )

@@ -136,3 +136,11 @@ def test_a_long_name_is_shortened_and_stays_apart_from_its_like():
 def test_whole_numbers_are_values_once_the_axes_are_named(text):
     result = read_with(text, f"--wide --axis n --set operation=scan --set unit=ms {STATED}")
     assert standings(result) == [["mine", "lib"]] * 2
+
+
+def test_a_count_of_zero_is_no_failure():
+    result = read_with(script(One=[entry(1, ("a", 0, "allocs/op"), ("b", 0, "ms"))]), GPU)
+    assert ([run.spec["status"] for run in result.runs], result.summary.skipped.total()) == (
+        ["incomplete_evidence"],
+        1,
+    )

@@ -1,11 +1,14 @@
 """Every repeat counts, equal ones included. All figures are illustrative."""
 
+import asyncio
 from itertools import count
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from support.intake import read
+from support.processes import run_command
 
 HEADER = "operation,implementation,gpu,date,median_us\n"
 CURRENT = (
@@ -61,3 +64,17 @@ async def test_a_check_counts_equal_repeats(api):
     slow = rows("scan", *[("ours", 30)] * 3, ("ours", 10), ("ours", 10.1), date="2026-03-09")
     query = 'query($text: String!) { check(documents: [{name: "t", content: $text}]) { passed } }'
     assert await api.ask(query, text=slow) == {"passed": False}
+
+
+@pytest.mark.parametrize(("value", "ranked"), [(0.012, 0), (12, 2)])
+async def test_one_file_of_a_retracted_upload_corrects_it_only_if_it_changed(api, tmp_path, value, ranked):
+    good, bad = tmp_path / "good.csv", tmp_path / "bad.csv"
+    good.write_text(rows("scan", ("ours", 10)))
+    bad.write_text(rows("scan", ("rival", 0.012), ("third", 14)))
+    upload = (await api.load(good, bad)).upload_id
+    await asyncio.to_thread(
+        run_command, "upload", "retract", upload, "--reason", "Wrong unit", database_url=api.url
+    )
+    bad.write_text(rows("scan", ("rival", value), ("third", 14)))
+    await api.load(bad)
+    assert await api.pool.fetchval("SELECT count(*) FROM runs WHERE ranked") == ranked

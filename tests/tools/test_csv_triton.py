@@ -126,8 +126,10 @@ def test_options_name_its_columns():
 
 
 @pytest.mark.parametrize("text", [REPORT, report("M,N,K,cuBLAS,Triton", (64, 64, 64, 2.5, 1.5))])
-def test_in_a_folder_it_is_read_when_wide_and_else_listed_as_skipped(text):
-    assert read_with(in_a_folder(text), "").summary.skipped == {"file of no known format, found": 1}
+def test_in_a_folder_it_is_read_when_wide_and_else_pointed_out(text):
+    unasked = read_with(in_a_folder(text), "")
+    assert unasked.summary.skipped == {"table with no known columns, found": 1}
+    assert read_with(in_a_folder(text), offered(unasked.warnings)[0]).runs
     assert read_with(in_a_folder(text), WIDE + " --set unit=ms" * (text != REPORT)).runs
 
 

@@ -95,7 +95,8 @@ def test_launches_that_are_far_apart_are_never_averaged():
 def test_hosts_paths_and_addresses_are_stored_only_where_a_label_names_them():
     private = {"host_name": "build-7", "data": "/home/who/data.bin", "contact": "who@example.org"}
     noted = pytest_file(case() | {"extra_info": private})
-    failed = google(row("a", error_occurred=True, error_message="no file /home/who/data.bin"))
+    message = "build-7: -I/home/who/inc in /home/who, see file:///home/who/x or who@example.org"
+    failed = google(row("a", error_occurred=True, error_message=message), host_name="build-7")
     for file in (google(row("a"), **private), noted, failed):
         assert not any(text in repr(Read(file).items) for text in ("build-7", "who"))
     assert Read(google(row("a"), **private), label="host_name").all("labels")[0]["host_name"] == "build-7"
