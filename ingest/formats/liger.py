@@ -70,6 +70,7 @@ class _Liger:
         if cells["y_value_50"].lower() in NO_VALUE:
             return [Skipped("rows with no value")]
         provider, settings = cells["kernel_provider"].casefold(), self._settings(row)
+        mode = cells["kernel_operation_mode"].casefold() or UNKNOWN
         result = Result(
             row.place,
             self._values(cells),
@@ -83,7 +84,8 @@ class _Liger:
             # The version is Liger's own, and says nothing of the providers that it is measured against.
             revision=cells.get("liger_version", "") if provider.startswith("liger") else "",
             source=LIGER,
-            protocol=self._protocol(cells["kernel_operation_mode"].casefold() or UNKNOWN),
+            protocol=self._protocol(mode),
+            subtitle=mode,
         )
         # Under a project's name, the symbol doesn't tell that it is Liger's.
         if is_ligers(provider) and self.roles.has("project"):

@@ -19,7 +19,8 @@ _WORD = re.compile(r"[^\W_]+")
 _PRIVATE_NAME = re.compile(r"(^|_)(host|hostname|node|user|username|author|email)(_name)?$")
 # A path, an e-mail address or an IP address.
 _PRIVATE_TEXT = re.compile(
-    r"((?<![\w/.)])(~|-[IL]|file://)?/[^\s/]+/|[A-Za-z]:\\)[^\s'\"]*|[\w.+-]+@[\w-]+\.[a-z][\w.]*|\b\d+(\.\d+){3}\b"
+    r"((?<![\w/.)])(~|-[IL]|file://)?/[^\s/]+/|[A-Za-z]:\\)[^\s'\"]*|[\w.+-]+@[\w-]+\.[a-z][\w.]*"
+    r"|\b\d+(\.\d+){3}\b|\bf[cde][0-9a-f]{2}:[0-9a-f:]+|\b[23][0-9a-f]{3}(:[0-9a-f]{0,4}){2,7}"
 )
 _DTYPES = {
     "bfloat16": "bf16",
@@ -90,7 +91,8 @@ def is_private(key: str, text: str) -> bool:
 
 def without_private(message: str, labels: Mapping[str, str]) -> str:
     for key, text in labels.items():
-        message = message.replace(text, "…") if len(text) > 2 and _PRIVATE_NAME.search(key) else message
+        if len(text) > 2 and _PRIVATE_NAME.search(key):
+            message = re.sub(rf"(?i)(?<!\w){re.escape(text)}(?!\w)", "…", message)
     return _PRIVATE_TEXT.sub("…", message)
 
 

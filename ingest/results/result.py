@@ -66,6 +66,8 @@ class Result:
     # For a source whose results are ranked under its own protocol.
     source: str = ""
     protocol: Manifest | None = None
+    # It ends the run's title, in place of the GPU.
+    subtitle: str = ""
 
     @property
     def ranked(self) -> Value:

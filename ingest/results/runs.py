@@ -69,7 +69,7 @@ class Runs:
         )
         method = (result.harness.casefold() or UNKNOWN, result.ranked.statistic, result.timer)
         protocol = result.protocol or recent.get(("protocol", *method), lambda: _protocol(*method))
-        machine = (result.gpu, result.driver, result.cuda)
+        machine = (result.gpu, result.driver, result.cuda, result.source)
         environment = recent.get(("environment", *machine), lambda: _environment(*machine))
         kernel = (name, result.project, result.revision, result.license, result.repository)
         implementation = recent.get(
@@ -88,11 +88,10 @@ class Runs:
             **({"sourceNative": {"source": result.source, "benchmark": title}} if result.source else {}),
             "observedAt": instant,
         }
+        kind = LIGER_PROJECT if result.source == LIGER else "row"
         metadata = {
-            "name": recent.get(("name", name, case.digest), lambda: slug_of(f"row {name} {case.name}")),
-            "title": clipped(
-                f"{name} · {title} · {protocol.title if result.protocol else environment.title}"
-            ),
+            "name": recent.get(("name", name, case.digest), lambda: slug_of(f"{kind} {name} {case.name}")),
+            "title": clipped(f"{name} · {title} · {result.subtitle or environment.title}"),
             "description": clipped(result.notes, 2000) or None,
             "labels": self._labels(result, name) or None,
         }
@@ -226,8 +225,8 @@ def _protocol(harness: str, statistic: str, timer: str) -> Manifest:
     )
 
 
-def _environment(gpu: str, driver: str, cuda: str) -> Manifest:
+def _environment(gpu: str, driver: str, cuda: str, source: str) -> Manifest:
     device, driver, cuda = typed_hardware(gpu), _version(driver), _version(cuda)
     spec = {"hardware": device, "software": stated(driver=driver, cudaToolkit=cuda)}
-    name = slug_of(f"{device['product']} {driver} {cuda}")
+    name = slug_of(gpu if source else f"{device['product']} {driver} {cuda}")
     return build_manifest("ExecutionEnvironment", spec, name=name, title=device["product"])

@@ -250,6 +250,7 @@ class _Output:
             for result in self._results
             for name, text in result.labels.items()
             if is_private(self._keys[name], text)
+            or (" " in text and without_private(text, result.labels) != text)
         }
         roles.give("ignored", [key for key in roles.free if key in {*private, *tool.optional, "program"}])
         roles.give("label", roles.free)

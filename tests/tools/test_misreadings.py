@@ -95,10 +95,10 @@ def test_launches_that_are_far_apart_are_never_averaged():
 def test_hosts_paths_and_addresses_are_stored_only_where_a_label_names_them():
     private = {"host_name": "build-7", "data": "/home/who/data.bin", "contact": "who@example.org"}
     noted = pytest_file(case() | {"extra_info": private})
-    message = "build-7: -I/home/who/inc in /home/who, see file:///home/who/x or who@example.org"
+    message = "BUILD-7 [fd00::7]: -I/home/who/inc in /home/who, see file:///home/who/x or who@example.org"
     failed = google(row("a", error_occurred=True, error_message=message), host_name="build-7")
-    for file in (google(row("a"), **private), noted, failed):
-        assert not any(text in repr(Read(file).items) for text in ("build-7", "who"))
+    for file in (google(row("a", label="on build-7"), **private), noted, failed):
+        assert not any(text in repr(Read(file).items) for text in ("build-7", "BUILD-7", "fd00", "who"))
     assert Read(google(row("a"), **private), label="host_name").all("labels")[0]["host_name"] == "build-7"
     launch = details(("a", 32, "ns", "2000"))
     assert "node" not in repr(read_with(launch).items)
