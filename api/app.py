@@ -55,7 +55,7 @@ class App:
         self._database = _database(settings)
         service = _service(settings, self._database)
         browsers = Browsers(service.catalog.public_url)
-        callers = Callers(self._database.primary, rate_limit, browsers, private=settings.private)
+        callers = Callers(self._database, rate_limit, browsers)
         self._capacity = Capacity(settings, metrics)
         self._guard = HttpGuard(callers, self._capacity, self._refuse_page)
 
@@ -67,7 +67,7 @@ class App:
         cache = ResponseCache(self._database.version, cache_bytes) if cache_bytes else None
         self._http = HttpTransport(self._operations, self._streams, cache, graphiql.page)
 
-        monitoring = monitoring_routes(self._database, metrics, private=settings.private)
+        monitoring = monitoring_routes(self._database, metrics)
         self._monitoring_paths = {route.path for route in monitoring}
         self._monitoring = Router(monitoring)
         site_routes = [*graphiql.routes, *SignIn(settings, service.catalog, browsers).routes, *pages.ROUTES]

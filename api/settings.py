@@ -17,7 +17,6 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from ..catalog.errors import Invalid
 from ..catalog.roles import Role
-from ..catalog.series import DEFAULT_MAINLINE
 from ..db.database import Database
 from ..ingest.trial.reading_process import ReadingLimits, ReadingProcesses
 from ..schema.context import DEFAULT_RERUN_TOLERANCE, DEFAULT_URL, Catalog
@@ -96,14 +95,14 @@ class Settings(BaseSettings):
     replica_urls: Annotated[tuple[DatabaseUrl, ...], NoDecode, BeforeValidator(_split_urls)] = ()
     pool_size: Count = 10
     rerun_tolerance: float = Field(default=DEFAULT_RERUN_TOLERANCE, ge=0, allow_inf_nan=False)
-    mainline: Several[str] = DEFAULT_MAINLINE
+    mainline: Several[str] = ()
 
     public_url: PublicUrl | None = None
     cors_origins: Several[Origin] = ()
     trusted_proxies: Several[IPvAnyNetwork] = ()
     response_cache: int = Field(default=32, ge=0)
 
-    private: bool = False
+    private: bool | None = None
     new_account_roles: Annotated[tuple[Role, ...] | None, NoDecode, BeforeValidator(_split_roles)] = None
     github_client_id: str | None = None
     github_client_secret: SecretStr | None = None
@@ -145,11 +144,10 @@ class Settings(BaseSettings):
                 raise ValueError(f"{PREFIX}{needed.upper()}: it must be set with {PREFIX}{given.upper()}")
         return self
 
-    @property
-    def roles_of_new_accounts(self) -> tuple[Role, ...]:
+    def roles_of_new_accounts(self, private: bool) -> tuple[Role, ...]:
         if self.new_account_roles is not None:
             return self.new_account_roles
-        return () if self.private else (Role.CONTRIBUTOR,)
+        return () if private else (Role.CONTRIBUTOR,)
 
     @property
     def limits(self) -> Limits:
@@ -170,7 +168,6 @@ class Settings(BaseSettings):
             self.public_url or DEFAULT_URL,
             self.rerun_tolerance,
             reading_processes=ReadingProcesses(reading),
-            mainline=self.mainline,
         )
 
 

@@ -13,8 +13,9 @@ from ..catalog.errors import Invalid
 from ..db.cluster import default_data_dir, private_cluster
 from ..db.connections.opening import Connector
 from ..db.connections.url import CantConnect, Unusable
-from ..db.database import open_database
+from ..db.database import Database, open_database
 from ..db.migrate import database_beside, migrate
+from ..db.settings import store
 from ..db.trust.tokens import authenticate
 from ..ingest.demo import demo_documents
 from ..ingest.publish import publish
@@ -47,15 +48,22 @@ def located(*, demo: bool = False) -> Iterator[Settings]:
 
 
 def run_on(settings: Settings, work: Callable[[Catalog], Awaitable[T]]) -> T:
-    """Migrate, then work on the primary, with no time limit."""
+    """Migrate, store the settings that are given, then work on the primary, with no time limit."""
 
     async def migrated_work() -> T:
         assert settings.database_url is not None
         await migrate(settings.database_url, occasional_remarks())
         async with open_database(settings.database_url) as database:
+            await apply_settings(settings, database)
             return await work(settings.catalog_on(database))
 
     return asyncio.run(migrated_work())
+
+
+async def apply_settings(settings: Settings, database: Database) -> None:
+    for change in await store(database.primary, settings.private, settings.mainline):
+        remark(change)
+    await database.read_settings()
 
 
 async def check_replicas(settings: Settings) -> None:
@@ -82,7 +90,7 @@ def local_answer(operation: str, variables: Json, token: str | None = None, *, d
     async def work(catalog: Catalog) -> Json:
         pool = catalog.database.primary
         if demo:
-            await publish(pool, demo_documents(), mainline=catalog.mainline)
+            await publish(pool, demo_documents())
         viewer = None if token is None else await authenticate(pool, token)
         limits = replace(read_settings().limits, server_seconds=inf, database_seconds=inf, response_bytes=inf)
         unlimited = replace(catalog, reading_processes=ReadingProcesses(_UNLIMITED_READING))

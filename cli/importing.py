@@ -68,13 +68,7 @@ async def import_documents(
     with progress_bar(documents) as (watched, report):
         pool = catalog.database.primary
         return await publish(
-            pool,
-            watched,
-            options,
-            skip_invalid=skip_invalid,
-            dry_run=dry_run,
-            on_progress=report,
-            mainline=catalog.mainline,
+            pool, watched, options, skip_invalid=skip_invalid, dry_run=dry_run, on_progress=report
         )
 
 

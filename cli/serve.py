@@ -11,6 +11,7 @@ from ..api.graphiql import fetch_bundles
 from ..catalog.accounts import invitation_link
 from ..catalog.errors import Conflict, Invalid, NotFound
 from ..catalog.roles import Role
+from ..db.connections.catalog_version import StoredSettings
 from ..db.connections.pool import Pool
 from ..db.trust import accounts
 from ..db.trust.tokens import create_token
@@ -19,7 +20,7 @@ from ..ingest.files.inputs import opened
 from ..ingest.options import ReadOptions
 from ..ingest.publish import publish
 from ..schema.context import Catalog
-from .catalog import check_replicas, located, run_on
+from .catalog import apply_settings, check_replicas, located, run_on
 from .importing import import_documents, show_summary
 from .terminal import show
 
@@ -39,17 +40,20 @@ def serve(
     if demo and files:
         raise Invalid("Give files or --demo, not both: made-up results never share a catalog with yours.")
 
-    async def fill(catalog: Catalog) -> tuple[str, str] | None:
+    async def fill(catalog: Catalog) -> tuple[StoredSettings, tuple[str, str] | None]:
         await check_replicas(settings)
         if documents:
             show_summary(await import_documents(catalog, documents, ReadOptions()))
+            await apply_settings(settings, catalog.database)  # The variables outrank an export.
         if not demo:
-            return None
-        await publish(catalog.database.primary, demo_documents(), mainline=catalog.mainline)
-        return await _demo_account(catalog.database.primary)
+            return catalog.database.settings, None
+        await publish(catalog.database.primary, demo_documents())
+        return catalog.database.settings, await _demo_account(catalog.database.primary)
 
     def announce(url: str) -> None:
         lines = [f"kernelrank is serving {url}", f"GraphiQL and the API: {url}/graphql"]
+        access = "private: only accounts with a role" if stored.private else "public: anyone"
+        lines.append(f"The catalog is {access} may read it. Its mainline is {', '.join(stored.mainline)}.")
         if demo_account:
             token, code = demo_account
             lines += [
@@ -62,7 +66,7 @@ def serve(
 
     with located(demo=demo) as settings:
         with opened(files or ()) as documents:
-            demo_account = run_on(settings, fill)
+            stored, demo_account = run_on(settings, fill)
         assert settings.data_dir is not None
         fetch_bundles(settings.data_dir)
         server.serve(settings, host=host, port=port, workers=workers, on_ready=announce)

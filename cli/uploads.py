@@ -92,7 +92,7 @@ def _correct_as_operator(correction: Correction, upload_id: str, reason: str) ->
     correct = uploads.retract if correction == "retract" else uploads.reinstate
 
     async def work(catalog: Catalog) -> None:
-        async with writing(catalog.database.primary, OPERATOR, catalog.mainline) as write:
+        async with writing(catalog.database.primary, OPERATOR) as write:
             await correct(write, upload_named(upload_id), reason, None)
 
     with_catalog(work)

@@ -8,8 +8,8 @@ from time import monotonic
 
 import asyncpg
 
-from ..catalog.errors import KernelrankError
-from .connections.catalog_version import VersionProbe
+from ..catalog.errors import KernelrankError, Unavailable
+from .connections.catalog_version import StoredSettings, VersionProbe
 from .connections.listener import Listener
 from .connections.opening import CONNECT_SECONDS
 from .connections.pool import Pool
@@ -32,6 +32,22 @@ class Database:
         self._listener = Listener(primary)
         self.probes = [self.version, *(replica.version for replica in self._replicas.members)]
         self._disk_probe: asyncio.Task[None] | None = None
+        self._newest = self.version
+
+    @property
+    def settings(self) -> StoredSettings:
+        return self._newest.settings
+
+    async def read_settings(self) -> StoredSettings:
+        """Bring `settings` up to date. With the primary away, they are the newest that any server has shown."""
+        if await self.version.read():
+            self._newest = self.version
+        else:
+            await asyncio.gather(*filter(None, (replica.ask() for replica in self._replicas.members)))
+            self._newest = max(self.probes, key=lambda probe: probe.latest or ())
+        if self._newest.latest is None:
+            raise Unavailable("The database is not answering. Try again.")
+        return self.settings
 
     async def disk_is_full(self) -> bool:
         """The primary's. A slow probe goes on, and counts for a later call."""

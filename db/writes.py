@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from datetime import datetime
 
-from ..catalog.series import DEFAULT_MAINLINE, Mainline
+from ..catalog.series import Mainline
 from .connections.opening import Connection
 from .connections.pool import Pool
 
@@ -21,22 +21,22 @@ class Write:
     mainline: Mainline
 
 
-async def take_turn(connection: Connection, actor: str, mainline: Mainline = DEFAULT_MAINLINE) -> Write:
+async def take_turn(connection: Connection, actor: str) -> Write:
     """Become the only writer until the open transaction ends.
 
     Writers take turns so that versions, event ids and recorded times all rise in the order of commit.
     A reader who has seen one of them has therefore seen everything before it.
     """
     await connection.execute(f"SELECT FROM catalog_state FOR UPDATE; NOTIFY {CHANGE_CHANNEL}")
-    at = await connection.fetchval(
+    ((at, mainline),) = await connection.fetch(
         """
         UPDATE catalog_state
         SET version = version + 1,
             changed_at = greatest(date_trunc('milliseconds', clock_timestamp()), changed_at) + interval '1 ms'
-        RETURNING changed_at
+        RETURNING changed_at, mainline
         """
     )
-    return Write(connection, at, actor, mainline)
+    return Write(connection, at, actor, tuple(mainline))
 
 
 @asynccontextmanager
@@ -46,6 +46,6 @@ async def transaction(pool: Pool) -> AsyncIterator[Connection]:
 
 
 @asynccontextmanager
-async def writing(pool: Pool, actor: str, mainline: Mainline = DEFAULT_MAINLINE) -> AsyncIterator[Write]:
+async def writing(pool: Pool, actor: str) -> AsyncIterator[Write]:
     async with transaction(pool) as connection:
-        yield await take_turn(connection, actor, mainline)
+        yield await take_turn(connection, actor)

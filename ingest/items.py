@@ -146,6 +146,12 @@ class Run:
 
 
 @dataclass(frozen=True, slots=True)
+class Settings:
+    private: bool
+    mainline: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Upload:
     """One that an export carries."""
 
@@ -260,6 +266,7 @@ Content: TypeAlias = (
     | Operation
     | Implementation
     | Run
+    | Settings
     | Upload
     | Benchmark
     | Reference

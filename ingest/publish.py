@@ -10,7 +10,6 @@ from typing import Any
 from ..catalog.errors import Forbidden
 from ..catalog.instants import parse_instant
 from ..catalog.roles import PUBLISHERS_TIME, Account
-from ..catalog.series import DEFAULT_MAINLINE, Mainline
 from ..catalog.sources import Source
 from ..db.connections.opening import Connection
 from ..db.connections.pool import Pool
@@ -45,7 +44,6 @@ async def publish(
     publisher: Account | None = None,
     processes: ReadingProcesses | None = None,
     on_progress: Callable[[str], None] = lambda step: None,
-    mainline: Mainline = DEFAULT_MAINLINE,
 ) -> Summary:
     """Store all of the documents, or none. With no `publisher`, it is the operator who imports.
 
@@ -62,9 +60,7 @@ async def publish(
             if summary.broken or (summary.problems and not skip_invalid):
                 raise ImportRefused(summary)
             on_progress("Storing")
-            _add_outcome(
-                summary, await merge.merge(connection, projects, publisher, summary.documents, mainline)
-            )
+            _add_outcome(summary, await merge.merge(connection, projects, publisher, summary.documents))
             if publisher:
                 summary.runs = await runs.offered_digests(connection)
             if dry_run:
@@ -121,7 +117,7 @@ def _within_a_publishers_rights(
             # Any run may link to it, and only its content can be checked against its digest.
             if item.content is not None:
                 yield items.Artifact.log(item.content)
-        elif isinstance(item, Source | items.ExportedId):
+        elif isinstance(item, Source | items.ExportedId | items.Settings):
             continue
         elif not isinstance(item, items.Run):
             yield item

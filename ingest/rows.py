@@ -81,6 +81,8 @@ class Rows:
                     self._row("benchmarks", source, name, workload)
             case items.Reference(group, kind, name, value):
                 self._row("references", group.digest, kind.value, name, value, _json(group._asdict()))
+            case items.Settings():
+                self._row("settings", *astuple(item))
             case items.Upload():
                 self._row("uploads", *astuple(item))
             case items.UploadRetraction(upload, at, reason, by_maintainer, lifted_at):

@@ -9,7 +9,7 @@ from typing import Any, Concatenate, ParamSpec, TypeAlias
 import strawberry
 
 from ..catalog.roles import Account
-from ..catalog.series import DEFAULT_MAINLINE, Mainline
+from ..catalog.series import Mainline
 from ..db.connections.pool import Pool
 from ..db.connections.session import Session
 from ..db.database import Database
@@ -33,7 +33,10 @@ class Catalog:
     public_url: str = DEFAULT_URL
     rerun_tolerance: float = DEFAULT_RERUN_TOLERANCE
     reading_processes: ReadingProcesses = field(default_factory=ReadingProcesses)
-    mainline: Mainline = DEFAULT_MAINLINE
+
+    @property
+    def mainline(self) -> Mainline:
+        return self.database.settings.mainline
 
 
 class Context:
@@ -101,7 +104,7 @@ class Context:
     @asynccontextmanager
     async def write(self, actor: str) -> AsyncIterator[Write]:
         """A write to the catalog, in its turn."""
-        async with writing(await self.primary(), actor, self.catalog.mainline) as write:
+        async with writing(await self.primary(), actor) as write:
             yield write
 
 

@@ -273,7 +273,6 @@ class IntakeMutations:
             documents_in(documents),
             publisher=publisher,
             processes=catalog.reading_processes.serving(publisher),
-            mainline=catalog.mainline,
         )
         return PublishPayload(
             added=summary.added["runs"],

@@ -48,6 +48,12 @@ def test_docker_waits_for_the_drain():
     assert int(seconds) > Settings.model_fields["shutdown_timeout"].default
 
 
+def test_every_setting_reaches_the_container():
+    passed = re.findall(r"^      KERNELRANK_(\w+):", (CHECKOUT / "docker-compose.yml").read_text(), re.M)
+    # A folder of the host means nothing in the container.
+    assert {name.lower() for name in passed} == Settings.model_fields.keys() - {"data_dir"}
+
+
 def test_the_image_does_not_run_as_root():
     last_stage = (CHECKOUT / "Dockerfile").read_text().rpartition("\nFROM ")[2]
     users = [line.split()[1] for line in last_stage.splitlines() if line.startswith("USER ")]

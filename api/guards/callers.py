@@ -9,7 +9,8 @@ from starlette.types import Scope
 
 from ...catalog.errors import Unauthenticated
 from ...catalog.roles import Account
-from ...db.connections.pool import Pool, current_client
+from ...db.connections.pool import current_client
+from ...db.database import Database
 from ...db.trust.sign_ins import account_in_session
 from ...db.trust.tokens import authenticate
 from ..refusals import Reason, Refusal
@@ -36,10 +37,9 @@ class Caller:
 
 
 class Callers:
-    def __init__(self, primary: Pool, rate_limit: RateLimit, browsers: Browsers, *, private: bool) -> None:
+    def __init__(self, database: Database, rate_limit: RateLimit, browsers: Browsers) -> None:
         self.browsers = browsers
-        self.private = private
-        self._primary = primary
+        self.database = database
         self._rate_limit = rate_limit
 
     async def admit(
@@ -96,16 +96,17 @@ class Callers:
     async def confirm(self, caller: Caller) -> None:
         """Look the caller up again. Its token, session or roles may have ended since the connection opened."""
         await self._look_up(caller)
+        await self.database.read_settings()
         self.require_reader(caller)
 
     async def _look_up(self, caller: Caller) -> None:
         if caller.token is not None:
-            caller.account = await authenticate(self._primary, caller.token)
+            caller.account = await authenticate(self.database.primary, caller.token)
         elif caller.session is not None:
-            caller.account = await account_in_session(self._primary, caller.session)
+            caller.account = await account_in_session(self.database.primary, caller.session)
 
     def may_read(self, caller: Caller) -> bool:
-        return not self.private or (caller.account is not None and caller.account.is_member)
+        return not self.database.settings.private or (caller.account is not None and caller.account.is_member)
 
     def require_reader(self, caller: Caller) -> None:
         if self.may_read(caller):

@@ -55,11 +55,13 @@ class HttpGuard:
                     exchange.timed,
                     self._session(route, exchange) if b"cookie" in headers else None,
                 )
-                if self._callers.private and not _is_open(route, exchange):
-                    self._callers.require_reader(exchange.caller)
                 if b"content-length" in headers or b"transfer-encoding" in headers:
                     exchange.body = await self._read_body(exchange, receive)
                 exchange.timed.start(exchange.caller.client)
+                if not scope["path"].startswith(ASSET_PATHS):
+                    await self._callers.database.read_settings()
+                if not self._callers.may_read(exchange.caller) and not _is_open(route, exchange):
+                    self._callers.require_reader(exchange.caller)
                 if sends_gzip(headers):
                     await self._serve_inflated(handler, exchange)
                 else:

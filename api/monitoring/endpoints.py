@@ -21,7 +21,7 @@ PROBE_SECONDS = 0.8
 _UNCACHED = {"cache-control": "no-store"}
 
 
-def monitoring_routes(database: Database, metrics: Metrics, *, private: bool) -> list[Route]:
+def monitoring_routes(database: Database, metrics: Metrics) -> list[Route]:
     async def versions() -> dict[str, Version | None]:
         answers = {probe.name: probe.read() for probe in database.probes}
         await asyncio.wait(answers.values(), timeout=PROBE_SECONDS)
@@ -44,7 +44,9 @@ def monitoring_routes(database: Database, metrics: Metrics, *, private: bool) ->
         writes = GaugeMetricFamily(
             "kernelrank_catalog_version", "Writes that the server has applied.", labels=["server"]
         )
-        for name, version in (await versions()).items():
+        known = await versions()
+        private = any(probe.settings.private for probe in database.probes if probe.latest)
+        for name, version in known.items():
             up.add_metric([name], version is not None)
             # How often a private catalog changes is its own business.
             if version is not None and not private:

@@ -63,7 +63,7 @@ def render(
         viewer=caller.account,
         may={action.name: roles.may(caller.account, action) for action in roles.Action},
         may_read=callers.may_read(caller),
-        private=callers.private,
+        private=callers.database.settings.private,
         form_key=caller.session and form_key(caller.session),
         outcome=getattr(request.state, "outcome", None),
         **context,

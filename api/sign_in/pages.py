@@ -31,7 +31,7 @@ _START_AGAIN = (
 
 class SignIn:
     def __init__(self, settings: Settings, catalog: Catalog, browsers: Browsers) -> None:
-        self._pool = catalog.database.primary
+        self._database, self._pool = catalog.database, catalog.database.primary
         self._public_url = catalog.public_url
         self._browsers = browsers
         self._new_roles = settings.roles_of_new_accounts
@@ -107,7 +107,7 @@ class SignIn:
             subject,
             given_name=name,
             provider=provider.title,
-            roles=self._new_roles,
+            roles=self._new_roles((await self._database.read_settings()).private),
         )
         try:
             session = await sign_ins.open_session(self._pool, account_id)

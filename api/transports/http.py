@@ -62,7 +62,7 @@ class HttpTransport:
         cache = None if private or accepted.json is None else self._cache
         # Keyed by the bytes as they came, so that a hit parses nothing.
         key = (payload, get, accepted.json, accepted.gzip)
-        if cache is not None and (reply := await cache.get(key)) is not None:
+        if cache is not None and (reply := cache.get(key)) is not None:
             self._metrics.add(Count.CACHE_HITS)
             exchange.log_fields["cached"] = True
             return reply

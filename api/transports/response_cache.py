@@ -12,10 +12,10 @@ from .parameters import ENTRY_BYTES
 
 
 class ResponseCache:
-    """A notification could arrive after the writer's own acknowledgement, so a hit asks the primary instead.
+    """A notification could arrive after the writer's own acknowledgement, so each request asks the primary instead.
 
-    A reply is filed under the version last seen before its query ran. If the primary is still at that
-    version when asked later, nothing was written in between and the reply is current. A miss needs no statement.
+    A reply is filed under the version last seen before its query ran. If the guard finds the primary still at
+    that version for a later request, nothing was written in between and the reply is current.
     """
 
     def __init__(self, primary: VersionProbe, capacity: int) -> None:
@@ -23,15 +23,12 @@ class ResponseCache:
         self._primary = primary
         self._replies = LRUCache[Hashable, tuple[Reply, int]](capacity, getsizeof=itemgetter(1))
 
-    async def get(self, key: Hashable) -> Reply | None:
-        if self.version is not None and key not in self._replies:
+    def get(self, key: Hashable) -> Reply | None:
+        if not self._primary.answering:
             return None
-        version = await self._primary.read()
-        if version is None:
-            return None
-        if version != self.version:
+        if self._primary.latest != self.version:
             self._replies.clear()
-            self.version = version
+            self.version = self._primary.latest
         return self._replies[key][0] if key in self._replies else None
 
     def put(self, key: Hashable, key_size: int, reply: Reply, version_before: Version | None) -> None:

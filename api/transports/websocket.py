@@ -108,6 +108,7 @@ class GraphQLSocket:
                 )
             await self._accept(SUBPROTOCOL)
             await self._initialise()
+            await self._callers.database.read_settings()
         self._callers.require_reader(self._caller)
         # Counted again, because a token in `connection_init` changes which client the socket counts against.
         with self._capacity.subscription(self._caller.client):

@@ -114,6 +114,7 @@ class WebhookSender:
     async def _send_batch(self, leased: Webhook) -> None:
         # Read first, so that every event up to it has been seen by the filter.
         last_event = await events.latest_id(Session(self._pool, snapshot=False))
+        await self._catalog.database.read_settings()
         messages, more = await next_messages(self._service, leased)
         async with new_client() as client:
             for position, message in messages.items():

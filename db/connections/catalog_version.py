@@ -1,11 +1,12 @@
-"""Asking a server which state of the catalog it holds."""
+"""Asking a server which state of the catalog it holds, and the settings of that state."""
 
 import asyncio
 import logging
 from contextlib import suppress
 from datetime import datetime
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
+from ...catalog.series import DEFAULT_MAINLINE, Mainline
 from .opening import Connection
 from .pool import Pool
 from .session import Session
@@ -15,7 +16,16 @@ logger = logging.getLogger(__name__)
 # The time tells apart two states that reach the same number, as they do after a backup is restored.
 Version: TypeAlias = tuple[int, datetime]
 # Each number only rises, so their sum rises with every write to the catalog or to its accounts.
-VERSION_SQL = "SELECT c.version + a.version, c.changed_at FROM catalog_state c, account_state a"
+VERSION_SQL = (
+    "SELECT c.version + a.version, c.changed_at, private, mainline FROM catalog_state c, account_state a"
+)
+
+
+class StoredSettings(NamedTuple):
+    """The defaults stand until a server has answered."""
+
+    private: bool = True
+    mainline: Mainline = DEFAULT_MAINLINE
 
 
 class VersionProbe:
@@ -24,6 +34,7 @@ class VersionProbe:
     def __init__(self, name: str, pool: Pool, *, patience: float) -> None:
         self.name = name
         self.latest: Version | None = None
+        self.settings = StoredSettings()
         self.answering = True
         self._pool = pool
         self._patience = patience
@@ -80,7 +91,7 @@ class VersionProbe:
         if not self.answering:
             logger.info("The %s is answering again.", self.name)
         self.answering = True
-        self.latest = (row[0], row[1])
+        self.latest, self.settings = (row[0], row[1]), StoredSettings(row[2], tuple(row[3]))
         return self.latest
 
     def _disconnect(self) -> None:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 
 from ...catalog.events import EventKind
 from ...catalog.roles import Account
-from ...catalog.series import Mainline
 from ...catalog.uploads import public_names
-from .. import events
+from .. import events, settings
 from ..connections.opening import Connection
 from ..connections.pool import Pool
 from ..trust import audit, corrections
@@ -24,11 +23,11 @@ async def merge(
     projects: Sequence[NamedProject],
     publisher: Account | None,
     documents: Sequence[str],
-    mainline: Mainline,
 ) -> Outcome:
     """Move the staged rows into the catalog. Other writers wait from here until the commit."""
     actor, publisher_id = (publisher.name, publisher.id) if publisher else (OPERATOR, None)
-    write, outcome = await take_turn(connection, actor, mainline), Outcome()
+    outcome = Outcome()
+    write = await settings.restore(await take_turn(connection, actor), outcome.warnings)
     if publisher:
         await rights.leave_out_descriptions_of_others(connection, publisher, outcome)
     await merge_projects(connection, projects, publisher, outcome)

@@ -12,6 +12,7 @@ Row = tuple[object, ...]
 
 # `project` numbers the projects of one import. `seq` is the order of arrival.
 TABLES = {
+    "settings": "seq bigint, private bool, mainline text[]",
     "sources": "seq bigint, slug text, name text, url text, license text, attribution text, illustrative bool",
     "operations": f"""
         seq bigint, digest text, slug text, tags text[], aliases text[], {definitions("operations")}, manifest json""",

@@ -18,6 +18,8 @@ _OBSERVATION = """
 # In the order that an import needs. Rows keep the order of arrival, on which slugs and supersessions depend.
 # A twin that a publisher named is left out, for the operator who imports it would lend it their authority.
 TABLES = {
+    "settings": """
+        SELECT private, mainline FROM account_state, catalog_state WHERE private OR mainline <> '{main,master}'""",
     "sources": """
         SELECT slug AS id, slug, name, illustrative,
                json_build_object('url', url, 'license', license, 'attribution', attribution) AS policy

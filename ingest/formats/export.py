@@ -127,6 +127,14 @@ class End(Row, table="kernelrank_end"):
         return [] if self.rows == found else [Problem(place, message)]
 
 
+class SettingsRow(Row, table="settings"):
+    private: bool
+    mainline: Annotated[list[Label], Field(min_length=1)]
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        return [items.Settings(self.private, tuple(self.mainline))]
+
+
 class Policy(BaseModel):
     url: Text | None = None
     license: Text | None = None
@@ -432,6 +440,8 @@ def _retraction_in_invalid(line: Any, place: Place) -> Iterator[Item]:
     elif table in ("withdrawals", "upload_retractions") and row.get("kind") != "superseded":
         # It may have been lifted, which a guess would undo.
         raise Unreadable(place, _LOST_RETRACTION)
+    elif table == "settings":
+        raise Unreadable(place, "these settings can't be read. Mend them: they may keep the catalog private.")
     else:
         return
     for column in dates:

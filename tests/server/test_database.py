@@ -84,7 +84,7 @@ async def test_a_version_is_never_taken_from_a_statement_that_was_already_under_
     await asyncio.sleep(0)  # Its statement is sent, and nothing reads the answer while psql runs.
     psql(cluster, served_url, WRITE)
     later = await lone.version.read()
-    assert later == tuple(await lone.primary.fetchrow(VERSION_SQL))
+    assert later == tuple(await lone.primary.fetchrow(VERSION_SQL))[:2]
     assert earlier.done()
 
 

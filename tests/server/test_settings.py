@@ -82,6 +82,5 @@ def test_half_a_provider_is_refused(monkeypatch, given, lacking):
     ],
 )
 def test_new_accounts_get_the_named_roles_or_those_that_suit_the_catalog(monkeypatch, private, named, roles):
-    monkeypatch.setenv("KERNELRANK_PRIVATE", private)
     monkeypatch.setenv("KERNELRANK_NEW_ACCOUNT_ROLES", named)
-    assert [role.name for role in read_settings().roles_of_new_accounts] == roles
+    assert [role.name for role in read_settings().roles_of_new_accounts(private == "1")] == roles

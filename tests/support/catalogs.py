@@ -18,6 +18,7 @@ from kernelrank.db.cluster import Cluster
 from kernelrank.db.connections.pool import Pool
 from kernelrank.db.database import Database, open_database
 from kernelrank.db.migrate import migrate
+from kernelrank.db.settings import store
 from kernelrank.db.trust.tokens import authenticate, create_token
 from kernelrank.ingest.files.documents import Document
 from kernelrank.ingest.publish import publish
@@ -110,6 +111,10 @@ class Api:
     async def now(self) -> str:
         """An instant after everything recorded so far, and before whatever is recorded next."""
         return (await self.pool.fetchval("SELECT changed_at FROM catalog_state")).isoformat()
+
+    async def set_mainline(self, *branches: str) -> None:
+        await store(self.pool, None, branches)
+        await self.database.read_settings()
 
 
 @asynccontextmanager

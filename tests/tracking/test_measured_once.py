@@ -1,15 +1,12 @@
 """Kernels that were measured once reach a current board by a shortcut, which must change no answer."""
 
 import itertools
-from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from kernelrank.db import migrate as migrating
-from kernelrank.schema.execution import Service
-from kernelrank.schema.root import schema
 from support.illustrative import entry
 from support.nights import nights, row, table
 
@@ -59,13 +56,14 @@ async def test_boards_are_what_a_plain_reading_gives_under_any_mainline_and_on_a
     api, long_series, generated
 ):
     size = next(SIZES)  # A group of this example's own.
+    await api.set_mainline("main", "master")
     steady = nights("steady", [9] * long_series, n=size, revision=f"steady-{size}")
     for upload in (0, 1):
         rows = [row(*each[:3], branch=each[3], n=size) for each in generated if each[4] == upload]
         await api.load(table(*steady, *rows))
     anchor, observations = await run_of(api, f"steady-{size}"), [each[:4] for each in generated]
     for mainline in ("main", "topic"):
-        api.service = Service(schema, replace(api.service.catalog, mainline=(mainline,)))
+        await api.set_mainline(mainline)
         assert await current_values(api, anchor) == {"steady": 9, **plain_reading(observations, mainline, 3)}
         then = await current_values(api, anchor, 'asOf: {at: "2026-01-02T12:00:00Z"}')
         assert then == {"steady": 9, **plain_reading(observations, mainline, 2)}

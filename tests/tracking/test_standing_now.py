@@ -3,15 +3,12 @@
 import itertools
 import json
 import math
-from dataclasses import replace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from kernelrank.catalog.roles import Role
-from kernelrank.schema.execution import Service
-from kernelrank.schema.root import schema
 from support.illustrative import entry
 from support.nights import nights, row, table
 
@@ -73,7 +70,7 @@ async def test_only_the_mainline_counts_and_a_setting_names_it(api):
     assert await current_board(api) == [(1, "fast", 10)]
     on_trunk = await api.all_of("runs", "series { id } currentRank", 'filter: {branch: "trunk"}')
     assert on_trunk == [{"series": None, "currentRank": None}]
-    api.service = Service(schema, replace(api.service.catalog, mainline=("trunk",)))
+    await api.set_mainline("trunk")
     assert await current_board(api) == [(1, "fast", 5)]
 
 

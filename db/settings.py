@@ -1,0 +1,57 @@
+"""Changing the settings that the catalog stores. Every process reads them with the catalog's version."""
+
+from dataclasses import replace
+
+from ..catalog.series import DEFAULT_MAINLINE, Mainline
+from .connections.opening import Connection
+from .connections.pool import Pool
+from .trust import audit
+from .writes import OPERATOR, Write, transaction, writing
+
+
+async def store(pool: Pool, private: bool | None, mainline: Mainline | None) -> list[str]:
+    """Returns a sentence for each change. What is None or already so takes no lock."""
+    (stored,) = await pool.fetch("SELECT private, mainline FROM account_state, catalog_state")
+    changes = []
+    if private is not None and private != stored["private"]:
+        async with transaction(pool) as connection:
+            changes += await _set_private(connection, private)
+    if mainline and set(mainline) != set(stored["mainline"]):
+        async with writing(pool, OPERATOR) as write:
+            await set_mainline(write, mainline)
+        changes.append(f"The catalog's mainline is now {', '.join(mainline)}.")
+    return changes
+
+
+async def set_mainline(write: Write, mainline: Mainline) -> Write:
+    """The one place where the mainline changes. The write goes on as the one that is returned."""
+    await write.connection.execute("UPDATE catalog_state SET mainline = $1", mainline)
+    await audit.record(write.connection, write.actor, "catalog.mainline", ", ".join(mainline))
+    return replace(write, mainline=mainline)
+
+
+async def _set_private(connection: Connection, private: bool) -> list[str]:
+    statement = "UPDATE account_state SET private = $1, version = version + 1 WHERE private <> $1 RETURNING 1"
+    if not await connection.fetchval(statement, private):
+        return []
+    access = "private" if private else "public"
+    await audit.record(connection, OPERATOR, "catalog.access", access)
+    return [f"The catalog is now {access}."]
+
+
+async def restore(write: Write, warnings: list[str]) -> Write:
+    """An export never makes a catalog public, and gives its mainline only to a new one."""
+    for row in await write.connection.fetch(
+        "SELECT private, mainline, EXISTS (SELECT FROM runs) AS has_runs FROM staged_settings ORDER BY seq"
+    ):
+        if row["private"] and await _set_private(write.connection, True):
+            warnings.append("A private catalog's export makes this one private, until KERNELRANK_PRIVATE=0.")
+        if set(row["mainline"]) == set(write.mainline):
+            continue
+        if row["has_runs"] or write.mainline != DEFAULT_MAINLINE:
+            warnings.append(
+                f"The export's mainline, {', '.join(row['mainline'])}, does not replace this one's."
+            )
+        else:
+            write = await set_mainline(write, tuple(row["mainline"]))
+    return write
