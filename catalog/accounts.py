@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from enum import Enum
 from itertools import count
+from unicodedata import normalize
 
 from .errors import Forbidden, Invalid
 from .roles import Account, Role
@@ -16,6 +17,8 @@ TOKENS_PER_ACCOUNT_A_DAY = 20
 LONGEST_TOKEN_DAYS = 3650
 LONGEST_NAME = 100
 MOST_PROJECTS = 100
+SHORTEST_PASSWORD, LONGEST_PASSWORD = 12, 200
+DEVICE_LIFE = timedelta(days=365)
 
 
 class TokenState(Enum):
@@ -30,6 +33,18 @@ def check_name(name: str) -> None:
         raise Invalid(
             f"An account's name is 1 to {LONGEST_NAME} printable characters, and doesn't start with a space or (.",
             field="name",
+        )
+
+
+def check_new_name(name: str) -> None:
+    if "(" in normalize("NFKC", name):
+        raise Invalid("Only the names of a provider's accounts have parentheses.", field="name")
+
+
+def check_password(password: str) -> None:
+    if not SHORTEST_PASSWORD <= len(password) <= LONGEST_PASSWORD:
+        raise Invalid(
+            f"A password has {SHORTEST_PASSWORD} to {LONGEST_PASSWORD} characters.", field="password"
         )
 
 

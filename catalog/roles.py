@@ -24,6 +24,7 @@ class Action(Enum):
     READ_PRIVATE = "read reports and the audit log"
     MANAGE_ACCOUNTS = "list, invite and change accounts"
     MANAGE_TOKENS = "list, make and revoke your tokens"
+    SET_PASSWORD = "set your password"
 
 
 # An action that is not listed takes an account, and no role.
@@ -66,6 +67,11 @@ class Account:
         """Whether the account has a role, which is what reading a private catalog takes."""
         return bool(self.roles or self.withheld_roles)
 
+    @property
+    def is_limited(self) -> bool:
+        """Whether the caller's token may do less than its account."""
+        return bool(self.projects or self.withheld_roles)
+
     def covers(self, slug: str, name: str, *, described: bool) -> bool:
         """Whether the caller's token reaches this project."""
         return not self.projects or any(
@@ -93,6 +99,6 @@ def require(viewer: Account | None, action: Action) -> Account:
             raise Forbidden(f"{needed}, which {viewer.name} does not have.")
         raise Forbidden(
             f"{needed}. Your account has it, but this token does not. "
-            "Use a token that has it, or sign in through your provider or a new invitation."
+            "Use a token that has it, or sign in with your password or provider."
         )
     return viewer

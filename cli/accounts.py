@@ -16,6 +16,7 @@ from .tokens import Name, roles
 
 commands = Typer(help="Invite, list, disable and enable accounts, and set their roles.", no_args_is_help=True)
 
+_STATES = {"disabled_at": "disabled", "invited_until": "invited", "needs_invitation": "needs invitation"}
 Reason = Annotated[str, Option(help="Why. It goes in the audit log.")]
 
 
@@ -26,9 +27,11 @@ def invite(
         list[Role] | None,
         Option(case_sensitive=False, help="A role of the new account. Given none, it is a contributor."),
     ] = None,
-    again: Annotated[bool, Option("--again", help="Make a new link for an account that exists.")] = False,
+    again: Annotated[
+        bool, Option("--again", help="Make a new link for an account, and end its password and sessions.")
+    ] = False,
 ) -> None:
-    """Make an account, and print a link that signs in to it once. The link starts with KERNELRANK_PUBLIC_URL."""
+    """Make an account, and print a link to choose its password. The link starts with KERNELRANK_PUBLIC_URL."""
     if again and role:
         raise Invalid("--again keeps the account's roles. Change them with `kernelrank account roles`.")
 
@@ -40,7 +43,7 @@ def invite(
             try:
                 _, code = await accounts.invite(pool, name, role or [Role.CONTRIBUTOR])
             except Conflict as taken:
-                raise Conflict(f"{taken} That takes --again.") from None
+                raise Conflict(f"{taken} To invite it again, add --again.") from None
         return invitation_link(catalog.public_url, code)
 
     show(with_catalog(make_link))
@@ -55,7 +58,7 @@ def list_accounts() -> None:
             account["name"],
             ",".join(account["roles"]).upper() or "none",
             account["issuer"] or "none",
-            "disabled" if account["disabled_at"] else "invited" if account["invited_until"] else "active",
+            next((state for column, state in _STATES.items() if account[column]), "active"),
         ]
         for account in with_catalog(lambda catalog: accounts.list_accounts(catalog.database.primary))
     ]

@@ -26,7 +26,8 @@ def create(
     role: Annotated[
         list[Role] | None,
         Option(
-            case_sensitive=False, help="A role to give the account. A new one given none is a contributor."
+            case_sensitive=False,
+            help="A role of the token, which its account gains. Given none, it has the account's.",
         ),
     ] = None,
     expires: Annotated[str | None, Option(help="A span such as 30d, 12h or 90s, or an instant.")] = None,
@@ -36,9 +37,7 @@ def create(
             metavar="NAME", help="A project whose runs the token may publish. With none, it may publish any."
         ),
     ] = None,
-    read_only: Annotated[
-        bool, Option("--read-only", help="Give the token no role. Any other has all its account's roles.")
-    ] = False,
+    read_only: Annotated[bool, Option("--read-only", help="Give the token no role.")] = False,
 ) -> None:
     """Print a new token, making its account if need be. Only its hash is stored."""
     if read_only and (role or project):
@@ -56,10 +55,8 @@ def create(
 
     token, held = with_catalog(make)
     show(token)
-    if unasked := [each.name for each in Role if each in held and each not in (role or ())]:
-        remark(
-            f"The token has all the roles of {name}, and so also {', '.join(unasked)}. With --read-only it has none."
-        )
+    if held and not role:
+        remark(f"The token has the roles of {name}: {', '.join(each.name for each in Role if each in held)}.")
 
 
 @commands.command("list")
@@ -89,8 +86,8 @@ def revoke(
     ],
 ) -> None:
     """Revoke a token, with those that were made through it. It stops working at once, in every process."""
-    count = with_catalog(lambda catalog: tokens.revoke_tokens(catalog.database.primary, which))
-    remark(f"Revoked {count} token{'s' * (count != 1)}.")
+    ids = with_catalog(lambda catalog: tokens.revoke_tokens(catalog.database.primary, which))
+    remark(f"Revoked {len(ids)} token{'s' * (len(ids) != 1)}: {', '.join(map(str, ids))}.")
 
 
 @commands.command()

@@ -11,6 +11,7 @@ from playwright.async_api import Page, expect
 
 from kernelrank.api.graphiql import fetch_bundles
 from kernelrank.db.trust import accounts
+from support.pages import PASSWORD
 from support.postgres import data_dir_beside
 from support.server import Server, running_server
 from support.serving import new_token
@@ -106,6 +107,8 @@ async def test_the_attestation_example_needs_the_printed_token_and_the_browser_f
 
 async def test_the_printed_link_signs_in_and_graphiql_uses_the_session_and_leads_back(demo, tab):
     await tab.page.goto(re.search(r"http\S+invitation\S+", demo.output.read_text())[0])
+    for label in ("New password", "The same again"):
+        await tab.page.get_by_label(label).fill(PASSWORD)
     await tab.page.get_by_role("button", name="Accept and sign in").click()
     await tab.page.get_by_role("link", name="GraphiQL", exact=True).click()
     await expect(tab.page.get_by_role("link", name="Signed in as demo")).to_be_visible()

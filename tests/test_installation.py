@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 import pytest
 
 from kernelrank.db.cluster.data_dir import DataDir
-from support.pages import Visitor
+from support.pages import NEW_PASSWORD, Visitor
 from support.postgres import data_dir_beside, has_stopped
 from support.server import Server, eventually, running_server
 from support.shared_data import CHECKOUT
@@ -95,7 +95,11 @@ def test_the_wheel_serves_the_demo_and_ctrl_c_leaves_no_process_behind(demo, sit
 
     visitor = Visitor(demo.url)
     with closing(visitor.http):
-        visitor.send(re.search(r"http\S+invitation\S+", demo.output.read_text())[0], "Accept and sign in")
+        visitor.send(
+            re.search(r"http\S+invitation\S+", demo.output.read_text())[0],
+            "Accept and sign in",
+            **NEW_PASSWORD,
+        )
         assert visitor.send("/account", "Make the token", label="A test").all("#secret")
         assert visitor.open("/maintainers").texts("h2") == ["0 open reports"]
 

@@ -25,6 +25,8 @@ class Cookie(Enum):
     SIGN_IN = "sign_in"
     # Tells a second click on an invitation from somebody else's.
     INVITATION = "invitation"
+    # Shows that this browser has signed in with the password before.
+    DEVICE = "device"
     # Tells the page after a form what that form did.
     NOTICE = "notice"
 

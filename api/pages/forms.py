@@ -32,7 +32,7 @@ Fields = ImmutableMultiDict[str, str]
 # Room for every field at its longest, where a character can take twelve bytes once it is escaped.
 MAX_FORM_BYTES = 64 * 1024
 NOTICE_LIFE = timedelta(minutes=1)
-_STATUSES = {
+STATUSES = {
     Unauthenticated.code: HTTPStatus.FORBIDDEN,
     Forbidden.code: HTTPStatus.FORBIDDEN,
     Conflict.code: HTTPStatus.CONFLICT,
@@ -148,7 +148,7 @@ async def _submit(request: Request, page: Page, names: tuple[str, ...]) -> Respo
 
     payload = answer.data["outcome"]
     if mistakes := payload["userErrors"]:
-        status = _STATUSES.get(mistakes[0]["code"], HTTPStatus.UNPROCESSABLE_ENTITY)
+        status = STATUSES.get(mistakes[0]["code"], HTTPStatus.UNPROCESSABLE_ENTITY)
         return await _show(request, page, Outcome(name, typed, _by_field(mistakes, typed, fields)), status)
     if name not in _NOTICES:
         return await _show(request, page, Outcome(name, payload=payload))

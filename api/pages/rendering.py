@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from ...catalog import comparison, digests, display, roles
+from ...catalog.accounts import SHORTEST_PASSWORD
 from ...catalog.community import LONG_TEXT, SHORT_TEXT
 from ...catalog.digests import Json
 from ..guards.browsers import form_key
@@ -37,7 +38,10 @@ TEMPLATES = Environment(
 TEMPLATES.tests["web_address"] = is_web_address
 TEMPLATES.tests["stated"] = display.is_stated
 TEMPLATES.globals.update(
-    all_roles=[role.name for role in roles.Role], long_text=LONG_TEXT, short_text=SHORT_TEXT
+    all_roles=[role.name for role in roles.Role],
+    shortest_password=SHORTEST_PASSWORD,
+    long_text=LONG_TEXT,
+    short_text=SHORT_TEXT,
 )
 _SUBMISSION = re.compile(r"\bsubmission[- ]\d+$")
 _PHRASES = {

@@ -1,4 +1,4 @@
-"""Signing in and out: with a token, an invitation, GitHub or an OpenID Connect provider."""
+"""Signing in and out: with a password, a token, an invitation, GitHub or an OpenID Connect provider."""
 
 from .pages import SignIn
 

@@ -1,4 +1,4 @@
-"""The addresses that begin and end a session. None of them shows anything of the catalog."""
+"""The addresses that begin and end a session, or set a password. None of them shows anything of the catalog."""
 
 from http import HTTPStatus
 from typing import TYPE_CHECKING
@@ -8,14 +8,15 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from ...catalog.accounts import SESSION_LIFE, SIGN_IN_ATTEMPT_LIFE
-from ...catalog.errors import Forbidden, NotFound, Unauthenticated
-from ...db.trust import accounts, sign_ins
+from ...catalog.accounts import DEVICE_LIFE, SESSION_LIFE, SIGN_IN_ATTEMPT_LIFE
+from ...catalog.errors import Forbidden, Invalid, KernelrankError, LimitReached, NotFound, Unauthenticated
+from ...catalog.roles import Action, require
+from ...db.trust import accounts, passwords, sign_ins
 from ...schema.context import Catalog
 from ..guards.browsers import Browsers, Cookie, Sender
 from ..pages.errors import BadRequest, CrossSiteForm, SignInFailed
-from ..pages.execution import caller_of, headers_of
-from ..pages.forms import caller_with_token, has_form_key, read_form
+from ..pages.execution import caller_of, headers_of, run_query
+from ..pages.forms import STATUSES, caller_with_token, has_form_key, read_form
 from ..pages.links import LONGEST_NEXT_PATH, Links
 from ..pages.rendering import HEADERS, render
 from ..settings import Settings
@@ -43,35 +44,51 @@ class SignIn:
             self._providers = providers_in(settings)
         self.routes = [
             Route("/sign-in", self._choices),
-            Route("/sign-in", self._with_token, methods=["POST"]),
+            Route("/sign-in", self._with_secret, methods=["POST"]),
             Route("/sign-in/{provider}", self._to_provider),
             Route("/sign-in/{provider}/callback", self._from_provider),
             Route("/invitation", self._invitation),
             Route("/invitation", self._accept_invitation, methods=["POST"]),
+            Route("/account/password", self._password),
+            Route("/account/password", self._change_password, methods=["POST"]),
             Route("/sign-out", self._sign_out, methods=["POST"]),
         ]
 
-    async def _choices(self, request: Request, error: str | None = None) -> Response:
+    async def _choices(
+        self, request: Request, error: KernelrankError | None = None, field: str = "", name: str = ""
+    ) -> Response:
         return render(
             request,
             "sign_in",
-            status=HTTPStatus.FORBIDDEN if error else HTTPStatus.OK,
+            status=_status(error),
             # At the public address, because the provider sends the browser back there, and it needs its cookie.
             providers={
                 f"{self._public_url}/sign-in/{name}": each.title for name, each in self._providers.items()
             },
             next_path=_next_path(request),
-            error=error,
+            draft={"id": "sign-in", "typed": {"name": name}, "errors": {field: str(error)} if error else {}},
         )
 
-    async def _with_token(self, request: Request) -> Response:
+    async def _with_secret(self, request: Request) -> Response:
         next_path, fields = _next_path(request), await self._own_form(request)
+        if "password" not in fields:
+            return await self._with_token(request, fields.get("token", ""), next_path)
+        name, device = fields.get("name", ""), self._browsers.cookie(headers_of(request), Cookie.DEVICE)
         try:
-            account = (await caller_with_token(request, fields.get("token", ""))).account
+            session, device = await passwords.sign_in(
+                self._pool, name, fields["password"], caller_of(request).address, device
+            )
+        except (Unauthenticated, Forbidden, LimitReached) as error:
+            return await self._choices(request, error, "password", name)
+        return await self._signed_in(request, session, next_path, device)
+
+    async def _with_token(self, request: Request, token: str, next_path: str) -> Response:
+        try:
+            account = (await caller_with_token(request, token)).account
             assert account is not None
             session = await sign_ins.open_session(self._pool, account.id, account.token_id)
         except (Unauthenticated, Forbidden) as error:
-            return await self._choices(request, str(error))
+            return await self._choices(request, error, "token")
         return await self._signed_in(request, session, next_path)
 
     async def _to_provider(self, request: Request) -> Response:
@@ -115,29 +132,60 @@ class SignIn:
             raise SignInFailed(str(error), HTTPStatus.FORBIDDEN) from None
         return await self._signed_in(request, session, attempt["next_path"])
 
-    async def _invitation(self, request: Request) -> Response:
+    async def _invitation(self, request: Request, mistake: Invalid | None = None) -> Response:
         try:
             account = await sign_ins.invited_account(self._pool, request.query_params.get("code", ""))
         except NotFound as error:
             raise SignInFailed(str(error)) from None
-        response = render(request, "invitation", account=account)
+        response = render(
+            request, "invitation", status=_status(mistake), account=account, errors=_errors(mistake)
+        )
         self._browsers.set_cookie(
             request, response, Cookie.INVITATION, accounts.new_secret(), SIGN_IN_ATTEMPT_LIFE
         )
         return response
 
     async def _accept_invitation(self, request: Request) -> Response:
-        await self._own_form(request)
+        fields, code = await self._own_form(request), request.query_params.get("code", "")
         browser = self._browsers.cookie(headers_of(request), Cookie.INVITATION)
         try:
-            session = await sign_ins.accept_invitation(
-                self._pool, request.query_params.get("code", ""), browser
+            session, device = await passwords.accept_invitation(
+                self._pool, code, _new_password(fields), browser
             )
+        except Invalid as error:
+            return await self._invitation(request, error)
         except NotFound as error:
             raise SignInFailed(str(error)) from None
-        response = await self._signed_in(request, session, "/account")
+        response = await self._signed_in(request, session, "/account", device)
         self._browsers.clear_cookie(request, response, Cookie.INVITATION)
         return response
+
+    async def _password(self, request: Request, error: KernelrankError | None = None) -> Response:
+        require(caller_of(request).account, Action.SET_PASSWORD)
+        account = (await run_query(request, "own_account", {})).data["ownAccount"]
+        return render(
+            request,
+            "password",
+            status=_status(error),
+            account=account,
+            errors=_errors(error),
+            query=request.query_params,
+        )
+
+    async def _change_password(self, request: Request) -> Response:
+        fields, caller = (
+            await self._own_form(request),
+            require(caller_of(request).account, Action.SET_PASSWORD),
+        )
+        if not has_form_key(request, fields):
+            raise CrossSiteForm("Nothing was changed. Open the page on this site, and use the form there.")
+        try:
+            session, device = await passwords.change(
+                self._pool, caller, fields.get("current", ""), _new_password(fields)
+            )
+        except (Invalid, Forbidden, LimitReached) as error:
+            return await self._password(request, error)
+        return await self._signed_in(request, session, "/account/password?saved", device)
 
     async def _sign_out(self, request: Request) -> Response:
         fields, session = await self._own_form(request), caller_of(request).session
@@ -149,11 +197,13 @@ class SignIn:
         self._browsers.clear_cookie(request, response, Cookie.SESSION)
         return response
 
-    async def _signed_in(self, request: Request, session: str, next_path: str) -> Response:
+    async def _signed_in(self, request: Request, session: str, next_path: str, device: str = "") -> Response:
         if (earlier := caller_of(request).session) and earlier != session:
             await sign_ins.end_session(self._pool, earlier)
         response = RedirectResponse(Links(request).to(next_path[1:]), HTTPStatus.SEE_OTHER, HEADERS)
         self._browsers.set_cookie(request, response, Cookie.SESSION, session, SESSION_LIFE)
+        if device:
+            self._browsers.set_cookie(request, response, Cookie.DEVICE, device, DEVICE_LIFE)
         return response
 
     async def _own_form(self, request: Request) -> dict[str, str]:
@@ -166,6 +216,20 @@ class SignIn:
         if name not in self._providers:
             raise HTTPException(HTTPStatus.NOT_FOUND)
         return self._providers[name], f"{self._public_url}/sign-in/{name}/callback"
+
+
+def _new_password(fields: dict[str, str]) -> str:
+    if fields.get("password") != fields.get("repeated"):
+        raise Invalid("The two passwords differ.", field="repeated")
+    return fields.get("password", "")
+
+
+def _errors(error: KernelrankError | None) -> dict[str, str]:
+    return {error.field or "": str(error)} if error else {}
+
+
+def _status(error: KernelrankError | None) -> int:
+    return STATUSES.get(error.code, HTTPStatus.UNPROCESSABLE_ENTITY) if error else HTTPStatus.OK
 
 
 def _next_path(request: Request) -> str:

@@ -10,8 +10,8 @@ from datetime import datetime
 
 from asyncpg import Record
 
-from ...catalog.accounts import INVITATION_LIFE, check_name, names_for
-from ...catalog.errors import Conflict, NotFound
+from ...catalog.accounts import INVITATION_LIFE, check_name, check_new_name, names_for
+from ...catalog.errors import Conflict, Forbidden, NotFound
 from ...catalog.roles import Account, Role
 from ..connections.opening import Connection
 from ..connections.pool import Pool
@@ -22,7 +22,22 @@ from . import audit
 
 _COLUMNS = """
     a.id, a.name, a.roles, a.issuer, a.subject, a.disabled_at,
-    (SELECT expires_at FROM invitations WHERE account_id = a.id AND expires_at > now()) AS invited_until"""
+    (SELECT expires_at FROM invitations WHERE account_id = a.id AND expires_at > now()) AS invited_until,
+    EXISTS (SELECT FROM passwords WHERE account_id = a.id) AS has_password,
+    a.issuer IS NULL AND NOT EXISTS (
+        SELECT FROM passwords WHERE account_id = a.id
+        UNION ALL SELECT FROM invitations WHERE account_id = a.id AND expires_at > now()
+        UNION ALL SELECT FROM sessions WHERE account_id = a.id AND token_id IS NULL AND expires_at > now()
+        UNION ALL SELECT FROM tokens WHERE account_id = a.id AND revoked_at IS NULL AND expires_at <= now() IS NOT TRUE
+    ) AS needs_invitation"""
+
+
+def folded(name: str) -> str:
+    """SQL under which names that differ only in case or spaces are equal."""
+    return f"replace(lower({name}::text), ' ', '')"
+
+
+_SIMILAR_NAME = f"SELECT name FROM accounts WHERE {folded('name')} = {folded('$1')}"
 
 
 def new_secret() -> str:
@@ -91,6 +106,8 @@ async def set_roles(pool: Pool, name: str, roles: Iterable[Role], actor: Account
         if actor and actor.id == account["id"] and Role.MAINTAINER.value not in values:
             raise Conflict("Only another maintainer can take away your MAINTAINER role.", field="roles")
         await connection.execute("UPDATE accounts SET roles = $2 WHERE id = $1", account["id"], values)
+        if Role.MAINTAINER.value not in values:
+            await connection.execute("DELETE FROM invitations WHERE inviter_id = $1", account["id"])
         await audit.record(
             connection,
             name_of(actor),
@@ -145,24 +162,20 @@ async def invite(
     async with changing_accounts(pool) as connection:
         if earlier := await _same_invitation(connection, name, actor, idempotency_key):
             return earlier
-        if taken := await connection.fetchval(
-            "SELECT name FROM accounts WHERE lower(name) = lower($1)", name
-        ):
-            raise _name_taken(taken)
-        # An import may add an account meanwhile.
-        if not await connection.fetchval(
-            "INSERT INTO accounts (name, roles) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING id",
-            name,
-            values,
-        ):
-            raise _name_taken(name)
+        await add(connection, name, values)
         await audit.record(connection, name_of(actor), "account.invite", name, roles_text(values))
         return await _with_invitation(connection, name, actor, idempotency_key)
 
 
-def _name_taken(name: str) -> Conflict:
-    return Conflict(
-        f"An account is already named {name!r}. Choose another name, or invite that account again.",
+async def add(connection: Connection, name: str, roles: list[str]) -> None:
+    if not (taken := await connection.fetchval(_SIMILAR_NAME, name)):
+        check_new_name(name)
+        # An import may add an account meanwhile.
+        insert = "INSERT INTO accounts (name, roles) VALUES ($1, $2) ON CONFLICT DO NOTHING RETURNING id"
+        if await connection.fetchval(insert, name, roles):
+            return
+    raise Conflict(
+        f"An account is already named {taken or name!r}. Choose another name, or use that account.",
         field="name",
     )
 
@@ -170,7 +183,7 @@ def _name_taken(name: str) -> Conflict:
 async def reinvite(
     pool: Pool, name: str, actor: Account | None = None, idempotency_key: str | None = None
 ) -> tuple[Record, str]:
-    """An account that exists, and a code that signs in to it once. Its earlier code stops working."""
+    """An account that exists, and a new code for it. Its password, its sessions and its earlier code end."""
     async with changing_accounts(pool) as connection:
         if earlier := await _same_invitation(connection, name, actor, idempotency_key):
             return earlier
@@ -179,6 +192,19 @@ async def reinvite(
         refuse_if_disabled(account)
         if account["issuer"]:
             raise Conflict(f"The account {name!r} signs in only through {account['issuer']}.", field="name")
+        if actor and actor.id == account["id"] and actor.is_limited:
+            raise Forbidden(
+                "A token that may do less than its account can't invite that account.", field="name"
+            )
+        # Maintainers who invite themselves keep the session that is to show them the link.
+        await connection.execute(
+            """
+            WITH reset AS (DELETE FROM passwords WHERE account_id = $1)
+            DELETE FROM sessions WHERE account_id = $1 AND hash <> $2
+            """,
+            account["id"],
+            hashed(actor.credential if actor else ""),
+        )
         await audit.record(connection, name_of(actor), "account.reinvite", name)
         return await _with_invitation(connection, name, actor, idempotency_key)
 
@@ -194,8 +220,9 @@ async def account_of_subject(
     async with changing_accounts(pool) as connection:
         while (found := await connection.fetchval(find, issuer, subject)) is None:
             if name := await connection.fetchval(
-                """
-                INSERT INTO accounts (name, roles, issuer, subject) VALUES ($1, $2, $3, $4)
+                f"""
+                INSERT INTO accounts (name, roles, issuer, subject)
+                SELECT $1::text, $2, $3, $4 WHERE NOT EXISTS ({_SIMILAR_NAME})
                 ON CONFLICT DO NOTHING RETURNING name
                 """,
                 next(names),

@@ -8,20 +8,18 @@ from ...catalog.roles import Account
 from ..connections.opening import Connection
 from ..connections.pool import Pool
 from ..writes import transaction
-from . import audit
-from .accounts import changing_accounts, derived_secret, hashed, new_secret
+from .accounts import hashed, new_secret
 from .tokens import CALLER_COLUMNS, caller_in
-
-_USABLE_INVITATION = "a.id = i.account_id AND i.hash = $1 AND i.expires_at > now()"
-_NO_INVITATION = "This invitation is unknown, has been used or has expired. Ask a maintainer for a new one."
 
 
 async def open_session(pool: Pool, account_id: int, token_id: int | None = None) -> str:
     async with transaction(pool) as connection:
-        return await _open_session(connection, new_secret(), account_id, token_id)
+        return await add_session(connection, new_secret(), account_id, token_id)
 
 
-async def _open_session(connection: Connection, secret: str, account_id: int, token_id: int | None) -> str:
+async def add_session(
+    connection: Connection, secret: str, account_id: int, token_id: int | None = None
+) -> str:
     if await connection.fetchval("SELECT disabled_at FROM accounts WHERE id = $1 FOR SHARE", account_id):
         raise Forbidden("A maintainer of this catalog has disabled your account.")
     await connection.execute(
@@ -61,33 +59,20 @@ async def end_session(pool: Pool, secret: str) -> None:
         await connection.execute("DELETE FROM sessions WHERE hash = $1", hashed(secret))
 
 
-async def invited_account(pool: Pool, code: str) -> Record:
+async def invited_account(source: "Pool | Connection", code: str) -> Record:
     """Looking does not use an invitation up, because chat programs open links to preview them."""
-    account = await pool.fetchrow(
-        f"SELECT a.name, a.roles FROM invitations i, accounts a WHERE {_USABLE_INVITATION}", hashed(code)
+    account = await source.fetchrow(
+        """
+        SELECT a.id, a.name, a.roles FROM invitations i JOIN accounts a ON a.id = i.account_id
+        WHERE i.hash = $1 AND i.expires_at > now()
+        """,
+        hashed(code),
     )
     if account is None:
-        raise NotFound(_NO_INVITATION)
-    return account
-
-
-async def accept_invitation(pool: Pool, code: str, browser: str | None = None) -> str:
-    """The secret of the session that it opens.
-
-    A second click drops the answer to the first. So the same `browser`, which is a secret, gets that session again.
-    """
-    secret = derived_secret(browser, "session", code)
-    async with changing_accounts(pool) as connection:
-        if await connection.fetchval("SELECT true FROM sessions WHERE hash = $1", hashed(secret)):
-            return secret
-        account = await connection.fetchrow(
-            f"DELETE FROM invitations i USING accounts a WHERE {_USABLE_INVITATION} RETURNING a.id, a.name",
-            hashed(code),
+        raise NotFound(
+            "This invitation is unknown, has been used or has expired. Ask a maintainer for a new one."
         )
-        if account is None:
-            raise NotFound(_NO_INVITATION)
-        await audit.record(connection, account["name"], "invitation.accept", account["name"])
-        return await _open_session(connection, secret, account["id"], None)
+    return account
 
 
 async def begin_attempt(pool: Pool, key: str, code_verifier: str, nonce: str | None, next_path: str) -> None:

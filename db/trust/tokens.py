@@ -14,6 +14,7 @@ from ..reads.paging import Key, Listing
 from ..writes import OPERATOR
 from . import audit
 from .accounts import (
+    add,
     changing_accounts,
     derived_secret,
     hashed,
@@ -34,14 +35,19 @@ CALLER_COLUMNS = f"""
     t.label IS NOT NULL AS self_made, {_STATE} AS state"""
 _COLUMNS = f"""
     t.id, t.label, t.projects, t.created_at, t.expires_at, {_STATE} AS state, a.name,
-    ARRAY(SELECT role FROM unnest(a.roles) role WHERE t.roles IS NULL OR role = ANY(t.roles)) AS roles"""
+    ARRAY(SELECT role FROM unnest(a.roles) role WHERE role = ANY(t.roles)) AS roles,
+    ARRAY(
+        SELECT d.label FROM tokens d
+        WHERE d.account_id = a.id AND t.id = ANY(d.made_with) AND d.revoked_at IS NOT DISTINCT FROM t.revoked_at
+        ORDER BY d.id
+    ) AS dependents"""
 _WITH_ACCOUNT = "tokens t JOIN accounts a ON a.id = t.account_id"
 # A limited token must not see or end the wider tokens of its account. The arguments are `_reach_of`.
 _WITHIN_REACH = "t.account_id = $1::integer AND ($2::integer IS NULL OR $2 = ANY(t.made_with || t.id))"
 
 
 def _reach_of(caller: Account) -> tuple[int, int | None]:
-    return caller.id, caller.token_id if caller.projects or caller.withheld_roles else None
+    return caller.id, caller.token_id if caller.is_limited else None
 
 
 def caller_in(row: Record, credential: str, *, in_session: bool) -> Account:
@@ -83,22 +89,25 @@ async def create_token(
     *,
     read_only: bool = False,
 ) -> str:
-    """As the operator. The account is made if need be, and gains `roles`. A new one given none is a contributor."""
+    """As the operator. The account is made if need be, and gains `roles`. If it would have none, it is a contributor.
+
+    The token has `roles`, or with none given, those that the account has now.
+    """
     check_name(name)
-    limit = checked_projects(projects)
+    values, limit = role_values(roles), checked_projects(projects)
     token = TOKEN_PREFIX + new_secret()
     async with changing_accounts(pool) as connection:
+        if not await connection.fetchval("SELECT id FROM accounts WHERE name = $1", name):
+            await add(connection, name, [])
         account = await connection.fetchrow(
             """
-            INSERT INTO accounts AS a (name, roles) VALUES ($1, coalesce(nullif($2::text[], '{}'), $3))
-            ON CONFLICT (name) DO UPDATE SET roles = CASE
-                WHEN a.roles = '{}' THEN excluded.roles
-                ELSE ARRAY(SELECT DISTINCT unnest(a.roles || $2) ORDER BY 1)
-            END
+            UPDATE accounts
+            SET roles = coalesce(nullif(ARRAY(SELECT DISTINCT unnest(roles || $2) ORDER BY 1), '{}'), $3)
+            WHERE name = $1
             RETURNING id, name, roles, disabled_at
             """,
             name,
-            role_values(roles),
+            values,
             [Role.CONTRIBUTOR.value],
         )
         assert account is not None
@@ -112,7 +121,7 @@ async def create_token(
             hashed(token),
             expires_at,
             limit,
-            [] if read_only else None,
+            [] if read_only else values or account["roles"],
         )
         await _record_creation(connection, OPERATOR, made)
     return token
@@ -198,7 +207,7 @@ async def revoke_own(pool: Pool, caller: Account, token_id: str) -> Record:
         return await _token(connection, found)
 
 
-async def revoke_tokens(pool: Pool, which: str) -> int:
+async def revoke_tokens(pool: Pool, which: str) -> list[int]:
     """As the operator. `which` is a token, a token's id, or else the name of an account, all of whose tokens go."""
     async with changing_accounts(pool) as connection:
         found = await connection.fetch(
@@ -219,7 +228,7 @@ async def revoke_tokens(pool: Pool, which: str) -> int:
         return await _revoke(connection, OPERATOR, [row["id"] for row in found])
 
 
-async def _revoke(connection: Connection, actor: str, ids: list[int]) -> int:
+async def _revoke(connection: Connection, actor: str, ids: list[int]) -> list[int]:
     revoked = await connection.fetch(
         """
         UPDATE tokens t SET revoked_at = now() FROM accounts a
@@ -230,7 +239,7 @@ async def _revoke(connection: Connection, actor: str, ids: list[int]) -> int:
     )
     for row in revoked:
         await audit.record(connection, actor, "token.revoke", row["name"], f"token {row['id']}")
-    return len(revoked)
+    return sorted(row["id"] for row in revoked)
 
 
 async def _token(connection: Connection, token_id: int) -> Record:

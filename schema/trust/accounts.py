@@ -50,10 +50,21 @@ class ManagedAccount:
     subject: str | None = attribute("That provider's lasting id for the person.")
     invited_until: datetime | None = attribute("When its unused invitation expires.")
     disabled_at: datetime | None = attribute("Set while it is disabled.")
+    has_password: bool = attribute("Whether it has chosen a password.")
+    needs_invitation: bool = attribute("Whether it has no way in, as after an invitation expired unused.")
 
     @staticmethod
     def held_in(row: Record) -> "ManagedAccount":
-        same = {name: row[name] for name in ("name", "issuer", "subject", "invited_until", "disabled_at")}
+        names = (
+            "name",
+            "issuer",
+            "subject",
+            "invited_until",
+            "disabled_at",
+            "has_password",
+            "needs_invitation",
+        )
+        same = {name: row[name] for name in names}
         return ManagedAccount(roles=in_order(map(Role, row["roles"])), **same)
 
 
@@ -137,7 +148,7 @@ class AccountMutations:
     async def account_reinvite(
         self, info: Info, name: Name, idempotency_key: IdempotencyKey = None
     ) -> InvitationPayload:
-        """Make a new link for an account that has no provider, as a MAINTAINER. Its earlier link stops working."""
+        """Make a new link for an account that has no provider, as a MAINTAINER. Its password, sessions and link end."""
         maintainer = require(info.context.viewer, Action.MANAGE_ACCOUNTS)
         invited = await accounts.reinvite(
             await info.context.primary(), name, maintainer, idempotency_key or None

@@ -27,10 +27,13 @@ class Token:
     projects: list[str] = attribute("The projects whose runs it may publish. With none, it may publish any.")
     created_at: datetime = attribute("When it was made.")
     expires_at: datetime | None = attribute("When it stops working, if ever.")
+    dependents: list[str] = attribute(
+        "The labels of the tokens that were made through it, and are revoked with it."
+    )
 
     @staticmethod
     def held_in(row: Record) -> "Token":
-        same = {name: row[name] for name in ("label", "projects", "created_at", "expires_at")}
+        same = {name: row[name] for name in ("label", "projects", "created_at", "expires_at", "dependents")}
         return Token(id=strawberry.ID(str(row["id"])), roles=in_order(map(Role, row["roles"])), **same)
 
 

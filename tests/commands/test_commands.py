@@ -53,10 +53,10 @@ def test_a_token_is_printed_alone_and_works_until_revoked(kernelrank):
     ask = ("query", "{ viewer { roles } }", "--token", token.strip())
     assert json.loads(kernelrank(*ask).stdout)["data"] == {"viewer": {"roles": ["PUBLISHER", "RUNNER"]}}
     kernelrank("token", "roles", "team", "--role", "maintainer")
-    assert re.search(r"1 +team +MAINTAINER .* active", kernelrank("token", "list").stdout)
+    assert re.search(r"1 +team +none .* active", kernelrank("token", "list").stdout)
     kernelrank("token", "create", "ci", "--project", "tiled", "--project", "HIP C++")
     assert re.search(r"active +any\n.* ci .* active +tiled,HIP C\+\+", kernelrank("token", "list").stdout)
-    assert "so also CONTRIBUTOR" in kernelrank("token", "create", "ci", "--role", "runner").stderr
+    assert "roles of ci: CONTRIBUTOR" in kernelrank("token", "create", "ci").stderr
     kernelrank("token", "revoke", "team")
     assert "revoked" in kernelrank(*ask).stderr
 

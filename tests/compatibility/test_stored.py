@@ -17,6 +17,7 @@ from support.corrected_results import Corrected
 from support.every_field import fields_with_values
 from support.illustrative import document_of, entry
 from support.mock_site import on_loopback
+from support.pages import NEW_PASSWORD, PASSWORD, Visitor
 from support.postgres import psql, temporary_database
 from support.providers import GitHub
 from support.released_catalog import (
@@ -347,12 +348,29 @@ def test_sessions_invitations_and_sign_ins_go_on(catalog, head, github, copies):
         for name, cookie in catalog.sessions.items():
             assert viewer(cookie) == (None if name == "disabled" else name)
         assert (
-            viewer(browse(server, catalog.invitations["invited"], button="Accept and sign in")[1])
+            viewer(
+                browse(server, catalog.invitations["invited"], button="Accept and sign in", **NEW_PASSWORD)[1]
+            )
             == "invited"
         )
         assert browse(server, catalog.invitations["accepted"])[0].is_client_error
         for address, cookie in (catalog.unfinished_sign_in, begin_sign_in(server, github)):
             assert viewer(browse(server, address, cookie)[1]) == "illustrative (GitHub)"
+        for name, way in (("accepted", "Save the password"), ("maintainer", "--again")):
+            assert "Set a password" in browse(server, "/account", catalog.sessions[name])[0].text
+            assert way in browse(server, "/account/password", catalog.sessions[name])[0].text
+        person = Visitor(server.url)
+        with person.http:
+            person.http.headers["cookie"] = catalog.sessions["accepted"]
+            assert "was saved" in person.send("/account/password", "Save the password", **NEW_PASSWORD).text
+        typed = {"name": "accepted", "password": PASSWORD}
+        assert (
+            viewer(browse(server, "/sign-in", button="Sign in with the password", **typed)[1]) == "accepted"
+        )
+        head.run(copies[1], "account", "roles", "team", "--role=publisher", "--role=maintainer")
+        assert server.data("{ viewer { roles } }", token=catalog.tokens["team"])["viewer"]["roles"] == [
+            "PUBLISHER"
+        ]
         # The session was opened with that token.
         head.run(copies[1], "token", "revoke", catalog.tokens["team"])
         assert viewer(catalog.sessions["team"]) is None

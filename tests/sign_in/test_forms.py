@@ -5,7 +5,7 @@ import pytest
 
 from kernelrank.catalog.roles import Role
 from support.illustrative import entry
-from support.pages import Page
+from support.pages import NEW_PASSWORD, Page
 from support.server import running_server
 from support.serving import VIEWER, new_token, publish, runs_with
 
@@ -123,7 +123,7 @@ async def test_a_maintainer_invites_moderates_and_disables_and_all_of_it_is_audi
     taken = keeper.send(accounts, "Make the invitation link", name=guest_name)
     assert (taken.status, "already named" in taken.texts(".error")[0]) == (409, True)
     (link,) = keeper.send(accounts, "Make a new link", guest_name).texts("#secret")
-    guest.send(link, "Accept and sign in")
+    guest.send(link, "Accept and sign in", **NEW_PASSWORD)
     saved = keeper.send(accounts, "Save the roles", guest_name, roles=["CONTRIBUTOR"])
     assert (notices(saved), saved.texts("h2")) == (["The roles were saved."], ["2 accounts"])
     guest.send(f"/runs/{run}", "File the attestation", kind="REPRODUCED", body=f"Said by {name}")
@@ -189,5 +189,5 @@ async def test_a_form_that_shows_a_secret_shows_the_same_one_when_it_is_sent_aga
     page = keeper.open(accounts)
     renewed, renewed_again = (secrets(keeper, page, "Make a new link", guest) for _ in range(2))
     assert first == again != renewed == renewed_again
-    assert visitor_of(site).send(*renewed, "Accept and sign in").status == 200
+    assert visitor_of(site).send(*renewed, "Accept and sign in", **NEW_PASSWORD).status == 200
     assert secrets(keeper, page, "Make a new link", guest) not in (renewed, [])

@@ -4,7 +4,7 @@ import pytest
 
 from kernelrank.catalog.roles import Role
 from kernelrank.db.trust import accounts, tokens
-from support.pages import Page
+from support.pages import NEW_PASSWORD, Page
 from support.server import running_server
 from support.serving import EVENTS, VIEWER, command, new_token, open_socket
 
@@ -145,7 +145,8 @@ async def test_no_other_site_can_sign_a_visitor_in(visitor, catalog, name, sende
     _, code = await accounts.invite(catalog.pool, name, [])
     for address, fields in (
         ("/sign-in", {"token": await new_token(catalog.url)}),
-        (f"/invitation?code={code}", {"a": ""}),
+        ("/sign-in", {"name": name, "password": "wrong"}),
+        (f"/invitation?code={code}", NEW_PASSWORD),
     ):
         assert visitor.http.post(address, data=fields, headers={"sec-fetch-site": sender}).status_code == 403
     assert visitor.viewer is None
@@ -164,7 +165,7 @@ async def test_an_invitation_works_once_for_seven_days(site, catalog, visitor_of
 
     def assert_refused(address):
         visitor = visitor_of(site)
-        for response in (visitor.http.get(address), visitor.http.post(address, data={"a": ""})):
+        for response in (visitor.http.get(address), visitor.http.post(address, data=NEW_PASSWORD)):
             assert (response.status_code, visitor.viewer) == (400, None)
             assert "unknown, has been used or has expired" in response.text
 
@@ -172,7 +173,7 @@ async def test_an_invitation_works_once_for_seven_days(site, catalog, visitor_of
     assert_refused(replaced)
     assert_refused(used[:-1])
     assert name in visitor_of(site).open(used).text
-    assert invited.send(used, "Accept and sign in").texts("h1") == ["Your account"]
+    assert invited.send(used, "Accept and sign in", **NEW_PASSWORD).texts("h1") == ["Your account"]
     assert invited.viewer == {"name": name, "roles": ["RUNNER"]}
     assert_refused(used)
 
@@ -182,33 +183,20 @@ async def test_an_invitation_works_once_for_seven_days(site, catalog, visitor_of
     assert used.partition("=")[2] not in site.output.read_text()
 
 
-def test_an_invited_account_is_led_to_make_a_token_that_signs_it_in_again(site, catalog, visitor_of, name):
-    link = command(
-        "account", "invite", name, "--role", "maintainer", database_url=catalog.url, public_url=site.url
-    )
-    invited, warning = visitor_of(site), "you need a token to sign in again"
-    page = invited.send(link, "Accept and sign in")
-    assert warning in page.text
-    page = invited.send(page, "Make the token", label="Signing in")
-    assert (warning in page.text, "never expires" in page.text) == (False, True)
-    assert visitor_of(site).sign_in(page.texts("#secret")[0]).viewer["roles"] == ["MAINTAINER"]
-
-    narrow = invited.send("/account", "Make the token", label="A dashboard").texts("#secret")[0]
-    refused = visitor_of(site).sign_in(narrow).open("/maintainers")
-    assert (refused.status, "Your account has it, but this token does not" in refused.text) == (403, True)
-
-
 def test_a_second_click_on_an_invitation_signs_in_only_the_same_browser(site, catalog, visitor_of, name):
     link = command("account", "invite", name, database_url=catalog.url, public_url=site.url)
     invited, stranger = visitor_of(site), visitor_of(site)
     page, _ = invited.open(link), stranger.open(link)
     # The browser drops the answer to the first click, and its cookie with it.
     assert (
-        visitor_of(site).http.post(link, data={"a": ""}, headers={"cookie": invited.cookie}).status_code
+        visitor_of(site).http.post(link, data=NEW_PASSWORD, headers={"cookie": invited.cookie}).status_code
         == 303
     )
-    assert (stranger.send(page, "Accept and sign in").status, stranger.viewer) == (400, None)
-    assert (invited.send(page, "Accept and sign in").status, invited.viewer["name"]) == (200, name)
+    assert (stranger.send(page, "Accept and sign in", **NEW_PASSWORD).status, stranger.viewer) == (400, None)
+    assert (invited.send(page, "Accept and sign in", **NEW_PASSWORD).status, invited.viewer["name"]) == (
+        200,
+        name,
+    )
 
-    again = invited.send(page, "Accept and sign in")
+    again = invited.send(page, "Accept and sign in", **NEW_PASSWORD)
     assert (again.status, f"You are still signed in as {name}." in again.text) == (400, True)

@@ -68,6 +68,10 @@ class Page(Element, HTMLParser):
         return urljoin(str(self.response.url), addresses[0])
 
 
+PASSWORD = "an illustrative password"
+NEW_PASSWORD = {"password": PASSWORD, "repeated": PASSWORD}
+
+
 class Visitor:
     """A browser with cookies of its own, which sends what a page's forms hold and says where it comes from."""
 

@@ -18,6 +18,7 @@ from kernelrank.catalog.roles import Role
 from kernelrank.db.trust import accounts, tokens
 from kernelrank.schema.root import schema
 from support.illustrative import entry
+from support.pages import NEW_PASSWORD
 from support.server import bearer, running_server
 
 SCHEMA = build_schema(str(schema))
@@ -85,7 +86,7 @@ async def test_each_mutation_takes_exactly_its_role(api, by):
         roles = [] if role == NO_ROLE else [role]
         if by == "a session":
             _, code = await accounts.invite(api.pool, str(role), roles)
-            cookie = server.http.post(f"/invitation?code={code}", data={"": ""}).headers["set-cookie"]
+            cookie = server.http.post(f"/invitation?code={code}", data=NEW_PASSWORD).headers["set-cookie"]
             server.http.cookies.clear()
             return {"cookie": cookie.partition(";")[0], "origin": server.url}
         if by == "the operator's token":
@@ -186,8 +187,8 @@ async def test_tokens_are_stored_hashed_and_can_expire_or_be_revoked(api):
     )
 
     expired = await tokens.create_token(api.pool, "team", [Role.RUNNER], datetime(2020, 1, 1, tzinfo=UTC))
-    assert (await tokens.authenticate(api.pool, token)).roles == {Role.CONTRIBUTOR, Role.RUNNER}
-    assert await tokens.revoke_tokens(api.pool, token) == 1
+    assert (await tokens.authenticate(api.pool, token)).roles == {Role.CONTRIBUTOR}
+    assert await tokens.revoke_tokens(api.pool, token) == [1]
     for wrong, cause in ((expired, "expired"), (token, "revoked"), (token[:-1], "unknown")):
         with pytest.raises(Unauthenticated, match=cause):
             await tokens.authenticate(api.pool, wrong)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 import asyncpg
 import pytest
 
-from kernelrank.catalog.errors import Conflict, NotFound, Unauthenticated
+from kernelrank.catalog.errors import Conflict, Invalid, NotFound, Unauthenticated
 from kernelrank.catalog.roles import Role
 from kernelrank.db.reads.exporting import TABLES
 from kernelrank.db.trust import accounts, sign_ins, tokens
@@ -165,7 +165,7 @@ async def test_a_disabled_maintainers_invitations_end(api):
     assert (await sign_ins.invited_account(api.pool, link.partition("code=")[2]))["name"] == "guest"
     await accounts.disable(api.pool, "keeper", "A test.")
     with pytest.raises(NotFound):
-        await sign_ins.accept_invitation(api.pool, link.partition("code=")[2])
+        await sign_ins.invited_account(api.pool, link.partition("code=")[2])
 
 
 async def test_a_rerun_that_is_far_too_good_is_taken_for_a_wrong_unit_and_verifies_nothing(api):
@@ -181,3 +181,38 @@ async def test_a_rerun_that_is_far_too_good_is_taken_for_a_wrong_unit_and_verifi
         "evidenceLevel": "REPORTED",
         "reruns": [{"confirms": False}],
     }
+
+
+async def test_an_operators_token_has_the_roles_named_and_gains_none(api):
+    made = [
+        await tokens.create_token(api.pool, "bot", roles)
+        for roles in ([Role.PUBLISHER], [], [Role.MAINTAINER], [Role.RUNNER])
+    ]
+    held = [(await tokens.authenticate(api.pool, token)).roles for token in made]
+    assert held == [{Role.PUBLISHER}, {Role.PUBLISHER}, {Role.MAINTAINER}, {Role.RUNNER}]
+
+
+async def test_an_invitation_ends_with_its_makers_role_and_its_account_then_needs_another(api):
+    keeper = await api.account(name="keeper")
+    _, code = await accounts.invite(api.pool, "guest", [Role.MAINTAINER], keeper)
+    await accounts.invite(api.pool, "late", [])
+
+    async def in_need():
+        return [each["name"] for each in await accounts.list_accounts(api.pool) if each["needs_invitation"]]
+
+    assert await in_need() == []
+    await accounts.set_roles(api.pool, "keeper", [Role.RUNNER])
+    with pytest.raises(NotFound):
+        await sign_ins.invited_account(api.pool, code)
+    await api.pool.execute("UPDATE invitations SET expires_at = now()")
+    assert await in_need() == ["guest", "late"]
+
+
+@pytest.mark.parametrize(
+    "name", ["ada  l", "AdaL", "ada\u00a0l", "octocat (GitHub)", "octocat \uff08GitHub\uff09"]
+)
+async def test_no_new_name_passes_for_another_or_for_a_providers(api, name):
+    await accounts.invite(api.pool, "ada l", [])
+    for make in (accounts.invite, tokens.create_token):
+        with pytest.raises((Conflict, Invalid)):
+            await make(api.pool, name, [])
