@@ -18,6 +18,7 @@ class Links:
         self.home = "../" * (request.scope["raw_path"].count(b"/") - 1) or "./"
         path, query = request.scope["raw_path"].lstrip(b"/"), request.scope["query_string"]
         self._here = quote(path + b"?" * bool(query) + query, safe="/%:?&=+,")
+        self._next_path = getattr(request.state, "next_path", None)
         self._without_place = {**implied, **request.query_params, "after": None, "before": None}
 
     def to(self, path: str, /, **parameters: object) -> str:
@@ -53,9 +54,9 @@ class Links:
         return self.to(self._here)
 
     def sign_in(self) -> str:
-        """It leads back to this page, unless that is itself a step of signing in."""
+        """It leads back to this page or, from a step of signing in, to where that was to lead."""
         if self._here.startswith(("sign-", "invitation")):
-            return self.to("sign-in")
+            return self.to("sign-in", next=self._next_path)
         return self.to("sign-in", next=f"/{self._here}" if len(self._here) < LONGEST_NEXT_PATH else None)
 
     def explorer(self, query: str, variables: Json) -> str:

@@ -93,6 +93,7 @@ class SignIn:
 
     async def _to_provider(self, request: Request) -> Response:
         next_path, (provider, callback) = _next_path(request), self._provider(request)
+        request.state.next_path = next_path
         url, state, code_verifier, nonce = await provider.authorization(callback)
         # One that the browser has is kept, so that a sign-in in a second tab doesn't spoil the first.
         browser = self._browsers.cookie(headers_of(request), Cookie.SIGN_IN) or accounts.new_secret()
@@ -107,14 +108,13 @@ class SignIn:
         (provider, callback), answer = self._provider(request), request.query_params
         browser = self._browsers.cookie(headers_of(request), Cookie.SIGN_IN)
         attempt = await sign_ins.take_attempt(self._pool, f"{callback} {browser} {answer.get('state')}")
-        # Some providers leave the state out of a refusal. Anyone can then have made up the address and its text.
-        if answer.get("error") == "access_denied":
-            raise SignInFailed(f"The sign-in was cancelled or denied at {provider.title}.")
         if browser is None or attempt is None:
-            raise SignInFailed(_START_AGAIN)
+            # Some providers leave the state out of a refusal. Anyone can then have made up its text.
+            denied = answer.get("error") == "access_denied"
+            raise provider.refusal({"error": "access_denied"}) if denied else SignInFailed(_START_AGAIN)
+        request.state.next_path = attempt["next_path"]
         if "error" in answer or not answer.get("code"):
-            cause = answer.get("error_description") or answer.get("error") or "it sent no code"
-            raise SignInFailed(f"{provider.title} did not sign you in: {cause:.300}")
+            raise provider.refusal(answer)
         subject, name = await provider.identity(
             callback, answer["code"], attempt["code_verifier"], attempt["nonce"]
         )

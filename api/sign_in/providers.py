@@ -3,9 +3,11 @@
 import asyncio
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from http import HTTPStatus
+from json import JSONDecodeError
+from textwrap import shorten
 from typing import Any, NamedTuple
 
 import httpx2
@@ -21,6 +23,10 @@ logger = logging.getLogger(__name__)
 logging.getLogger("httpx2").setLevel(logging.WARNING)
 
 LONGEST_SUBJECT = 255
+LONGEST_CAUSE = 500
+_ISSUER_ADVICE = (
+    "KERNELRANK_OIDC_ISSUER must be its issuer: for Microsoft Entra, your tenant's and not /common"
+)
 # The errors of RFC 6749 and of GitHub for a code that is wrong, used or expired.
 _BAD_CODE = ("invalid_grant", "bad_verification_code")
 _NAME_CLAIMS = ("preferred_username", "nickname", "name", "email")
@@ -63,6 +69,16 @@ class Provider(ABC):
                 raise ValueError("the subject is empty, too long or not printable")
         return identity
 
+    def refusal(self, answer: Mapping[str, str]) -> SignInFailed:
+        """For a browser that comes back with no code."""
+        denied = answer.get("error") == "access_denied"
+        code = "it was cancelled or denied" if denied else answer.get("error") or "it sent no code"
+        cause = shorten(
+            f"{said} ({code})" if (said := answer.get("error_description")) else code, LONGEST_CAUSE
+        )
+        logger.warning("A sign-in failed, because %s refused it: %r.", self.issuer, cause)
+        return SignInFailed(f"{self.title} did not sign you in: {cause}")
+
     @abstractmethod
     async def _identity_in(self, token: dict[str, Any], nonce: str | None) -> Identity: ...
 
@@ -82,7 +98,12 @@ class Provider(ABC):
         except (AuthlibBaseError, JoseError) as error:
             if error.error in _BAD_CODE:
                 raise SignInFailed(f"{self.title} says that the code is wrong, used or expired.") from None
-            cause = f"did not confirm who you are ({error!s:.200})"
+            cause = f"did not confirm who you are ({shorten(str(error), LONGEST_CAUSE)})"
+            if error.error == "mismatching_issuer":
+                cause = f"calls itself by another address than {self.issuer}. {_ISSUER_ADVICE}"
+                for_the_log = f" ({error.description!r})"
+        except (JSONDecodeError, UnicodeDecodeError):
+            cause = "answered with a web page or other text, where JSON was expected"
         except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
             # Authlib raises these where an answer is not the JSON that it expects.
             cause = f"gave an answer that can't be used ({error!r:.200})"
@@ -136,6 +157,8 @@ class OpenIdProvider(Provider):
         return await super().authorization(callback)
 
     async def _identity_in(self, token: dict[str, Any], nonce: str | None) -> Identity:
+        # Authlib fetches the keys again only for an unknown `kid`, and a provider may change a key under its old one.
+        self._client.server_metadata.pop("jwks", None)
         claims = await self._client.parse_id_token(token, nonce)
         if claims is None:
             raise ValueError("it has no ID token")

@@ -2,17 +2,20 @@
 
 import secrets
 import socket
+import time
 from urllib.parse import urlencode
 
 import httpx
 import pytest
+from joserfc import jwt
+from joserfc.jwk import RSAKey
 
 from kernelrank.catalog.accounts import names_for
 from kernelrank.db.trust import accounts
 from support.mock_site import Answer, mock_site
 from support.pages import Page
-from support.providers import CLIENT_SECRET, agreed_at_provider, oidc_settings
-from support.server import running_server
+from support.providers import CLIENT_ID, CLIENT_SECRET, agreed_at_provider, oidc_settings
+from support.server import eventually, running_server
 
 
 @pytest.fixture(params=["oidc", "github"])
@@ -152,7 +155,7 @@ async def test_a_disabled_account_cant_sign_in_again(site, catalog, visitor, cal
     ("trouble", "cause"),
     [
         (Answer(b"", 500), "GitHub answered with the status 500"),
-        (Answer(b"<html>"), "GitHub"),
+        (Answer(b"<html>"), "GitHub answered with a web page"),
         (Answer([]), "GitHub"),
         (Answer({"token_type": "bearer", "access_token": "unknown"}), "GitHub answered with the status 401"),
         (Answer({"error": "incorrect_client_credentials"}), "incorrect_client_credentials"),
@@ -192,3 +195,36 @@ def test_a_provider_that_hangs_or_is_misnamed_gives_a_clear_page(catalog, visito
             broken.troubles.append(Answer(status=503))
             assert_refused(visitor, "/sign-in/oidc", "Lab answered with the status 503", 502)
             assert Page(visitor.http.get("/sign-in/github")).status == 404
+
+
+def test_a_denial_is_explained_and_logged_and_keeps_the_page_to_return_to(site, visitor, callback, name):
+    back = callback(visitor, next="/uploads")
+    page = visitor.open(changed(back, error="access_denied", error_description=f"{name} is not assigned."))
+    assert f"{name} is not assigned." in page.text
+    assert page.link("Sign in").endswith("/sign-in?next=%2Fuploads")
+    eventually(lambda: f"{name} is not assigned." in site.output.read_text(), "the warning")
+
+
+def test_a_key_may_change_under_its_id_and_an_address_for_every_tenant_is_refused(catalog, visitor_of, name):
+    with mock_site() as lab, running_server(catalog.url, **oidc_settings(f"{lab.url}/common")) as server:
+        metadata = {
+            "issuer": f"{lab.url}/{{tenantid}}/v2.0",
+            "authorization_endpoint": f"{lab.url}/authorize",
+            "token_endpoint": f"{lab.url}/token",
+            "jwks_uri": f"{lab.url}/keys",
+        }
+        lab.pages["/common/.well-known/openid-configuration"] = Answer(metadata)
+        for _ in range(2):
+            assert_refused(visitor_of(server), "/sign-in/oidc", "your tenant's and not /common. If", 502)
+
+        metadata["issuer"] = f"{lab.url}/common"
+        for _ in range(2):
+            visitor, key = visitor_of(server), RSAKey.generate_key(parameters={"kid": "same"})
+            asked = httpx.URL(visitor.http.get("/sign-in/oidc").headers["location"]).params
+            claims = {"iss": metadata["issuer"], "aud": CLIENT_ID, "sub": name, "nonce": asked["nonce"]}
+            claims |= {"iat": int(time.time()), "exp": int(time.time()) + 60}
+            signed = jwt.encode({"alg": "RS256", "kid": "same"}, claims, key)
+            lab.pages["/keys"] = Answer({"keys": [key.as_dict(private=False)]})
+            lab.usual = Answer({"access_token": "a", "token_type": "Bearer", "id_token": signed})
+            visitor.open(f"/sign-in/oidc/callback?code=a&state={asked['state']}")
+            assert visitor.viewer["name"] == f"{name} (OpenID)"
