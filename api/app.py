@@ -107,7 +107,7 @@ class App:
 
     async def _refuse_page(self, exchange: Exchange, refusal: Refusal) -> None:
         scope = self._page_scope(exchange)
-        await refusal_page(Request(scope), refusal)(scope, exchange.receive, exchange.send)
+        await refusal_page(Request(scope), refusal, exchange.body)(scope, exchange.receive, exchange.send)
 
     def _page_scope(self, exchange: Exchange) -> Scope:
         exchange.scope.setdefault("state", {}).update(

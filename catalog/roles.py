@@ -17,6 +17,7 @@ class Role(Enum):
 class Action(Enum):
     ATTEST = "attest to runs"
     PUBLISH = "publish runs"
+    WITHDRAW = "withdraw an attestation"
     RERUN = "record reruns"
     CORRECT = "correct runs"
     CORRECT_UPLOAD = "retract or reinstate uploads"
@@ -30,6 +31,7 @@ class Action(Enum):
 # An action that is not listed takes an account, and no role.
 ROLE_FOR = {
     Action.ATTEST: Role.CONTRIBUTOR,
+    Action.WITHDRAW: Role.CONTRIBUTOR,
     Action.PUBLISH: Role.PUBLISHER,
     Action.RERUN: Role.RUNNER,
     Action.CORRECT: Role.MAINTAINER,
@@ -84,6 +86,9 @@ def _roles_for(action: Action) -> list[Role]:
 
 
 def may(viewer: Account | None, action: Action) -> bool:
+    # An author who lost the role may still take back their words, but not with a token that was given less.
+    if action is Action.WITHDRAW and viewer is not None and not viewer.is_limited:
+        return True
     return viewer is not None and (action not in ROLE_FOR or not viewer.roles.isdisjoint(_roles_for(action)))
 
 

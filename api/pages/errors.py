@@ -1,13 +1,16 @@
 """Addresses that lead to no page, and the page that says why."""
 
+import re
 from collections.abc import Sequence
 from http import HTTPStatus
+from urllib.parse import parse_qsl
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse, Response
 
 from ...catalog.digests import Json
+from ..guards.browsers import Sender
 from ..refusals import Refusal
 from ..transports.negotiation import accepts
 from .links import Links
@@ -21,6 +24,9 @@ _REFUSAL_TITLES = {
     HTTPStatus.SERVICE_UNAVAILABLE: "The catalog is busy or away",
     HTTPStatus.GATEWAY_TIMEOUT: "This took too long",
 }
+# Room for every field at its longest, where a character can take twelve bytes once it is escaped.
+MAX_FORM_BYTES = 64 * 1024
+_SECRET_FIELD = re.compile("key|token|password", re.IGNORECASE)
 _TO_RESEND = ", which sends the form again with all that you typed"
 
 
@@ -32,6 +38,7 @@ class PageError(Exception):
     matches: Sequence[Json] = ()
     advice: str | None = None
     offers_sign_in = False
+    typed: Sequence[tuple[str, str]] = ()
 
 
 class BadRequest(PageError):
@@ -111,7 +118,7 @@ async def no_route(request: Request, error: Exception) -> Response:
     return response
 
 
-def refusal_page(request: Request, refusal: Refusal) -> Response:
+def refusal_page(request: Request, refusal: Refusal, body: bytes) -> Response:
     """People get a page, and are sent to sign in if that would help. Programs get a line of text."""
     is_form = request.method == "POST"
     if not (is_form or _prefers_html(request)):
@@ -120,6 +127,10 @@ def refusal_page(request: Request, refusal: Refusal) -> Response:
     if refusal.status == HTTPStatus.UNAUTHORIZED and not is_form and "authorization" not in request.headers:
         return RedirectResponse(Links(request).sign_in(), HTTPStatus.SEE_OTHER, {"cache-control": "no-store"})
     problem = Refused(refusal, is_form=is_form)
+    sender = request.state.operations.callers.browsers.sender(dict(request.scope["headers"]))
+    if problem.offers_sign_in and sender is Sender.OWN_PAGE and len(body) <= MAX_FORM_BYTES:
+        sent = parse_qsl(body.decode(errors="replace"))
+        problem.typed = [(name, text) for name, text in sent if not _SECRET_FIELD.search(name)]
     response = render(request, "problem", status=refusal.status, problem=problem, has_options=False)
     response.headers.update(refusal.headers)
     return response

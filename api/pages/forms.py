@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from http import HTTPStatus
-from typing import NamedTuple
+from typing import NamedTuple, cast
 from urllib.parse import parse_qsl
 from zlib import crc32
 
@@ -17,11 +17,12 @@ from starlette.responses import RedirectResponse, Response
 
 from ...catalog.digests import Json, digest_of
 from ...catalog.errors import Conflict, Forbidden, LimitReached, Unauthenticated
+from ...db.trust import sent_forms
 from ..guards.browsers import Cookie, Sender, form_key
 from ..guards.callers import Caller
 from ..guards.capacity import TimedRequest
 from ..refusals import Reason, Refusal
-from .errors import BadRequest, CrossSiteForm
+from .errors import MAX_FORM_BYTES, BadRequest, CrossSiteForm
 from .execution import caller_of, headers_of, operations_of, query_text, ref_in, run_operation
 from .links import Links
 from .rendering import HEADERS
@@ -29,8 +30,6 @@ from .rendering import HEADERS
 Page = Callable[[Request], Awaitable[Response]]
 Fields = ImmutableMultiDict[str, str]
 
-# Room for every field at its longest, where a character can take twelve bytes once it is escaped.
-MAX_FORM_BYTES = 64 * 1024
 NOTICE_LIFE = timedelta(minutes=1)
 STATUSES = {
     Unauthenticated.code: HTTPStatus.FORBIDDEN,
@@ -135,18 +134,19 @@ async def _submit(request: Request, page: Page, names: tuple[str, ...]) -> Respo
 
     try:
         sender = await _sender(request, fields)
-        answer = await run_operation(request, graphql.print_ast(_MUTATIONS[name]), variables, sender)
+        payload = await _run_once(request, name, variables, sender)
     except Unauthenticated as error:
         return await _show(request, page, Outcome(name, typed, {"token": str(error)}), HTTPStatus.FORBIDDEN)
     except Refusal as refusal:
-        if refusal.retry_after is None:
+        signed_in_again = refusal.status == HTTPStatus.UNAUTHORIZED and caller_of(request).account
+        if refusal.retry_after is None and not signed_in_again:
             raise
-        message = f"{refusal} What you typed is kept below, so that you can send it again."
+        cause = "This form is from an earlier session." if signed_in_again else refusal
+        message = f"{cause} What you typed is kept below, so that you can send it again."
         response = await _show(request, page, Outcome(name, typed, {"": message}), refusal.status)
         response.headers.update(refusal.headers)
         return response
 
-    payload = answer.data["outcome"]
     if mistakes := payload["userErrors"]:
         status = STATUSES.get(mistakes[0]["code"], HTTPStatus.UNPROCESSABLE_ENTITY)
         return await _show(request, page, Outcome(name, typed, _by_field(mistakes, typed, fields)), status)
@@ -157,6 +157,22 @@ async def _submit(request: Request, page: Page, names: tuple[str, ...]) -> Respo
     browsers = operations_of(request).callers.browsers
     browsers.set_cookie(request, response, Cookie.NOTICE, _note(request, name), NOTICE_LIFE)
     return response
+
+
+async def _run_once(request: Request, name: str, variables: Json, sender: Caller) -> Json:
+    """A double click gets the first click's answer, also where the mutation takes no idempotency key."""
+    mutation, pool = graphql.print_ast(_MUTATIONS[name]), operations_of(request).catalog.database.primary
+    if sender.account is None or name not in _NOTICES or "$idempotencyKey" in mutation:
+        return cast(Json, (await run_operation(request, mutation, variables, sender)).data["outcome"])
+    key = digest_of({"form": name, "by": sender.token or sender.session, "variables": variables})
+    if not await sent_forms.claim(pool, key):
+        return {"userErrors": []}
+    payload: Json = {}
+    try:
+        payload = (await run_operation(request, mutation, variables, sender)).data["outcome"]
+    finally:
+        await sent_forms.settle(pool, key, accepted=payload.get("userErrors") == [])
+    return payload
 
 
 async def read_form(request: Request, *, refused: Collection[Sender]) -> Fields:

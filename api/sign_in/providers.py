@@ -6,7 +6,6 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from http import HTTPStatus
-from json import JSONDecodeError
 from textwrap import shorten
 from typing import Any, NamedTuple
 
@@ -102,11 +101,9 @@ class Provider(ABC):
             if error.error == "mismatching_issuer":
                 cause = f"calls itself by another address than {self.issuer}. {_ISSUER_ADVICE}"
                 for_the_log = f" ({error.description!r})"
-        except (JSONDecodeError, UnicodeDecodeError):
-            cause = "answered with a web page or other text, where JSON was expected"
         except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
             # Authlib raises these where an answer is not the JSON that it expects.
-            cause = f"gave an answer that can't be used ({error!r:.200})"
+            cause, for_the_log = "answered with a web page or other unusable data", f" ({error!r:.200})"
         logger.warning("A sign-in failed, because %s %s%s.", self.issuer, cause, for_the_log)
         raise SignInFailed(f"{self.title} {cause}. If that goes on, tell this catalog's operator.", status)
 

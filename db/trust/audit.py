@@ -3,9 +3,13 @@
 from ..connections.opening import Connection
 from ..reads.paging import Key, Listing
 
-ENTRIES = Listing(
-    "audit", "at, actor, action, target, reason", "audit_log", (Key("id", "bigint"),), descending=True
-)
+# The id of an attestation or a report ends with its UUID.
+_RUN_OF = "(SELECT digest FROM {} x JOIN runs r ON r.id = x.run_id WHERE x.uuid = right(target, 32)::uuid)"
+_COLUMNS = f"""
+    at, actor, action, target, reason, CASE split_part(action, '.', 1) WHEN 'run' THEN target
+    WHEN 'attestation' THEN {_RUN_OF.format("attestations")} WHEN 'report' THEN {_RUN_OF.format("reports")}
+    END AS run_digest"""
+ENTRIES = Listing("audit", _COLUMNS, "audit_log", (Key("id", "bigint"),), descending=True)
 
 
 async def record(

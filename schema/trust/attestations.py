@@ -203,9 +203,9 @@ class AttestationMutations:
     @field_with(cost=WRITE_COST)
     @with_user_errors(AttestationPayload)
     async def attestation_withdraw(self, info: Info, id: AttestationId) -> AttestationPayload:
-        """Take back an attestation of your own, as a CONTRIBUTOR."""
+        """Take back an attestation of your own, even if you are no longer a CONTRIBUTOR."""
         context = info.context
-        author = require(context.viewer, Action.ATTEST)
+        author = require(context.viewer, Action.WITHDRAW)
         async with context.write(author.name) as write:
             removed = await attestations.withdraw(write, uuid_in(id, Kind.ATTESTATION), author)
         return AttestationPayload(attestation=(await attestations_in(context, [removed]))[0])

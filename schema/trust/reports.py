@@ -49,6 +49,9 @@ class AuditEntry:
     action: str = attribute("Such as `run.retract`.")
     target: str = attribute("A run's digest, an id or an account's name.")
     reason: str | None = attribute("The reason given, or the details.")
+    run_digest: str | None = attribute(
+        "The run that is the target, or that its attestation or report is about."
+    )
 
 
 async def reports_in(context: Context, rows: list[Record]) -> list[Report]:
@@ -84,7 +87,9 @@ async def find_report(context: Context, uuid: UUID | None) -> Report | None:
 
 async def audit_entries_in(context: Context, rows: list[Record]) -> list[AuditEntry]:
     return [
-        AuditEntry(**{name: row[name] for name in ("at", "actor", "action", "target", "reason")})
+        AuditEntry(
+            **{name: row[name] for name in ("at", "actor", "action", "target", "reason", "run_digest")}
+        )
         for row in rows
     ]
 

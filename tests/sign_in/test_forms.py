@@ -1,9 +1,12 @@
 """What members and maintainers do on the pages, with no shell and no GraphQL."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import asyncpg
 import pytest
 
 from kernelrank.catalog.roles import Role
+from kernelrank.db.trust import accounts
 from support.illustrative import entry
 from support.pages import NEW_PASSWORD, Page
 from support.server import running_server
@@ -191,3 +194,65 @@ async def test_a_form_that_shows_a_secret_shows_the_same_one_when_it_is_sent_aga
     assert first == again != renewed == renewed_again
     assert visitor_of(site).send(*renewed, "Accept and sign in", **NEW_PASSWORD).status == 200
     assert secrets(keeper, page, "Make a new link", guest) not in (renewed, [])
+
+
+async def test_a_double_click_acts_once_and_the_audit_log_links_to_what_it_acted_on(
+    site, signed_in, run, name
+):
+    keeper, page = await signed_in(name=name), f"/runs/{run}"
+    await signed_in(name=f"{name}-other")
+    keeper.send(page, "File the attestation", **NOTE)
+    keeper.send(page, "Send the report", detail=name)
+    (token,) = keeper.send("/account", "Make the token", label="Spare", roles=["PUBLISHER"]).texts("#secret")
+    publish(site, token, runs_with([100]))
+    for place, button, within in (
+        (page, "Withdraw the attestation", ""),
+        (page, "Retract", ""),
+        (page, "Reinstate", ""),
+        ("/account/uploads", "Retract", ""),
+        ("/maintainers", "Close", name),
+        (f"/maintainers/accounts?name={name}", "Disable the account", "-other"),
+        ("/account", "Revoke the token", "Spare"),
+    ):
+        address, fields = keeper.filled(keeper.open(place), button, within, note="Seen.", **WHY)
+        with ThreadPoolExecutor() as clicks:
+            sent = [clicks.submit(keeper.http.post, address, data=fields) for _ in range(2)]
+        assert [each.result().status_code for each in sent] == [303, 303], button
+    audit = keeper.open("/maintainers/audit")
+    acts = audit.all("article")[:7]
+    assert len({act.texts("code")[0] for act in acts}) == 7
+    for act in acts:
+        assert keeper.open(act.all("a")[0]["href"].removeprefix("..")).status == 200
+
+
+async def test_a_stale_form_of_another_page_load_is_still_refused_and_the_badge_is_new(signed_in, run):
+    keeper = await signed_in()
+    first, second = keeper.open(f"/runs/{run}"), keeper.open(f"/runs/{run}")
+    assert keeper.send(first, "Retract", **WHY).all("img")[-1]["src"] != first.all("img")[-1]["src"]
+    assert keeper.send(second, "Retract", **WHY).status == 409
+
+
+async def test_an_author_who_lost_the_role_can_still_withdraw(catalog, signed_in, run, name):
+    author = await signed_in(Role.CONTRIBUTOR, name=name)
+    author.send(f"/runs/{run}", "File the attestation", **NOTE)
+    await accounts.set_roles(catalog.pool, name, [])
+    page = author.send("/account/attestations", "Withdraw the attestation")
+    assert notices(page) == ["Your attestation was withdrawn."]
+
+
+async def test_a_private_catalog_keeps_the_text_of_a_form_whose_session_ended(api, visitor_of):
+    await api.load(run := entry(100))
+    token = await new_token(api.url)
+    with running_server(api.url, private=1) as server:
+        visitor = visitor_of(server).sign_in(token)
+        page = visitor.open(f"/runs/{run}")
+        visitor.send(page, "Sign out")
+        ended = visitor.send(page, "File the attestation", kind="REPRODUCED", body=MARKUP, token=token)
+        assert (ended.status, MARKUP in ended.texts("pre"), token in ended.response.text) == (
+            401,
+            True,
+            False,
+        )
+        back = visitor.sign_in(token).send(ended, "Send it again")
+        assert back.texts("#attest-body") == [MARKUP]
+        assert notices(visitor.send(back, "File the attestation", **NOTE)) == ["Your attestation was filed."]
