@@ -361,7 +361,7 @@ def test_sessions_invitations_and_sign_ins_go_on(catalog, head, github, copies):
             assert way in browse(server, "/account/password", catalog.sessions[name])[0].text
         person = Visitor(server.url)
         with person.http:
-            person.http.headers["cookie"] = catalog.sessions["accepted"]
+            person.http.cookies.set(*catalog.sessions["accepted"].partition(";")[0].split("="))
             assert "was saved" in person.send("/account/password", "Save the password", **NEW_PASSWORD).text
         typed = {"name": "accepted", "password": PASSWORD}
         assert (

@@ -119,7 +119,7 @@ async def test_a_maintainer_invites_moderates_and_disables_and_all_of_it_is_audi
     keeper, guest, guest_name = (
         await signed_in(Role.MAINTAINER, name=name),
         visitor_of(site),
-        f"{name} {MARKUP}",
+        f'{name} <script>alert`"x"`</script>',
     )
     accounts = f"/maintainers/accounts?name={name.upper()}"
     keeper.send(accounts, "Make the invitation link", name=guest_name, roles=[])
@@ -171,7 +171,7 @@ async def test_only_maintainers_open_their_pages_and_strangers_are_led_to_sign_i
 async def test_a_form_that_shows_a_secret_shows_the_same_one_when_it_is_sent_again(
     signed_in, visitor_of, site, name
 ):
-    keeper, other_browser = await signed_in(Role.MAINTAINER, name=name), await signed_in(name=name)
+    keeper, other_browser = await signed_in(name=name), await signed_in(name=name)
     accounts, guest = f"/maintainers/accounts?name={name}", f"{name} guest"
 
     def secrets(visitor, page, button, within="", **typed):

@@ -52,7 +52,7 @@ def test_a_newcomer_is_a_contributor_and_comes_back_to_the_page(visitor, callbac
     assert page.response.url.raw_path == b"/uploads?after="
     title = {"oidc": "OpenID", "github": "GitHub"}[provider]
     assert visitor.viewer == {"name": f"{name} ({title})", "roles": ["CONTRIBUTOR"]}
-    assert "to sign in again" not in visitor.open("/account").text
+    assert "Set a password" not in visitor.open("/account").text
 
 
 async def test_an_account_is_its_subject_and_never_its_name(site, catalog, visitor_of, github, name):
@@ -62,7 +62,7 @@ async def test_an_account_is_its_subject_and_never_its_name(site, catalog, visit
         return visitor.viewer
 
     await catalog.account(name=name)
-    await catalog.account(name=f"{name} (GitHub)")
+    await catalog.pool.execute("INSERT INTO accounts (name) VALUES ($1)", f"{name} (GitHub)")
     first = viewer_for({"id": -1, "login": name})
     assert first == {"name": f"{name} 2 (GitHub)", "roles": ["CONTRIBUTOR"]}
     assert viewer_for({"id": -1, "login": "renamed"}) == first
