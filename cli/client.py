@@ -173,7 +173,7 @@ def ask(
 def root_of(answer: Json, explained: Callable[[Json], str] = _message) -> Any:
     if not (errors := answer.get("errors")):
         (root,) = answer["data"].values()
-        if not (errors := (root or {}).get("userErrors", [])):
+        if not isinstance(root, dict) or not (errors := root.get("userErrors")):
             return root
     raise KernelrankError("\n".join([*(explained(each) for each in errors), *advice_on(errors)]))
 

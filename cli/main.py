@@ -25,6 +25,7 @@ _COMMANDS = {
     "migrate": ("upkeep", "migrate"),
     "sync": ("sync", "commands"),
     "account": ("accounts", "commands"),
+    "project": ("projects", "commands"),
     "token": ("tokens", "commands"),
     "upload": ("uploads", "commands"),
     "webhook": ("webhooks", "commands"),

@@ -33,9 +33,7 @@ def create(
     expires: Annotated[str | None, Option(help="A span such as 30d, 12h or 90s, or an instant.")] = None,
     project: Annotated[
         list[str] | None,
-        Option(
-            metavar="NAME", help="A project whose runs the token may publish. With none, it may publish any."
-        ),
+        Option(metavar="NAME", help="Limit the token to a project, and let its account publish there."),
     ] = None,
     read_only: Annotated[bool, Option("--read-only", help="Give the token no role.")] = False,
 ) -> None:

@@ -13,7 +13,7 @@ from .connections.session import Session
 from .importing import rights, supersession
 from .reads import runs
 from .reads.paging import Key, Listing
-from .trust import audit, corrections
+from .trust import audit, corrections, publishers
 from .writes import Write
 
 _OPEN_RETRACTIONS = "FROM upload_retractions WHERE upload_id = u.id AND lifted_at IS NULL"
@@ -116,27 +116,12 @@ async def _upload_for(write: Write, uuid: UUID | None, actor: Account | None) ->
             f"{actor.name} did not publish this upload. Only its publisher or a maintainer can correct it.",
             field="id",
         )
-    if actor and actor.projects:
-        await _refuse_other_projects(write, upload["id"], actor)
+    if actor:
+        its_projects = f"SELECT project_id FROM runs WHERE id IN {_ITS_RUNS}"
+        projects = await rights.projects_in_reach(write.connection, actor, its_projects, upload["id"])
+        if not _maintains(actor):
+            await publishers.refuse_outsider(write.connection, actor, projects)
     return upload
-
-
-async def _refuse_other_projects(write: Write, upload_id: int, actor: Account) -> None:
-    for slug, name, described in await write.connection.fetch(
-        f"""
-        SELECT p.slug, p.name, p.manifest IS NOT NULL
-        FROM (SELECT DISTINCT project_id FROM runs WHERE id IN {_ITS_RUNS}) r LEFT JOIN projects p ON p.id = project_id
-        ORDER BY p.name
-        """,
-        upload_id,
-    ):
-        if slug is None or not actor.covers(slug, name, described=described):
-            whose = f"the project {name!r}" if slug else "no known project"
-            raise Forbidden(
-                f"Your token is limited to {', '.join(map(repr, actor.projects))}, "
-                f"and this upload has a run of {whose}.",
-                field="id",
-            )
 
 
 async def _finish(write: Write, action: str, upload: Record, reason: str) -> None:

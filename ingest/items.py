@@ -162,6 +162,13 @@ class Upload:
 
 
 @dataclass(frozen=True, slots=True)
+class ProjectPublisher:
+    project: Project
+    account: str
+    removed_at: datetime | None
+
+
+@dataclass(frozen=True, slots=True)
 class UploadRetraction:
     upload: UUID
     at: datetime
@@ -268,6 +275,7 @@ Content: TypeAlias = (
     | Run
     | Settings
     | Upload
+    | ProjectPublisher
     | Benchmark
     | Reference
     | Artifact

@@ -117,7 +117,7 @@ def _within_a_publishers_rights(
             # Any run may link to it, and only its content can be checked against its digest.
             if item.content is not None:
                 yield items.Artifact.log(item.content)
-        elif isinstance(item, Source | items.ExportedId | items.Settings):
+        elif isinstance(item, Source | items.ExportedId | items.Settings | items.ProjectPublisher):
             continue
         elif not isinstance(item, items.Run):
             yield item

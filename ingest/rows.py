@@ -85,6 +85,8 @@ class Rows:
                 self._row("settings", *astuple(item))
             case items.Upload():
                 self._row("uploads", *astuple(item))
+            case items.ProjectPublisher():
+                self._row("publishers", self._number(item.project), item.account, item.removed_at)
             case items.UploadRetraction(upload, at, reason, by_maintainer, lifted_at):
                 self._row("upload_retractions", upload, at, reason, by_maintainer, lifted_at)
             case items.Withdrawal():

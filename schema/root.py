@@ -36,6 +36,7 @@ from .tracking.uploads import UploadMutations, UploadQueries, find_upload
 from .trust.accounts import AccountMutations, AccountQueries
 from .trust.attestations import AttestationMutations, AttestationQueries, find_attestation
 from .trust.corrections import CorrectionMutations, CorrectionQueries
+from .trust.publishers import PublisherMutations, PublisherQueries
 from .trust.reports import ReportMutations, ReportQueries, find_report
 from .trust.tokens import TokenMutations, TokenQueries
 
@@ -52,6 +53,7 @@ _FOUND_BY_DIGEST: dict[Kind | None, type[Node]] = {
 
 @object_type
 class Query(
+    PublisherQueries,
     TokenQueries,
     CorrectionQueries,
     SweepQueries,
@@ -112,6 +114,7 @@ async def _find_node(context: Context, id: str) -> Node | None:
 
 @object_type
 class Mutation(
+    PublisherMutations,
     AccountMutations,
     TokenMutations,
     UploadMutations,
@@ -126,7 +129,7 @@ class Mutation(
 # These write no results, so they take no turn behind an import.
 MUTATIONS_OUT_OF_TURN = frozenset(
     to_camel_case(each.python_name)
-    for group in (AccountMutations, TokenMutations, ReportMutations)
+    for group in (AccountMutations, TokenMutations, PublisherMutations, ReportMutations)
     for each in get_object_definition(group, strict=True).fields
 )
 

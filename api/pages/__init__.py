@@ -38,7 +38,7 @@ ROUTES = [
     Route("/gpus", browsing.gpus_page),
     Route("/gpus/{ref:path}", browsing.gpu_page),
     Route("/projects", browsing.projects_page),
-    Route("/projects/{ref:path}", browsing.project_page),
+    _with_forms("/projects/{ref:path}", browsing.project_page, "add_publisher remove_publisher"),
     Route("/implementations/{ref:path}", browsing.implementation_page),
     Route("/series/{ref:path}.svg", badge.series_image),
     Route("/series/{ref:path}", tracking.series_page),

@@ -4,8 +4,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from ...catalog.digests import Json
+from ...catalog.roles import Action, may
 from .errors import Ambiguous, NotFound
-from .execution import Answer, paging_arguments, query_object, run_query
+from .execution import Answer, caller_of, paging_arguments, query_object, run_query
 from .finding import leaders_of
 from .parameters import flag_in
 from .rendering import render, sources_of
@@ -58,7 +59,11 @@ async def project_page(request: Request) -> Response:
     if rival:
         theirs = sources_of(each["baseline"] for each in answer.data["headToHead"]["comparisons"]["nodes"])
         sources += [source for source in theirs if source not in sources]
-    return render(request, "project", answer=answer, sources=sources, current=current)
+    publishers = None
+    if may(caller_of(request).account, Action.MANAGE_ACCOUNTS):
+        listed = await run_query(request, "project_publishers", {"project": answer.data["project"]["id"]})
+        publishers = listed.data["projectPublishers"]
+    return render(request, "project", answer=answer, sources=sources, current=current, publishers=publishers)
 
 
 async def implementation_page(request: Request) -> Response:

@@ -38,7 +38,7 @@ STATUSES = {
     LimitReached.code: HTTPStatus.TOO_MANY_REQUESTS,
 }
 # Fields that say what a form is about. They are mostly hidden, so their mistakes go at the top of the page.
-_SUBJECTS = ("id", "run", "account")
+_SUBJECTS = ("id", "run", "account", "project")
 
 
 class Notice(NamedTuple):
@@ -61,6 +61,8 @@ _NOTICES = {
     "retract_upload": Notice("The upload was retracted."),
     "reinstate_upload": Notice("The upload was reinstated."),
     "revoke_token": Notice("The token was revoked."),
+    "add_publisher": Notice("The account was let in.", "publishers"),
+    "remove_publisher": Notice("The account was taken out.", "publishers"),
     "set_roles": Notice("The roles were saved."),
     "disable": Notice("The account is disabled, and its attestations are hidden."),
     "enable": Notice("The account is enabled."),

@@ -23,7 +23,12 @@ def time_writes(subject: Subject) -> None:
     command = ["token", "create", "illustrative", "--role=maintainer", "--role=publisher"]
     token = CURRENT.run(subject.database_url, *command).output.decode().strip()
     run = runs_best_first(subject, GIANT_WITH_INTERVALS)[-1]
-    manifest = subject.ask(f'{{ run(ref: "{run}") {{ manifest }} }}')["run"]["manifest"]
+    found = subject.ask(f'{{ run(ref: "{run}") {{ manifest implementation {{ project {{ id }} }} }} }}')[
+        "run"
+    ]
+    manifest = found["manifest"]
+    if project := found["implementation"]["project"]:
+        CURRENT.run(subject.database_url, "project", "add-publisher", project["id"], "illustrative")
 
     def write(mutation: str, argument: str) -> None:
         [payload] = subject.ask(mutation, token=token, run=argument).values()

@@ -11,7 +11,7 @@ from ..connections.opening import Connection
 from ..connections.pool import Pool
 from ..trust import audit, corrections
 from ..writes import OPERATOR, take_turn
-from . import anomalies, descriptions, groups, origins, rights, runs, series, supersession, trust, uploads
+from . import anomalies, descriptions, groups, rights, runs, series, supersession, trust, uploads
 from .outcome import LARGE, Outcome
 from .projects import NamedProject, merge_projects
 
@@ -30,10 +30,10 @@ async def merge(
     write = await settings.restore(await take_turn(connection, actor), outcome.warnings)
     if publisher:
         await rights.leave_out_descriptions_of_others(connection, publisher, outcome)
-    await merge_projects(connection, projects, publisher, outcome)
-    if publisher:
-        await origins.leave_out_origins_of_others(connection, publisher, outcome)
+    newly_named = await merge_projects(connection, projects, publisher, outcome)
     await descriptions.merge_descriptions(connection, outcome, by_publisher=publisher is not None)
+    if publisher:
+        await rights.claim_projects(connection, publisher, newly_named)
     await runs.set_aside_known(connection, outcome)
     await runs.add_what_runs_name(connection, outcome)
     if outcome.added.total() >= LARGE:
@@ -49,6 +49,8 @@ async def merge(
     last_id = await runs.add_runs(write, publisher_id, upload_id, outcome)
     if outcome.added["runs"] >= LARGE:
         await connection.execute("ANALYZE runs")
+    if not publisher:
+        await uploads.restore_publishers(connection, last_id)
     await series.file_runs(connection, last_id)
     outcome.merged_programs = await anomalies.find_merged_programs(connection, last_id)
     await events.announce(write, EventKind.RUNS_ADDED, "SELECT id FROM runs WHERE id > $1::bigint", last_id)
@@ -58,7 +60,7 @@ async def merge(
     await trust.merge_observations(write, outcome)
     await corrections.announce(write)
     if publisher:
-        await rights.refuse_other_projects(write, publisher)
+        await rights.refuse_superseding_elsewhere(connection, publisher)
         await rights.refuse_change_of_profile(write, publisher)
     await anomalies.warn(write, last_id, outcome)
     await events.settle_groups(write, last_id)

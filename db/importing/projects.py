@@ -13,6 +13,7 @@ from ...catalog.projects import KnownBy, distinction
 from ...catalog.roles import Account
 from ..connections.opening import Connection
 from ..connections.session import Session
+from ..trust.publishers import is_publisher
 from . import staging
 from .outcome import Outcome
 
@@ -45,9 +46,10 @@ class _Stored:
 
 async def merge_projects(
     connection: Connection, projects: Sequence[NamedProject], publisher: Account | None, outcome: Outcome
-) -> None:
+) -> list[int]:
+    """Returns the ids of those that got a name here: the new ones, and those described for the first time."""
     stored = await _namesakes(connection, projects)
-    links, added = [], 0
+    links, named, added = [], [], 0
     for number, project in sorted(enumerate(projects), key=lambda numbered: _yields_its_slug(numbered[1])):
         namesakes = stored[project.slug]
         match = _match(project, namesakes)
@@ -59,13 +61,16 @@ async def merge_projects(
                     f"and has the slug {match.slug}."
                 )
             namesakes.append(match)
+            named.append(match.id)
             added += 1
         elif project.manifest and not match.described and await _may_describe(connection, match, publisher):
             await _describe(connection, match.id, project, project.manifest)
             match.name, match.described, match.host = project.name, True, project.host
+            named.append(match.id)
         links.append((number, match.id, match.slug))
     await staging.copy(connection, {"project_ids": links})
     outcome.count("projects", added, len({project_id for _, project_id, _ in links}))
+    return named
 
 
 async def find_projects(session: Session, projects: Sequence[NamedProject]) -> list[int | None]:
@@ -130,16 +135,11 @@ async def _insert(connection: Connection, project: NamedProject, *, slug_taken: 
 
 
 async def _may_describe(connection: Connection, project: _Stored, publisher: Account | None) -> bool:
-    """A description sets a project's name and address for good, so a publisher must own all of its runs."""
+    """A description sets a project's name and address for good, so only its own publishers give one."""
     if publisher is None or project.is_new:
         return True
-    return publisher.covers(project.slug, project.name, described=False) and bool(
-        await connection.fetchval(
-            "SELECT bool_and(publisher_id IS NOT DISTINCT FROM $2) FROM runs WHERE project_id = $1",
-            project.id,
-            publisher.id,
-        )
-    )
+    in_reach = publisher.covers(project.slug, project.name, described=False)
+    return in_reach and await is_publisher(connection, publisher, project.id)
 
 
 async def _describe(

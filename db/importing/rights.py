@@ -1,9 +1,13 @@
-"""What the catalog must be asked to hold a publisher to adding runs, and to the projects of their token."""
+"""What the catalog must be asked to hold a publisher to adding runs, and to their own projects."""
+
+from asyncpg import Record
 
 from ...catalog.errors import Conflict, Forbidden
+from ...catalog.projects import name_key
 from ...catalog.roles import Account
 from ..connections.opening import Connection
 from ..reads.board import todays_source_native
+from ..trust.publishers import PROJECTS, refuse_outsider
 from ..writes import Write
 from .outcome import Outcome, rows_changed
 from .supersession import undone
@@ -21,8 +25,7 @@ _NOT_THEIRS_TO_DESCRIBE = {
     "implementations": f"""
         SELECT i.digest FROM staged_implementations s JOIN implementations i USING (digest)
         LEFT JOIN runs r ON r.implementation_id = i.id
-        WHERE ((i.manifest IS NULL AND s.manifest IS NOT NULL) OR (i.project_id IS NULL AND s.project IS NOT NULL))
-          AND {_OF_OTHERS}""",
+        WHERE ((i.manifest IS NULL AND s.manifest IS NOT NULL) OR i.project_id IS NULL) AND {_OF_OTHERS}""",
 }
 
 
@@ -36,31 +39,61 @@ async def leave_out_descriptions_of_others(
         )
 
 
-async def refuse_other_projects(write: Write, publisher: Account) -> None:
-    """This covers the runs that are offered, those that they supersede, and those that are given a project."""
-    if not publisher.projects:
-        return
-    for row in await write.connection.fetch(
+async def claim_projects(connection: Connection, publisher: Account, newly_named: list[int]) -> None:
+    """Refuse what is offered for others' projects, stored already or not, and make the free ones the publisher's.
+
+    A stored implementation keeps its project, whichever one the document gives it.
+    """
+    offered = """
+        SELECT i.project_id FROM staged_runs s LEFT JOIN implementations i ON i.digest = s.implementation
+        UNION SELECT project_id FROM staged_implementations JOIN implementations USING (digest)
+        WHERE project_id IS NOT NULL"""
+    projects = await projects_in_reach(connection, publisher, offered)
+    if newly_named:
+        await refuse_outsider(connection, publisher, await _with_namesakes(connection, newly_named))
+    await refuse_outsider(connection, publisher, projects)
+    await connection.execute(
+        "INSERT INTO project_publishers SELECT unnest($1::integer[]), $2 ON CONFLICT DO NOTHING",
+        [project["id"] for project in projects],
+        publisher.id,
+    )
+
+
+async def _with_namesakes(connection: Connection, ids: list[int]) -> list[Record]:
+    """Another slug or host makes another project, which readers would take for the one whose name it bears."""
+    stored = [(row, {name_key(row["name"])}) for row in await connection.fetch(PROJECTS)]
+    for row, names in stored:
+        if row["described"]:
+            names.add(name_key(row["slug"].partition("~")[0]))
+    taken = {name for row, names in stored if row["id"] in ids for name in names}
+    return [row for row, names in stored if names & taken]
+
+
+async def refuse_superseding_elsewhere(connection: Connection, publisher: Account) -> None:
+    replaced = f"SELECT project_id FROM replaced JOIN runs r ON id = run_id WHERE NOT {undone('r.id')}"
+    await refuse_outsider(connection, publisher, await projects_in_reach(connection, publisher, replaced))
+
+
+async def projects_in_reach(
+    connection: Connection, caller: Account, ids: str, *arguments: object
+) -> list[Record]:
+    """The projects whose ids this SQL selects, if the caller's token reaches them all."""
+    projects = await connection.fetch(
         f"""
-        SELECT p.slug, p.name, p.manifest IS NOT NULL AS described FROM (
-            SELECT i.project_id FROM staged_runs s LEFT JOIN implementations i ON i.digest = s.implementation
-            UNION SELECT project_id FROM replaced JOIN runs r ON id = run_id WHERE NOT {undone("r.id")}
-            UNION SELECT project_id FROM runs
-            WHERE project_id IN (SELECT id FROM staged_project_ids) AND attributed_at = $1
-        ) touched LEFT JOIN projects p ON p.id = touched.project_id
-        ORDER BY p.name
+        SELECT p.* FROM (SELECT DISTINCT project_id FROM ({ids}) each) touched
+        LEFT JOIN ({PROJECTS}) p ON p.id = project_id ORDER BY p.name
         """,
-        write.at,
-    ):
-        if row["slug"] is None:
+        *arguments,
+    )
+    for _, slug, name, described in projects if caller.projects else ():
+        if slug is None:
             fault = "A run has no known project. Send its implementation too, with the project's name."
-        elif not publisher.covers(row["slug"], row["name"], described=row["described"]):
-            fault = f"This would add or change a run of the project {row['name']!r}. Name yours with --project NAME."
+        elif not caller.covers(slug, name, described=described):
+            fault = f"This would add or change a run of the project {name!r}. Name yours with --project NAME."
         else:
             continue
-        raise Forbidden(
-            f"Your token publishes only runs of {', '.join(map(repr, publisher.projects))}. {fault}"
-        )
+        raise Forbidden(f"Your token publishes only runs of {', '.join(map(repr, caller.projects))}. {fault}")
+    return [project for project in projects if project["id"]]
 
 
 async def refuse_change_of_profile(write: Write, publisher: Account, remedy: str | None = None) -> None:

@@ -42,6 +42,7 @@ TABLES = {
         seq bigint, place text, run text, kind text, successor text, reason text, made_at timestamptz,
         lifted_at timestamptz, upload uuid""",
     "uploads": "seq bigint, uuid uuid, at timestamptz, account text, documents text[]",
+    "publishers": "seq bigint, project int, account text, removed_at timestamptz",
     "upload_retractions": """
         seq bigint, upload uuid, made_at timestamptz, reason text, by_maintainer bool, lifted_at timestamptz""",
     "reruns": """

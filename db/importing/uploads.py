@@ -90,7 +90,8 @@ async def restore(connection: Connection) -> None:
             EXCEPT SELECT uuid FROM staged_uploads WHERE at IN (SELECT lifted_at FROM staged_withdrawals)
         );
         INSERT INTO accounts (name)
-        SELECT account FROM staged_uploads WHERE account IS NOT NULL EXCEPT SELECT name COLLATE "C" FROM accounts
+        SELECT account FROM staged_uploads WHERE account IS NOT NULL UNION SELECT account FROM staged_publishers
+        EXCEPT SELECT name COLLATE "C" FROM accounts
         ON CONFLICT DO NOTHING;
         INSERT INTO uploads (uuid, at, publisher_id, documents)
         SELECT uuid, at, a.id, documents FROM staged_uploads s LEFT JOIN accounts a ON a.name = s.account ORDER BY seq
@@ -102,6 +103,20 @@ async def restore(connection: Connection) -> None:
         ON CONFLICT (upload_id, made_at) DO UPDATE SET lifted_at = excluded.lifted_at
         WHERE stored.lifted_at IS NULL AND excluded.lifted_at IS NOT NULL
         """
+    )
+
+
+async def restore_publishers(connection: Connection, last_id: int) -> None:
+    """Those that an export lists, and then those of its runs, for an older one lists none. What is stored stays."""
+    await connection.execute(
+        """
+        INSERT INTO project_publishers
+        SELECT p.id, a.id, removed_at
+        FROM staged_publishers s JOIN staged_project_ids p USING (project) JOIN accounts a ON a.name = s.account
+        UNION SELECT project_id, publisher_id, NULL FROM runs WHERE id > $1 AND num_nulls(project_id, publisher_id) = 0
+        ORDER BY removed_at NULLS LAST ON CONFLICT DO NOTHING
+        """,
+        last_id,
     )
 
 

@@ -27,6 +27,10 @@ TABLES = {
     "projects": """
         SELECT slug AS id, given_slug AS slug, name, url AS "canonicalUrl", manifest
         FROM projects ORDER BY projects.id""",
+    "project_publishers": """
+        SELECT p.slug AS "projectId", a.name AS account, removed_at AS "removedAt"
+        FROM project_publishers JOIN projects p ON p.id = project_id JOIN accounts a ON a.id = account_id
+        ORDER BY p.id, a.name""",
     "operations": """
         SELECT digest AS id, digest AS "semanticDigest", tags, manifest FROM operations ORDER BY operations.id""",
     "operation_aliases": """

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ...catalog.refs import Kind, Ref
+from ..connections.opening import Connection
+from ..connections.pool import Pool
 from ..connections.session import Session
 from ..parameters import Parameters
 
@@ -130,7 +132,9 @@ def _best_matches(table: _Table) -> str:
         ORDER BY priority FETCH FIRST ROW WITH TIES"""
 
 
-async def find_matches(session: Session, refs: Sequence[Ref], kind: Kind) -> dict[Ref, list[Match]]:
+async def find_matches(
+    session: "Connection | Pool | Session", refs: Sequence[Ref], kind: Kind
+) -> dict[Ref, list[Match]]:
     """Up to MOST_MATCHES for each reference. An object is never removed, so a match holds in any later state."""
     table, bind = _TABLES[kind], Parameters()
     rows = await session.fetch(

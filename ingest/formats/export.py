@@ -171,6 +171,16 @@ class ProjectRow(Row, table="projects"):
         return [project, *self.id_of(project)]
 
 
+class ProjectPublisherRow(Row, table="project_publishers"):
+    project_id: Label
+    account: Label
+    removed_at: Instant | None = None
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        project = _linked(export.projects, self.project_id, "projectId")
+        return [items.ProjectPublisher(project, self.account, self.removed_at)]
+
+
 class OperationRow(Row, table="operations"):
     unused = "family name schemaVersion slug supersedesId"
     semantic_digest: Digest

@@ -24,7 +24,9 @@ class Token:
     id: strawberry.ID = attribute("What `tokenRevoke` and `kernelrank token revoke` take.")
     label: str | None = attribute("What it is for. Null for one that the operator made.")
     roles: list[Role] = attribute("Those that it was given and that its account still has.")
-    projects: list[str] = attribute("The projects whose runs it may publish. With none, it may publish any.")
+    projects: list[str] = attribute(
+        "The projects whose runs it may publish. With none, it has no such limit."
+    )
     created_at: datetime = attribute("When it was made.")
     expires_at: datetime | None = attribute("When it stops working, if ever.")
     dependents: list[str] = attribute(

@@ -466,8 +466,22 @@ def test_the_catalog_verifies_and_the_same_files_add_nothing(catalog, release, h
     assert head.run(new_url, "export", "-") == exported
 
 
+@since_0_2_0
+def test_who_had_published_to_a_project_still_can_and_nobody_else(catalog, head, copies):
+    with head.serving(copies[1]) as server:
+        for project, codes in (("rival", []), ("team", []), ("fused", [{"code": "FORBIDDEN"}])):
+            query = f"mutation {{ done: {publishing(night(28, 99, project=project))} {{ userErrors {{ code }} }} }}"
+            answer = server.http.post(
+                "/graphql", json={"query": query}, headers=bearer(catalog.tokens["publisher"])
+            )
+            assert answer.json()["data"]["done"]["userErrors"] == codes
+    assert head.run(copies[1], "project", "publishers", "team").split() == ["maintainer", "publisher", "team"]
+
+
 def test_every_mutation_does_to_the_stored_catalog_what_it_did(catalog, head, copies, serving_both):
     runs = catalog.runs
+    for project in ("tiled", "fused"):
+        head.run(copies[1], "project", "add-publisher", project, "maintainer")
     with serving_both(*copies, catalog.tokens["maintainer"], written_apart=True) as both:
         both.corrected = [*both.corrected, NEW_UPLOADS]
         attestations, reports = both.ids("attestations"), both.ids("reports")
@@ -487,7 +501,7 @@ def test_every_mutation_does_to_the_stored_catalog_what_it_did(catalog, head, co
         ]
         if catalog.uploads:
             calls += [
-                publishing(night(28, 131)),
+                publishing(night(28, 131, license="", repository="")),
                 f'uploadRetract(id: "{catalog.uploads["slower"]}", reason: "Illustrative.")',
                 f'uploadReinstate(id: "{catalog.uploads["retracted"]}", reason: "Illustrative.")',
                 f'attestationUnhide(id: "{both.ids("hiddenAttestations")[0]}", reason: "Illustrative.")',

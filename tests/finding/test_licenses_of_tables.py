@@ -3,9 +3,9 @@
 import asyncpg
 import pytest
 
+from kernelrank.catalog.errors import Forbidden
 from kernelrank.catalog.roles import Role
 from kernelrank.db import migrate as migrating
-from kernelrank.db.importing.origins import NOT_THEIRS
 from kernelrank.ingest.export import export_catalog
 from kernelrank.ingest.options import ReadOptions
 from kernelrank.ingest.verify import verify_catalog
@@ -104,8 +104,8 @@ async def test_a_publisher_sets_them_only_for_their_own(api):
     claim = with_columns().replace("MIT", "GPL-3.0-only")
     # The second is a revision that its owner has yet to publish.
     for options in (ReadOptions(), ReadOptions(revision="next")):
-        summary = await api.load(claim, publisher=rival, options=options)
-        assert summary.skipped[NOT_THEIRS] == 1
+        with pytest.raises(Forbidden, match="not a publisher"):
+            await api.load(claim, publisher=rival, options=options)
         assert (await origins(api))["ours"] == UNKNOWN
     await api.load(with_columns(), publisher=owner)
     found = await api.ask(

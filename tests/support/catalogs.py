@@ -105,7 +105,11 @@ class Api:
         return await publish(self.pool, documents, **options)
 
     async def account(self, *roles: Role, name: str | None = None) -> Account:
-        token = await create_token(self.pool, name or f"tester-{uuid.uuid4().hex[:8]}", roles or Role)
+        """One that is only a publisher is let into the project of `entry`."""
+        name = name or f"tester-{uuid.uuid4().hex[:8]}"
+        token = await create_token(self.pool, name, roles or Role)
+        if roles == (Role.PUBLISHER,):
+            await create_token(self.pool, name, roles, None, ["tiled"])
         return await authenticate(self.pool, token)
 
     async def now(self) -> str:

@@ -10,6 +10,7 @@ import pytest
 from kernelrank.catalog.roles import Role
 from kernelrank.catalog.uploads import upload_named
 from kernelrank.db import uploads
+from kernelrank.db.trust import publishers
 from kernelrank.db.writes import OPERATOR, writing
 from kernelrank.ingest.export import export_catalog
 from support.nights import row, table
@@ -122,7 +123,10 @@ async def test_a_maintainers_retraction_of_one_run_holds(api, sender):
 
 async def test_another_account_reinstates_nothing_by_sending_it(api, sender):
     await correct(api, uploads.retract, await api.load(sheet(WRONG), publisher=sender), sender)
-    await api.load(sheet(WRONG, without=[0]), publisher=await api.account(Role.PUBLISHER))
+    other = await api.account(Role.PUBLISHER)
+    for project in await api.all_of("projects", "slug"):
+        await publishers.change(api.pool, project["slug"], other.name, None, admit=True)
+    await api.load(sheet(WRONG, without=[0]), publisher=other)
     assert await standing(api) == []
 
 

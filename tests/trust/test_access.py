@@ -43,6 +43,8 @@ ROLE_FOR_MUTATION = {
     "accountReinvite": Role.MAINTAINER,
     "accountSetRoles": Role.MAINTAINER,
     "accountDisable": Role.MAINTAINER,
+    "projectAddPublisher": Role.MAINTAINER,
+    "projectRemovePublisher": Role.MAINTAINER,
     "accountEnable": Role.MAINTAINER,
 }
 ALSO_FOR_MAINTAINERS = ("uploadRetract", "uploadReinstate")
