@@ -181,7 +181,7 @@ class SignIn:
             raise CrossSiteForm("Nothing was changed. Open the page on this site, and use the form there.")
         try:
             session, device = await passwords.change(
-                self._pool, caller, fields.get("current", ""), _new_password(fields)
+                self._pool, caller, fields.get("current_password", ""), _new_password(fields)
             )
         except (Invalid, Forbidden, LimitReached) as error:
             return await self._password(request, error)
@@ -219,8 +219,8 @@ class SignIn:
 
 
 def _new_password(fields: dict[str, str]) -> str:
-    if fields.get("password") != fields.get("repeated"):
-        raise Invalid("The two passwords differ.", field="repeated")
+    if fields.get("password") != fields.get("password_again"):
+        raise Invalid("The two passwords differ.", field="password_again")
     return fields.get("password", "")
 
 

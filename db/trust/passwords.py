@@ -93,7 +93,7 @@ async def change(pool: Pool, caller: Account, current: str, password: str) -> Si
     if earlier and not await _attempt(
         pool, caller.id, f"sessions of {caller.id}", earlier, current, password
     ):
-        raise Forbidden("This is not your current password.", field="current")
+        raise Forbidden("This is not your current password.", field="current_password")
     stored = await _hash(password)
     async with changing_accounts(pool) as connection:
         if not await connection.fetchval(

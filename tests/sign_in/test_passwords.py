@@ -18,7 +18,10 @@ SIGN_IN, SAVE = "Sign in with the password", "Save the password"
 async def person(catalog, site, visitor_of, name):
     _, code = await accounts.invite(catalog.pool, name, [Role.MAINTAINER, Role.RUNNER])
     person, link = visitor_of(site), f"/invitation?code={code}"
-    for typed in ({"password": "short", "repeated": "short"}, {"password": PASSWORD, "repeated": OTHER}):
+    for typed in (
+        {"password": "short", "password_again": "short"},
+        {"password": PASSWORD, "password_again": OTHER},
+    ):
         assert (person.send(link, "Accept and sign in", **typed).status, person.viewer) == (422, None)
     person.send(link, "Accept and sign in", **NEW_PASSWORD)
     return person
@@ -26,12 +29,12 @@ async def person(catalog, site, visitor_of, name):
 
 async def test_a_change_takes_the_current_password_and_ends_other_sessions(person, visitor, name):
     visitor.send("/sign-in", SIGN_IN, name=f" {name.upper()}", password=PASSWORD)
-    page, new = person.open("/account/password"), {"password": OTHER, "repeated": OTHER}
-    assert person.send(page, SAVE, current="wrong", **new).status == 403
-    assert person.send(page, SAVE, current=PASSWORD, key="", **new).status == 403
+    page, new = person.open("/account/password"), {"password": OTHER, "password_again": OTHER}
+    assert person.send(page, SAVE, current_password="wrong", **new).status == 403
+    assert person.send(page, SAVE, current_password=PASSWORD, key="", **new).status == 403
     assert visitor.viewer["name"] == name
     for _ in ("a click", "a second click"):
-        assert "password was saved" in person.send(page, SAVE, current=PASSWORD, **new).text
+        assert "password was saved" in person.send(page, SAVE, current_password=PASSWORD, **new).text
     assert (person.viewer["name"], visitor.viewer) == (name, None)
     assert visitor.send("/sign-in", SIGN_IN, name=name, password=PASSWORD).status == 403
     visitor.send("/sign-in", SIGN_IN, name=name, password=OTHER.replace("é", "e\u0301"))

@@ -15,6 +15,7 @@ from support.apps import create_app
 from support.catalogs import api_on
 from support.illustrative import document_of, entry
 from support.mock_site import Site, on_loopback
+from support.pages import NEW_PASSWORD, PASSWORD
 from support.postgres import migrated_database
 from support.processes import run_command
 from support.providers import agreed_at_provider, oidc_settings
@@ -250,3 +251,16 @@ def test_the_commands_fetch_a_private_run_with_the_token_and_give_it_to_no_other
 def test_a_page_says_that_its_badge_does_not_load_elsewhere(team, visitor_of, member_token):
     page = visitor_of(team).sign_in(member_token).open(f"/runs/{RUN}")
     assert "the badge does not load on other sites" in page.text
+
+
+async def test_a_password_form_that_outlived_its_session_is_not_sent_back(
+    team, catalog_of_team, visitor_of, name
+):
+    _, code = await accounts.invite(catalog_of_team.pool, name, [Role.RUNNER])
+    person = visitor_of(team)
+    person.send(f"/invitation?code={code}", "Accept and sign in", **NEW_PASSWORD)
+    page = person.open("/account/password")
+    secrets = {each["name"]: PASSWORD for each in page.all("input") if each["type"] == "password"}
+    await accounts.reinvite(catalog_of_team.pool, name)
+    refused = person.send(page, "Save the password", **secrets)
+    assert (len(secrets), refused.status, PASSWORD in refused.response.text) == (3, 401, False)

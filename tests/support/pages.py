@@ -69,7 +69,7 @@ class Page(Element, HTMLParser):
 
 
 PASSWORD = "an illustrative password"
-NEW_PASSWORD = {"password": PASSWORD, "repeated": PASSWORD}
+NEW_PASSWORD = {"password": PASSWORD, "password_again": PASSWORD}
 
 
 class Visitor:
