@@ -169,11 +169,12 @@ async def _run_once(request: Request, name: str, variables: Json, sender: Caller
     key = digest_of({"form": name, "by": sender.token or sender.session, "variables": variables})
     if not await sent_forms.claim(pool, key):
         return {"userErrors": []}
-    payload: Json = {}
+    accepted = False
     try:
-        payload = (await run_operation(request, mutation, variables, sender)).data["outcome"]
+        payload: Json = (await run_operation(request, mutation, variables, sender)).data["outcome"]
+        accepted = not payload["userErrors"]
     finally:
-        await sent_forms.settle(pool, key, accepted=payload.get("userErrors") == [])
+        await sent_forms.settle(pool, key, accepted=accepted)
     return payload
 
 
