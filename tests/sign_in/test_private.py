@@ -118,8 +118,9 @@ async def test_no_route_shows_anything_to_an_outsider(team, catalog_of_team, mem
                         headers={**headers, "accept": accept},
                         data=form if method == "POST" else None,
                     )
-                    # A page may repeat the address that was asked for, in its link to sign in.
-                    assert SECRET not in re.sub(r'href="[^"]*next=[^"]*"', "", response.text.lower()), address
+                    # A page may repeat the address that was asked for, in its link to sign in and in a form to send again.
+                    text = re.sub(rf'action="[^"]*{re.escape(address)}"', "", response.text.lower())
+                    assert SECRET not in re.sub(r'href="[^"]*next=[^"]*"', "", text), address
                     if pattern not in OPEN_ROUTES:
                         to_sign_in = "sign-in?next=" in response.headers.get("location", "")
                         assert response.status_code == (303 if to_sign_in else status), (method, address)
