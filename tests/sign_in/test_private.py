@@ -118,7 +118,7 @@ async def test_no_route_shows_anything_to_an_outsider(team, catalog_of_team, mem
                         headers={**headers, "accept": accept},
                         data=form if method == "POST" else None,
                     )
-                    # A page may repeat the address that was asked for, in its link to sign in and in a form to send again.
+                    # A page may repeat the address that was asked for, in its link to sign in or its form.
                     text = re.sub(rf'action="[^"]*{re.escape(address)}"', "", response.text.lower())
                     assert SECRET not in re.sub(r'href="[^"]*next=[^"]*"', "", text), address
                     if pattern not in OPEN_ROUTES:
