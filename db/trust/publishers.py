@@ -35,10 +35,9 @@ async def _holders(session: Reader, ids: Sequence[int]) -> dict[int, set[int] | 
         """
     )
     holders = {}
-    for project_id, slug, name, described, has_runs, stored in await session.fetch(
+    for project_id, slug, name, described, stored in await session.fetch(
         f"""
-        SELECT p.*, EXISTS (SELECT FROM runs WHERE project_id = p.id),
-               ARRAY(SELECT ROW(account_id, removed_at) FROM project_publishers WHERE project_id = p.id)
+        SELECT p.*, ARRAY(SELECT ROW(account_id, removed_at) FROM project_publishers WHERE project_id = p.id)
         FROM ({PROJECTS}) p WHERE id = ANY($1::integer[])
         """,
         ids,
@@ -51,7 +50,7 @@ async def _holders(session: Reader, ids: Sequence[int]) -> dict[int, set[int] | 
             if by_operator and (account not in removed or made_at > removed[account])
         }
         reserved = [each["account_id"] for each in naming if each["account_id"] not in removed]
-        holders[project_id] = held if held or has_runs else set(reserved[:1]) or None
+        holders[project_id] = held if held or stored else set(reserved[:1]) or None
     return holders
 
 

@@ -101,12 +101,11 @@ async def test_a_token_holds_a_project_that_has_no_run_yet(api, owner, rival):
     await refused(api, ci, table("ours", 2))
 
 
-async def test_a_project_that_the_operator_imported_is_closed_until_someone_is_let_in(api, rival):
+async def test_a_project_that_only_the_operator_imported_goes_to_its_first_publisher(api, rival):
     await api.load(table("ours"))
-    await refused(api, rival, table("ours", 2))
-    await refused(api, await own_token(api, rival), table("ours", 2))
-    await api.load(table("ours", 2), publisher=await operators_token(api, "ci"))
+    await api.load(table("ours", 2), publisher=await api.account(Role.PUBLISHER, name="ci"))
     assert await names(api) == ["ci"]
+    await refused(api, rival, table("ours", 3))
 
 
 async def test_an_account_that_is_taken_out_changes_nothing_more(api, rival):
