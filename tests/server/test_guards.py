@@ -9,6 +9,7 @@ from websockets.exceptions import InvalidStatus
 
 from kernelrank.api.settings import Settings
 from kernelrank.db.database import open_database
+from kernelrank.db.migrate import migrate
 from kernelrank.db.writes import writing
 from support.apps import create_app
 from support.server import Server, bearer, eventually, running_server
@@ -128,10 +129,12 @@ def test_a_client_cannot_renew_its_allowance_by_naming_other_addresses(strict: S
 async def test_an_ipv4_proxy_is_recognised_on_a_dual_stack_socket_too(
     served_url: str, form: str, peer: str, second: int
 ) -> None:
+    await migrate(served_url)
     settings = Settings(database_url=served_url, rate_limit=1, trusted_proxies="10.0.0.0/8", response_cache=0)
-    transport = httpx.ASGITransport(create_app(settings), client=(form.format(peer), 1))
+    transport = httpx.ASGITransport(app := create_app(settings), client=(form.format(peer), 1))
     async with httpx.AsyncClient(transport=transport, base_url="http://in-process") as client:
         answers = [await client.post("/graphql", json=TYPENAME, headers=somebody()) for _ in range(2)]
+    await app._database.close()  # This transport runs no lifespan.
     assert [answer.status_code for answer in answers] == [200, second]
 
 
