@@ -3,6 +3,7 @@
 from asyncpg import Record
 
 from ...catalog.errors import Conflict, Forbidden
+from ...catalog.names import slug_of
 from ...catalog.projects import name_key
 from ...catalog.roles import Account
 from ..connections.opening import Connection
@@ -60,8 +61,11 @@ async def claim_projects(connection: Connection, publisher: Account, newly_named
 
 
 async def _with_namesakes(connection: Connection, ids: list[int]) -> list[Record]:
-    """Another slug or host makes another project, which readers would take for the one whose name it bears."""
-    stored = [(row, {name_key(row["name"])}) for row in await connection.fetch(PROJECTS)]
+    """Another slug or host makes another project, which readers would take for the one whose name it bears.
+
+    Names with one slug, as `tiled` and `tiled!` have, give their kernels one digest.
+    """
+    stored = [(row, {name_key(row["name"]), slug_of(row["name"])}) for row in await connection.fetch(PROJECTS)]
     for row, names in stored:
         if row["described"]:
             names.add(name_key(row["slug"].partition("~")[0]))

@@ -160,3 +160,7 @@ async def test_a_maintainer_and_the_operator_see_and_change_them(api, ours, riva
                 assert (
                     command("project", "publishers", "ours", *where, database_url=api.url).split() == expected
                 )
+
+
+async def test_a_name_that_would_share_the_projects_digests_is_the_projects_too(api, ours, rival):
+    await refused(api, rival, table("ours!", 2))
