@@ -14,7 +14,7 @@ from .measurements import speedup
 # A comment on GitHub holds 65,536 characters.
 MOST_ROWS = 50
 _LONGEST_CELL = 200
-_FAILURES = (CheckVerdict.FAILING, CheckVerdict.SLOWER)
+_FAILURES = (CheckVerdict.FAILING, CheckVerdict.SLOWER, CheckVerdict.REGRESSED)
 _UNJUDGED = (CheckVerdict.INCONCLUSIVE, CheckVerdict.NEW)
 _MAY_HIDE_A_FAILURE = (CheckVerdict.SAME, CheckVerdict.NEW)
 _ORDER = (*_FAILURES, CheckVerdict.FASTER, *_UNJUDGED, CheckVerdict.SAME)

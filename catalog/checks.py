@@ -3,18 +3,17 @@
 Values are sort values: signed so that lower is better, and never zero. docs/statistics.md explains the rule.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from math import copysign, exp, log, log1p
+from math import copysign, exp, log1p
 from statistics import stdev
 from typing import NamedTuple
 
 from . import noise
+from .noise import Noise, distance
+from .trends import DEFAULT_THRESHOLD, LARGE_CHANGE, Finding, Point, Track, Trend
 
-DEFAULT_THRESHOLD = 0.05
-# More than the noise needs, because some points fail.
-HISTORY_LENGTH = noise.NOISE_POINTS + 10
 _FEWEST_REPEATS = 3
 # Keeps `exp` from overflowing on an absurd spread or threshold.
 _WIDEST_MARGIN = 100
@@ -24,105 +23,120 @@ class CheckVerdict(Enum):
     SAME = "same"
     FASTER = "faster"
     SLOWER = "slower"
+    REGRESSED = "regressed"
     FAILING = "failing"
     NEW = "new"
     INCONCLUSIVE = "inconclusive"
 
 
-class Point(NamedTuple):
-    """One instant of a series. It has no value if it failed."""
-
-    value: float | None
-    environment: int
-    at: float
-
-
 @dataclass(frozen=True, slots=True)
 class Case:
-    """A result, which has no value if it failed, and its mainline series, oldest first.
+    """A result, which has no value if it failed, and the trend of its mainline series before it.
 
     `reference_spread` is that of the stored run that gives the level. With a `baseline`, the level is that
-    revision's, and the history tells only the noise.
+    revision's, and the trend tells only the noise and the regressions. `accepted` holds their first bad runs.
     """
 
     value: float | None
     environment: int
-    history: Sequence[Point]
+    trend: Trend
     spread: float | None = None
     repeats: Sequence[float] = ()
     reference_spread: float | None = None
     baseline: Sequence[Point] | None = None
+    accepted: Collection[int] = ()
 
 
 class Judgement(NamedTuple):
-    """Past `limit`, a result is SLOWER. `reason` says why one is INCONCLUSIVE."""
+    """Past `limit`, a result is SLOWER. `reason` says why one is INCONCLUSIVE. One that is REGRESSED names the
+    first bad run of its `regression`."""
 
     verdict: CheckVerdict
     expected: float | None = None
     limit: float | None = None
     reason: str | None = None
+    regression: int | None = None
 
 
-def judge(cases: Sequence[Case], threshold: float) -> list[Judgement]:
-    """Each is judged alone: results that slow down together may share a regression as well as noise."""
-    return [_judge(case, threshold) for case in cases]
-
-
-def _judge(case: Case, threshold: float) -> Judgement:
-    if not case.history and not case.baseline:
-        return Judgement(CheckVerdict.NEW)
-    reference = case.history if case.baseline is None else case.baseline
-    here = [point for point in reference if point.environment == case.environment]
+def judge(case: Case, threshold: float | None) -> Judgement:
+    """Each result is judged alone: results that slow down together may share a regression as well as noise."""
     if case.value is None:
-        passed = (here or reference or case.history)[-1].value is not None
-        return Judgement(CheckVerdict.FAILING if passed else CheckVerdict.SAME)
-    if not reference:
-        return Judgement(CheckVerdict.INCONCLUSIVE, reason="the baseline has no such result")
-    if not here:
-        return Judgement(CheckVerdict.INCONCLUSIVE, reason="the environment changed")
-    values = [point.value for point in here if point.value is not None]
-    if not values:
-        return Judgement(CheckVerdict.INCONCLUSIVE, reason="no earlier run passed")
-    # The worse of two in the middle, so that the level is a value that was measured.
-    latest = sorted(values[-noise.LEVEL_POINTS :])
-    expected = latest[len(latest) // 2]
-    chance = _noise_of(case)
-    if chance is None:
-        return Judgement(CheckVerdict.INCONCLUSIVE, expected, reason="too little history, and no spread")
-    worse, better = (min(max(distance, log1p(threshold)), _WIDEST_MARGIN) for distance in chance)
-    limit = expected * exp(copysign(worse, expected))
-    if case.value > limit:
+        return Judgement(CheckVerdict.SAME if _failed_before(case) else CheckVerdict.FAILING)
+    trend, track = case.trend, case.trend.track_in(case.environment)
+    if not (trend.tracks or trend.failed or case.baseline):
+        return Judgement(CheckVerdict.NEW)
+    level, unjudged = _level(case, track)
+    if level is None or unjudged:
+        return Judgement(CheckVerdict.INCONCLUSIVE, level, reason=unjudged)
+    chance = _noise_of(case, track)
+    is_in_doubt = chance is None and threshold is None
+    least = log1p(LARGE_CHANGE if is_in_doubt else DEFAULT_THRESHOLD if threshold is None else threshold)
+    worse, better = (min(max(each, least), _WIDEST_MARGIN) for each in chance or (0, 0))
+    found = trend.find(track, case.value, worse) if track else Finding(level, False, [])
+    unexcused = [
+        each for each in found.lasting if not (each.environment_changed or each.run in case.accepted)
+    ]
+    is_regressed = bool(unexcused) and not found.is_slower
+    if case.baseline is None:
+        # Coming back from a regression is no gain, unless that had been accepted.
+        is_slower, expected = (
+            found.is_slower,
+            level if case.accepted and not found.is_slower else found.expected,
+        )
+    else:
+        is_slower, expected = distance(level, case.value) > worse, level
+        is_regressed &= is_slower
+    if is_regressed and (threshold is None or distance(unexcused[0].before, case.value) > least):
+        before = unexcused[0].before if case.baseline is None else level
+        return Judgement(CheckVerdict.REGRESSED, before, _beyond(before, worse), regression=unexcused[-1].run)
+    limit = _beyond(expected, worse)
+    if is_slower:
         return Judgement(CheckVerdict.SLOWER, expected, limit)
-    faster = case.value < expected * exp(-copysign(better, expected))
-    return Judgement(CheckVerdict.FASTER if faster else CheckVerdict.SAME, expected, limit)
+    if distance(case.value, expected) > better:
+        return Judgement(CheckVerdict.FASTER, expected, limit)
+    if is_in_doubt and abs(distance(expected, case.value)) > log1p(DEFAULT_THRESHOLD):
+        return Judgement(CheckVerdict.INCONCLUSIVE, expected, limit, "too little history, and no spread")
+    return Judgement(CheckVerdict.SAME, expected, limit)
 
 
-def _noise_of(case: Case) -> noise.Noise | None:
-    stretches = _by_environment(case.history)
-    moves = noise.count_moves(stretches)
-    if moves >= noise.ENOUGH_MOVES:
-        return noise.noise_of_history(stretches)
-    stated = noise.noise_of_spreads(_own_spread(case), case.reference_spread)
-    if moves < noise.FEWEST_MOVES:
-        return stated
+def _beyond(value: float, margin: float) -> float:
+    return value * exp(copysign(margin, value))
+
+
+def _failed_before(case: Case) -> bool:
+    if case.baseline:
+        here = [point for point in case.baseline if point.environment == case.environment]
+        return (here or case.baseline)[-1].value is None
+    trend = case.trend
+    return case.environment in trend.failed or (trend.last_failed and not trend.track_in(case.environment))
+
+
+def _level(case: Case, track: Track | None) -> tuple[float | None, str | None]:
+    """The value to expect. Where there is a reason why it can't decide, it is the last value that there is."""
+    if case.baseline is None:
+        if track or case.trend.tracks:
+            level = (track or case.trend.tracks[-1]).stretches[-1].level
+            return level, None if track else "the environment changed"
+        return None, "no earlier run passed"
+    passed = [(point.value, point.environment) for point in case.baseline if point.value is not None]
+    if here := [value for value, environment in passed if environment == case.environment]:
+        return noise.level_of(here), None
+    if passed:
+        return passed[-1][0], "the environment changed"
+    return None, "no earlier run passed" if case.baseline else "the baseline has no such result"
+
+
+def _noise_of(case: Case, track: Track | None) -> Noise | None:
+    track = track or next(reversed(case.trend.tracks), None)
+    stretches = case.trend.values_for_noise(track) if track else []
     learned = noise.noise_of_history(stretches)
-    return noise.Noise(*map(max, learned, stated)) if stated else learned
+    if noise.count_moves(stretches) >= noise.ENOUGH_MOVES:
+        return learned
+    stated = noise.noise_of_spreads(_own_spread(case), case.reference_spread)
+    return Noise(*map(max, learned, stated)) if learned and stated else learned or stated
 
 
 def _own_spread(case: Case) -> float | None:
-    """A repeat that is twice as far off as the median one, or half, is a spike and not noise."""
-    logs = [_log(each) for each in case.repeats if case.value and 0.5 < each / case.value < 2]
-    return max(stdev(logs), case.spread or 0) if len(logs) >= _FEWEST_REPEATS else case.spread
-
-
-def _by_environment(history: Sequence[Point]) -> list[list[float]]:
-    passed = [(environment, value) for value, environment, _ in history if value is not None]
-    stretches: dict[int, list[float]] = {}
-    for environment, value in passed[-noise.NOISE_POINTS :]:
-        stretches.setdefault(environment, []).append(_log(value))
-    return list(stretches.values())
-
-
-def _log(value: float) -> float:
-    """Higher is worse, for a rate too."""
-    return log(value) if value > 0 else -log(-value)
+    """A repeat that is twice the median one, or half of it, is a spike and not noise."""
+    near = [distance(case.value, each) for each in case.repeats if case.value and 0.5 < each / case.value < 2]
+    return max(stdev(near), case.spread or 0) if len(near) >= _FEWEST_REPEATS else case.spread

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from math import hypot, isfinite
+from math import hypot, isfinite, log
 from statistics import NormalDist, fmean, median
 from typing import NamedTuple
 
@@ -27,25 +27,38 @@ class Noise(NamedTuple):
     below: float
 
 
-def level_of(logs: Sequence[float]) -> float:
-    return median(logs[-LEVEL_POINTS:])
+def distance(level: float, value: float) -> float:
+    """How much worse one sort value is than another, for a rate too."""
+    return _log(value) - _log(level)
+
+
+def _log(value: float) -> float:
+    return log(value) if value > 0 else -log(-value)
+
+
+def level_of(values: Sequence[float]) -> float:
+    """The worse of two in the middle, so that the level is a value that was measured."""
+    latest = sorted(values[-LEVEL_POINTS:])
+    return latest[len(latest) // 2]
 
 
 def count_moves(stretches: Sequence[Sequence[float]]) -> int:
     return sum(len(stretch) - 1 for stretch in stretches)
 
 
-def noise_of_history(stretches: Sequence[Sequence[float]]) -> Noise:
-    """A stretch is the points of one environment, oldest first. There must be FEWEST_MOVES."""
+def noise_of_history(stretches: Sequence[Sequence[float]]) -> Noise | None:
+    """A stretch is the sort values at one level in one environment, oldest first."""
+    if count_moves(stretches) < FEWEST_MOVES:
+        return None
     moves: list[float] = []
     # The level lags behind a step, and old points lie far from today's level. A rise inflates one
     # of these lists and a fall the other, so the smaller reach is free of both.
     from_then: list[float] = []
     from_now: list[float] = []
-    for logs in stretches:
+    for logs in ([_log(value) for value in values] for values in stretches):
         moves += [abs(b - a) for a, b in pairwise(logs)]
         from_then += [logs[i] - median(logs[max(0, i - LEVEL_POINTS) : i]) for i in range(1, len(logs))]
-        level = level_of(logs)
+        level = median(logs[-LEVEL_POINTS:])
         from_now += [value - level for value in logs]
     from_then.sort()
     from_now.sort()

@@ -24,7 +24,7 @@ _FOR_JSON = """results { label implementation verdict reason speedup value expec
     missingCount missing { id label implementation }"""
 _FOR_MARKDOWN = "markdown results { verdict }"
 # What fails the check comes last, next to the summary, where the end of a log shows it.
-_VERDICTS = ("SAME", "NEW", "INCONCLUSIVE", "FASTER", "SLOWER", "FAILING")
+_VERDICTS = ("SAME", "NEW", "INCONCLUSIVE", "FASTER", "REGRESSED", "SLOWER", "FAILING")
 
 
 @failing_with(NOT_CHECKED)

@@ -9,11 +9,12 @@ from asyncpg import Record
 from ..catalog import steps
 from ..catalog.boards import BoardOptions
 from ..catalog.series import DEFAULT_MAINLINE
+from ..catalog.trends import Point
 from .connections.opening import Connection
 from .connections.session import Session
 from .parameters import Parameters
 from .reads.board import Board, current_leader
-from .reads.series import StoredPoint, in_series, latest_points, points_in
+from .reads.series import in_series, latest_points, points_in
 from .reads.standings import fetch_ladders
 from .writes import Write
 
@@ -131,7 +132,7 @@ def _new_steps(rows: Sequence[Record]) -> list[tuple[int, int]]:
     ]
 
 
-def _unannounced(points: list[StoredPoint], new_runs: int, announced: float | None) -> list[StoredPoint]:
+def _unannounced(points: list[Point], new_runs: int, announced: float | None) -> list[Point]:
     values = [point.value for point in points if point.value]
     if new_runs == 1 and not steps.may_end_in_step(values[-steps.GLANCE_POINTS :]):
         return []

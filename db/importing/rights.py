@@ -65,7 +65,9 @@ async def _with_namesakes(connection: Connection, ids: list[int]) -> list[Record
 
     Names with one slug, as `tiled` and `tiled!` have, give their kernels one digest.
     """
-    stored = [(row, {name_key(row["name"]), slug_of(row["name"])}) for row in await connection.fetch(PROJECTS)]
+    stored = [
+        (row, {name_key(row["name"]), slug_of(row["name"])}) for row in await connection.fetch(PROJECTS)
+    ]
     for row, names in stored:
         if row["described"]:
             names.add(name_key(row["slug"].partition("~")[0]))

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import orjson
 from asyncpg import Record
 
-from ...catalog.checks import HISTORY_LENGTH
 from ...catalog.measurements import Measurement
 from ...catalog.series import Mainline
 from ..connections.session import Session
@@ -184,7 +183,7 @@ async def fetch_pasts(
                    array_agg(p.environment_id ORDER BY p.observed_at DESC, p.run_id) AS environments
             FROM {_OF_REVISIONS} WHERE {of_baseline} AND NOT p.withdrawn GROUP BY p.series_id
         )
-        SELECT w.position, {latest_points(history, f"{HISTORY_LENGTH:d}")}, b.points, reference.id,
+        SELECT w.position, {latest_points(history, "5000")}, b.points, reference.id,
                {_MEASUREMENTS.format("reference.id")}
         FROM {wanted} AS w (position, series_id, environment_id, revision_order, at)
         LEFT JOIN baseline b USING (series_id), LATERAL (

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ...catalog.filters import RunFilter
 from ...catalog.origins import PROGRAM_LABEL
 from ...catalog.series import Mainline, median_repeat
+from ...catalog.trends import Point
 from ..connections.session import Session
 from ..parameters import Parameters, all_of
 from .board import current_run, on_mainline
@@ -43,19 +44,10 @@ async def fetch_programs(session: Session, series: Sequence[int]) -> list[str | 
     return [program for (program,) in rows]
 
 
-class StoredPoint(NamedTuple):
-    """The run that stands for one revision at one instant in one environment. `at` is in epoch seconds."""
-
-    at: float
-    environment: int
-    run: int
-    value: float | None
-
-
-def points_in(packed: bytes | None) -> list[StoredPoint]:
+def points_in(packed: bytes | None) -> list[Point]:
     """Oldest first."""
     rows = sorted(_PACKING.iter_unpack(packed or b""))
-    runs = [StoredPoint(at, where, run, None if isnan(value) else value) for at, _, where, run, value in rows]
+    runs = [Point(at, where, run, None if isnan(value) else value) for at, _, where, run, value in rows]
     if len({run.at for run in runs}) == len(runs):
         return runs
     observations = groupby(zip(rows, runs, strict=True), lambda pair: pair[0][:3])

@@ -9,10 +9,11 @@ from functools import partial
 
 from ...catalog import checks
 from ...catalog.check_report import CheckReport, JudgedResult, MissingSeries
-from ...catalog.checks import Case, CheckVerdict, Judgement, Point
+from ...catalog.checks import Case, CheckVerdict, Judgement
 from ...catalog.errors import Invalid, LimitReached, NotFound
 from ...catalog.noise import spread_of
 from ...catalog.series import SHORTEST_COMMIT, Mainline, median_repeat
+from ...catalog.trends import Trend
 from ...catalog.uploads import IMPLAUSIBLE_JUMP
 from ...db.connections.session import Session
 from ...db.importing.projects import find_projects
@@ -39,7 +40,7 @@ class Checker:
     mainline: Mainline
     pause: Callable[[], Awaitable[None]]
     baseline: str | None
-    threshold: float
+    threshold: float | None
 
     async def check_documents(self, documents: Sequence[Document]) -> tuple[CheckReport, Summary]:
         offered: list[Offered] = []
@@ -157,27 +158,26 @@ class Checker:
 
 
 def _judge(
-    results: list[tuple[Observation, Located | None, Past | None]], threshold: float, has_baseline: bool
+    results: list[tuple[Observation, Located | None, Past | None]],
+    threshold: float | None,
+    has_baseline: bool,
 ) -> Iterator[list[JudgedResult]]:
     """Runs in the child."""
     cases = [_case(*each, has_baseline) for each in results]
-    judged = zip(results, cases, checks.judge(cases, threshold), strict=True)
+    judged = zip(results, cases, (checks.judge(case, threshold) for case in cases), strict=True)
     return batches(_judged(result, place, case, judgement) for (result, place, _), case, judgement in judged)
 
 
 def _case(result: Observation, place: Located | None, past: Past | None, has_baseline: bool) -> Case:
-    def points(packed: bytes | None) -> list[Point]:
-        return [Point(value, environment, at) for at, environment, _, value in points_in(packed)]
-
     past = past or Past(None, None, None, None)
     return Case(
         value=median_repeat(result.values, lambda value: value),
         environment=place.environment if place else 0,
-        history=points(past.history),
+        trend=Trend.of(points_in(past.history)),
         spread=result.spread,
         repeats=list(filter(None, result.values)) if len(result.values) > 1 else (),
         reference_spread=spread_of(stored.measurements_in(past.measurements)),
-        baseline=points(past.baseline) if has_baseline else None,
+        baseline=points_in(past.baseline) if has_baseline else None,
     )
 
 
@@ -187,7 +187,9 @@ def _judged(result: Observation, place: Located | None, case: Case, judgement: J
     value, expected, limit = (
         each and abs(each) for each in (case.value, judgement.expected, judgement.limit)
     )
-    has_series = place and (case.history or case.baseline or place.revision_order is not None)
+    has_series = place and (
+        case.trend.tracks or case.trend.failed or case.baseline or place.revision_order is not None
+    )
     return JudgedResult(
         label=place.label if place else result.label,
         implementation=place.implementation if place else result.implementation,

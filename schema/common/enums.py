@@ -49,7 +49,8 @@ _DESCRIPTIONS: dict[type[Enum], str] = {
     ),
     CheckVerdict: (
         "SLOWER and FASTER differ from the expected level by more than both the threshold and the series' noise. "
-        "FAILING failed, and passed before. NEW has no series. INCONCLUSIVE can't be judged, and says why."
+        "REGRESSED is about as slow as an open regression of its series. FAILING failed, and did not fail before. "
+        "NEW has no series. INCONCLUSIVE can't be judged, and says why."
     ),
     ReferenceKind: "A source's estimate of the best possible value, its baseline, or its reference code's value.",
     Clock: (

@@ -8,7 +8,7 @@ from typing import Annotated
 import strawberry
 
 from ...catalog.check_report import CheckReport, JudgedResult
-from ...catalog.checks import DEFAULT_THRESHOLD, CheckVerdict
+from ...catalog.checks import CheckVerdict
 from ...catalog.errors import Invalid, NotFound
 from ...catalog.refs import Kind
 from ...ingest.summary import Summary
@@ -129,7 +129,7 @@ def _checker(context: Context, baseline: str | None, threshold: float | None) ->
         context.catalog.mainline,
         context.budget.pause,
         None if baseline is None else _revision(baseline, "baseline"),
-        DEFAULT_THRESHOLD if threshold is None else threshold,
+        threshold,
     )
 
 

@@ -1,0 +1,227 @@
+"""A series' expected level and its regressions, worked out point by point. docs/statistics.md explains the rules.
+
+Values are sort values: signed so that lower is better, and never zero. Distances are differences of logarithms.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from math import log1p
+from typing import NamedTuple, Self
+
+import orjson
+
+from . import noise
+from .noise import Noise, distance
+
+DEFAULT_THRESHOLD = 0.05
+# Where the noise is unknown, only a change beyond this counts. A gain beyond it is the new level after two points.
+LARGE_CHANGE = 0.25
+# A drift is measured from the best level that the series has held for some points, and must last for some.
+_HELD_POINTS, _DRIFTED_POINTS, _DRIFT_ROOM = 20, 5, 0.01
+# After a regression of more points than this, the level before it says too little of today.
+_LONGEST_EXCURSION = 10
+_MOST_ENVIRONMENTS = 8
+_MOST_PAST_STRETCHES = 5
+
+
+class Point(NamedTuple):
+    """One observation: a revision at one instant in one environment. `at` is in epoch seconds.
+
+    `run` stands for its repeats. It has no value if it failed.
+    """
+
+    at: float
+    environment: int
+    run: int
+    value: float | None
+
+
+@dataclass(slots=True)
+class Regression:
+    """It is known by `run`, its first bad run. `after` is its latest level, and `points` counts its observations."""
+
+    run: int
+    last_good: int
+    began_at: float
+    before: float
+    after: float
+    environment_changed: bool
+    points: int = 0
+    recovered_at: float | None = None
+
+
+@dataclass(slots=True)
+class Stretch:
+    """The latest values at one level, and the first bad run of the regression that began it."""
+
+    values: list[float]
+    regression: int | None = None
+    best: float | None = None
+
+    @property
+    def level(self) -> float:
+        return noise.level_of(self.values)
+
+
+@dataclass(slots=True)
+class Track:
+    """The series in one environment. Each stretch is worse than the one before it, and the last is today's."""
+
+    environment: int
+    stretches: list[Stretch]
+    last_run: int
+
+
+class Finding(NamedTuple):
+    """How a value stands to a track. `lasting` holds the regressions that it leaves open, oldest first."""
+
+    expected: float
+    is_slower: bool
+    lasting: list[Regression]
+
+
+@dataclass(slots=True)
+class Trend:
+    """All that a series' past says of its next point. The track that was used last comes last.
+
+    `regressions` are the open ones, and those that have recovered since it was loaded. A spike is removed.
+    """
+
+    tracks: list[Track] = field(default_factory=list)
+    regressions: list[Regression] = field(default_factory=list)
+    # The values of stretches that have ended. They still show the noise.
+    past: list[list[float]] = field(default_factory=list)
+    # The environments whose latest observation failed, the latest last.
+    failed: list[int] = field(default_factory=list)
+    last_failed: bool = False
+
+    @classmethod
+    def of(cls, points: Iterable[Point]) -> Self:
+        """From a series' points, oldest first."""
+        trend = cls()
+        for point in points:
+            trend.add(point)
+        return trend
+
+    @classmethod
+    def loads(cls, text: str | bytes | None) -> Self:
+        if text is None:
+            return cls()
+        state = orjson.loads(text)
+        for track in state["tracks"]:
+            track["stretches"] = [Stretch(**each) for each in track["stretches"]]
+        state["tracks"] = [Track(**each) for each in state["tracks"]]
+        found = (Regression(**each) for each in state["regressions"])
+        return cls(**state | {"regressions": [each for each in found if each.recovered_at is None]})
+
+    def dumps(self) -> str:
+        return orjson.dumps(self).decode()
+
+    def track_in(self, environment: int) -> Track | None:
+        return next((track for track in self.tracks if track.environment == environment), None)
+
+    def values_for_noise(self, track: Track) -> list[list[float]]:
+        """The latest ones, by stretch: a move from one stretch to the next is no noise."""
+        others = (each for other in reversed(self.tracks) if other is not track for each in other.stretches)
+        own = (each.values for each in reversed(track.stretches))
+        found, room = [], noise.NOISE_POINTS
+        for values in (*own, *reversed(self.past), *(each.values for each in others)):
+            if values and room > 0:
+                found.append(values[-room:])
+                room -= len(values)
+        return found
+
+    def find(self, track: Track, value: float, margin: float) -> Finding:
+        """`margin` is the distance above a level that is still that level."""
+        lasting, top = self._open_in(track), track.stretches[-1]
+        if distance(top.level, value) > margin:
+            return Finding(top.level, True, lasting)
+        expected = top.level
+        while lasting and distance(lasting[-1].before, value) <= min(
+            margin, distance(value, lasting[-1].after)
+        ):
+            expected = lasting.pop().before
+        latest = min(value, *top.values[-_DRIFTED_POINTS:])
+        if expected == top.level and top.best and distance(top.best, latest) > margin + _DRIFT_ROOM:
+            return Finding(top.best, True, lasting)
+        return Finding(expected, False, lasting)
+
+    def add(self, point: Point) -> None:
+        self.last_failed = point.value is None
+        self.failed = [each for each in self.failed if each != point.environment][-_MOST_ENVIRONMENTS:]
+        if point.value is None:
+            self.failed.append(point.environment)
+            return
+        track = self.track_in(point.environment)
+        is_new = track is None
+        track = self._track_for(point) if track is None else track
+        if track.stretches[-1].values and not (self._is_calm(track, point.value) and not is_new):
+            self._follow(track, point, point.value, is_new)
+        top = track.stretches[-1]
+        top.values = [*top.values[1 - noise.NOISE_POINTS :], point.value]
+        if len(top.values) >= noise.LEVEL_POINTS:
+            # The second worst, so that a series with two modes holds only its slower one.
+            held = sorted(top.values[-_HELD_POINTS:])[-2]
+            top.best = held if top.best is None else min(top.best, held)
+        for regression in self._open_in(track):
+            regression.points += 1
+            if regression.run == top.regression and top.level > regression.before:
+                regression.after = top.level
+        track.last_run = point.run
+        self.tracks = [*(each for each in self.tracks[-_MOST_ENVIRONMENTS:] if each is not track), track]
+
+    def _open_in(self, track: Track) -> list[Regression]:
+        runs = {each.regression for each in track.stretches}
+        return [each for each in self.regressions if each.run in runs and each.recovered_at is None]
+
+    def _track_for(self, point: Point) -> Track:
+        """A new environment starts from the levels of the last one, and inherits its open regressions."""
+        if not self.tracks:
+            return Track(point.environment, [Stretch([])], point.run)
+        last = self.tracks[-1]
+        return Track(
+            point.environment,
+            [Stretch([each.level], each.regression) for each in last.stretches],
+            last.last_run,
+        )
+
+    def _is_calm(self, track: Track, value: float) -> bool:
+        """Most points are within the threshold, and for those the noise need not be worked out."""
+        top, threshold = track.stretches[-1], log1p(DEFAULT_THRESHOLD)
+        is_near = abs(distance(top.level, value)) <= threshold
+        return is_near and top.regression is None and (not top.best or distance(top.best, value) <= threshold)
+
+    def _follow(self, track: Track, point: Point, value: float, is_new: bool) -> None:
+        """Begin or end a stretch, if this point does."""
+        large = log1p(LARGE_CHANGE)
+        chance = noise.noise_of_history(self.values_for_noise(track)) or Noise(large, large)
+        found = self.find(track, value, max(chance.above, log1p(DEFAULT_THRESHOLD)))
+        top = track.stretches[-1]
+        if found.is_slower:
+            self.regressions.append(
+                Regression(point.run, track.last_run, point.at, found.expected, value, is_new)
+            )
+            track.stretches.append(Stretch([], point.run))
+        elif ended := self._open_in(track)[len(found.lasting) :]:
+            self._recover(track, ended, point.at)
+        elif is_new:
+            top.values = []
+        elif min(distance(value, top.level), distance(top.values[-1], top.level)) > max(chance.below, large):
+            self._restart(top, top.values[-1:])
+
+    def _recover(self, track: Track, ended: list[Regression], at: float) -> None:
+        depth = [each.regression for each in track.stretches].index(ended[0].run)
+        track.stretches, gone = track.stretches[:depth], track.stretches[depth:]
+        if ended[0].points > _LONGEST_EXCURSION:
+            self._restart(track.stretches[-1], [])
+            self.past += [each.values for each in gone]
+        else:
+            # However long it lasted, it widens the noise no more than one spike does.
+            track.stretches[-1].values.append(max(value for each in gone for value in each.values))
+        for regression in ended:
+            regression.recovered_at = at
+        self.regressions = [each for each in self.regressions if each.points > 1 or each.recovered_at is None]
+
+    def _restart(self, stretch: Stretch, values: list[float]) -> None:
+        self.past = [*self.past[-_MOST_PAST_STRETCHES:], stretch.values[: len(stretch.values) - len(values)]]
+        stretch.values, stretch.best = values, None
