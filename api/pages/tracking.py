@@ -124,7 +124,7 @@ def _page_number(request: Request) -> int:
 
 
 def _urgency(result: Json) -> tuple[int, float]:
-    return urgency(CheckVerdict[result["verdict"]], result["speedup"])
+    return urgency(CheckVerdict[result["verdict"]], result["value"], result["speedup"])
 
 
 async def uploads_page(request: Request) -> Response:

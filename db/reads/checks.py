@@ -107,6 +107,7 @@ class StoredResult(NamedTuple):
     observed_at: datetime
     values: list[float | None]
     measurements: tuple[Any, ...] | None
+    branch: str | None
 
 
 async def fetch_results_of_revision(
@@ -117,10 +118,11 @@ async def fetch_results_of_revision(
     rows = await session.fetch(
         f"""
         SELECT s.id, s.digest, {series_case("s")}, s.unit, environment_id, mainline_order,
-               s.implementation, s.project_id, observed_at, sort_values, {_MEASUREMENTS.format("latest.run_id")}
+               s.implementation, s.project_id, observed_at, sort_values, {_MEASUREMENTS.format("latest.run_id")},
+               CASE WHEN mainline_order IS NULL THEN branch END
         FROM (
             SELECT DISTINCT ON (p.series_id, p.environment_id) p.series_id, p.environment_id, p.observed_at,
-                   array_agg(p.sort_value) AS sort_values, min(p.run_id) AS run_id,
+                   array_agg(p.sort_value) AS sort_values, min(p.run_id) AS run_id, min(p.branch) AS branch,
                    min(p.revision_order) FILTER (WHERE {on_mainline(mainline, bind)}) AS mainline_order
             FROM {_OF_REVISIONS}
             WHERE i.project_id = $1::integer AND {revision_condition(revision, bind)} AND NOT p.withdrawn
@@ -208,7 +210,7 @@ async def fetch_missing(
 ) -> list[Record]:
     """The first of the series that the baseline had and the check lacks, each with how many there are.
 
-    They are those of the same projects, and those that were measured together with a reference run. With no
+    They are those of the same projects, and those of no project that were measured with a reference run. With no
     revision, the baseline is what the uploads of the reference runs hold from those runs on.
     """
     bind = Parameters([tuple(checked), tuple(references), tuple(projects)])
@@ -227,7 +229,7 @@ async def fetch_missing(
                 SELECT p.series_id FROM {runs}
                 WHERE NOT p.withdrawn AND (
                     r.project_id IN (SELECT unnest($3::integer[]))
-                    OR (r.upload_id, r.observed_at) IN (TABLE reference)
+                    OR r.project_id IS NULL AND (r.upload_id, r.observed_at) IN (TABLE reference)
                 )
                 EXCEPT SELECT unnest($1::integer[])
             ) lacking ORDER BY series_id LIMIT {most:d}

@@ -81,7 +81,8 @@ class Checker:
                     "Name it with --project NAME."
                 )
             )
-        return await self._report(results, list(filter(None, found))), summary
+        known = {*found, *(place.project for place in located.values())}
+        return await self._report(results, list(filter(None, known))), summary
 
     async def _refuse_merged_programs(
         self, offered: list[Offered], located: dict[int, Located], summary: Summary
@@ -106,20 +107,16 @@ class Checker:
         if len(found) > MOST_CHECKED:
             raise LimitReached(f"The revision has more than {MOST_CHECKED:,} results.", field="revision")
         results: list[tuple[Observation, Located | None]] = []
-        for place, at, values, measurements in found:
+        for place, at, values, measurements, branch in found:
             spread = spread_of(stored.measurements_in(measurements))
             results.append(
-                (Observation("", "", place.unit, at, values, spread, why_unjudged(place.unit)), place)
+                (Observation("", "", place.unit, at, values, spread, why_unjudged(place.unit), branch), place)
             )
             await self.pause()
-        return await self._report(results, [project], one_project=True)
+        return await self._report(results, [project])
 
     async def _report(
-        self,
-        results: list[tuple[Observation, Located | None]],
-        projects: list[int],
-        *,
-        one_project: bool = False,
+        self, results: list[tuple[Observation, Located | None]], projects: list[int]
     ) -> CheckReport:
         session, baseline = self.session, self.baseline
         places = [(place, result.observed_at) for result, place in results if place]
@@ -139,7 +136,7 @@ class Checker:
         missing = await stored.fetch_missing(
             session,
             checked,
-            [] if one_project else list(filter(None, references)),
+            list(filter(None, references)),
             projects,
             baseline,
             self.mainline,
@@ -151,7 +148,7 @@ class Checker:
         its_past = iter(pasts)
         cases = ((result, place, next(its_past) if place else None) for result, place in results)
         for batch in batches(cases, _JUDGED_TOGETHER):
-            job = partial(_judge, batch, self.threshold, baseline is not None)
+            job = partial(_judge, batch, self.threshold, baseline is not None, self.mainline)
             async for piece in await self.processes.run(job):
                 report.results += piece
         return report
@@ -161,11 +158,14 @@ def _judge(
     results: list[tuple[Observation, Located | None, Past | None]],
     threshold: float | None,
     has_baseline: bool,
+    mainline: Mainline,
 ) -> Iterator[list[JudgedResult]]:
     """Runs in the child."""
     cases = [_case(*each, has_baseline) for each in results]
     judged = zip(results, cases, (checks.judge(case, threshold) for case in cases), strict=True)
-    return batches(_judged(result, place, case, judgement) for (result, place, _), case, judgement in judged)
+    return batches(
+        _judged(result, place, case, judgement, mainline) for (result, place, _), case, judgement in judged
+    )
 
 
 def _case(result: Observation, place: Located | None, past: Past | None, has_baseline: bool) -> Case:
@@ -181,7 +181,9 @@ def _case(result: Observation, place: Located | None, past: Past | None, has_bas
     )
 
 
-def _judged(result: Observation, place: Located | None, case: Case, judgement: Judgement) -> JudgedResult:
+def _judged(
+    result: Observation, place: Located | None, case: Case, judgement: Judgement, mainline: Mainline
+) -> JudgedResult:
     if result.unjudged:
         judgement = Judgement(CheckVerdict.INCONCLUSIVE, reason=result.unjudged)
     value, expected, limit = (
@@ -200,13 +202,14 @@ def _judged(result: Observation, place: Located | None, case: Case, judgement: J
         expected=expected,
         limit=limit,
         reason=judgement.reason or _doubt(judgement.verdict, value, expected),
+        on_mainline=result.branch in (None, *mainline),
     )
 
 
 def _doubt(verdict: CheckVerdict, value: float | None, expected: float | None) -> str | None:
     """What a reader should know of a result that may well pass."""
     if value is None:
-        return {CheckVerdict.SAME: "it failed, as it did before", CheckVerdict.NEW: "it failed"}.get(verdict)
+        return "it failed, as it did before" if verdict is CheckVerdict.SAME else None
     if expected and max(value / expected, expected / value) > IMPLAUSIBLE_JUMP:
         return f"it is over {IMPLAUSIBLE_JUMP} times off, so check its unit"
     return None

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from ...catalog import shapes
+from ...catalog.branches import branch_of
 from ...catalog.digests import abbreviated, canonical_json
 from ...catalog.errors import Invalid
 from ...catalog.instants import parse_instant
@@ -40,6 +41,7 @@ class Observation(NamedTuple):
     values: list[float | None]
     spread: float | None
     unjudged: str | None = None
+    branch: str | None = None
 
 
 def why_unjudged(unit: str) -> str | None:
@@ -62,6 +64,7 @@ class _Run(NamedTuple):
     value: float | None
     spread: float | None
     program: str | None
+    branch: str | None
 
 
 def _too_many() -> Invalid:
@@ -133,7 +136,14 @@ class _Contents:
         values = [run.value for run in repeats]
         spread = median_repeat(repeats, lambda run: run.value).spread
         result = Observation(
-            label, name or abbreviated(digest), unit, repeats[-1].observed_at, values, spread, unjudged
+            label,
+            name or abbreviated(digest),
+            unit,
+            repeats[-1].observed_at,
+            values,
+            spread,
+            unjudged,
+            first.branch,
         )
         sought = first.sought._replace(implementation=name, gpu=self.gpus.get(first.sought.environment))
         return Offered(result, sought, project, programs)
@@ -189,7 +199,15 @@ def _run(manifest: Manifest) -> _Run:
     spread = spread_of(all_measurements(spec)) if primary else None
     at = parse_instant(spec["observedAt"])
     program = manifest.metadata.get("labels", {}).get(PROGRAM_LABEL)
-    return _Run(sought, at, status is RunStatus.PASSED, sort_value(status, primary), spread, program)
+    return _Run(
+        sought,
+        at,
+        status is RunStatus.PASSED,
+        sort_value(status, primary),
+        spread,
+        program,
+        branch_of(manifest),
+    )
 
 
 def _latest_of_each_metric(runs: list[_Run]) -> Iterator[list[_Run]]:

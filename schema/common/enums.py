@@ -5,6 +5,7 @@ from enum import Enum
 import strawberry
 
 from ...catalog.boards import Clock
+from ...catalog.check_report import CheckOutcome
 from ...catalog.checks import CheckVerdict
 from ...catalog.citations import CitationFormat
 from ...catalog.community import AttestationKind, ReportReason, ReportState
@@ -47,6 +48,7 @@ _DESCRIPTIONS: dict[type[Enum], str] = {
         "What changed. LEADER_CHANGED is about the all-time #1. OVERTAKEN is another project's taking the current "
         "lead. An import makes at most one event of each kind for each group, but one STEP_FOUND for each step."
     ),
+    CheckOutcome: "UNJUDGED means that nothing failed, and that no result could be judged.",
     CheckVerdict: (
         "SLOWER and FASTER differ from the expected level by more than both the threshold and the series' noise. "
         "REGRESSED is about as slow as an open regression of its series. FAILING failed, and did not fail before. "

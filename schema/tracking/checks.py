@@ -7,7 +7,7 @@ from typing import Annotated
 
 import strawberry
 
-from ...catalog.check_report import CheckReport, JudgedResult
+from ...catalog.check_report import CheckOutcome, CheckReport, JudgedResult
 from ...catalog.checks import CheckVerdict
 from ...catalog.errors import Invalid, NotFound
 from ...catalog.refs import Kind
@@ -28,6 +28,8 @@ _LONGEST_REVISION = 200
 Threshold = Annotated[
     float | None, argument("The smallest change that counts, as a fraction: 0.05 unless given.")
 ]
+AllowMissing = Annotated[bool, argument("Pass even if the baseline has results that these lack.")]
+AllowUnjudged = Annotated[bool, argument("Pass even if every result is NEW or INCONCLUSIVE.")]
 
 
 @object_type
@@ -87,17 +89,27 @@ class Check(intake.WithNotices):
 
     @field
     def passed(self) -> bool:
-        """Whether something was checked, and no result is SLOWER or FAILING."""
+        """Whether something was judged, and nothing is missing, SLOWER, FAILING, or REGRESSED on the mainline."""
         return self.report.passed
 
     @field
+    def outcome(self) -> CheckOutcome:
+        """`passed`, with the two ways not to pass told apart."""
+        return self.report.outcome
+
+    @field
+    def judged_count(self) -> int:
+        """How many results are neither NEW nor INCONCLUSIVE."""
+        return self.report.judged_count
+
+    @field
     def summary(self) -> str:
-        """One line of counts, with what could not be judged and what is missing."""
+        """One line: the outcome, the counts, and the likely cause if nothing was judged."""
         return self.report.summary
 
     @field_with(cost=50)
     def markdown(self) -> str:
-        """The summary and the most urgent results, for a pull request."""
+        """For a pull request: the summary, then what changed, with links, and the rest folded."""
         return self.report.markdown
 
     @field
@@ -133,7 +145,11 @@ def _checker(context: Context, baseline: str | None, threshold: float | None) ->
     )
 
 
-async def _check_of(context: Context, report: CheckReport, read: Summary) -> Check:
+async def _check_of(
+    context: Context, report: CheckReport, read: Summary, allow_missing: bool, allow_unjudged: bool
+) -> Check:
+    report.allow_missing, report.allow_unjudged = allow_missing, allow_unjudged
+    report.site = context.catalog.public_url
     results = []
     for judged in report.results:
         results.append(CheckResult(context, judged))
@@ -154,12 +170,14 @@ class CheckQueries:
             argument("A revision whose results give the level. With none, the recent mainline does."),
         ] = None,
         threshold: Threshold = None,
+        allow_missing: AllowMissing = False,
+        allow_unjudged: AllowUnjudged = False,
     ) -> Check:
         """Whether unpublished results are slower than their kernels have been. Any reader may ask."""
         context = info.context
         checker = _checker(context, baseline, threshold)
         report, summary = await checker.check_documents(intake.documents_in(documents))
-        return await _check_of(context, report, summary)
+        return await _check_of(context, report, summary, allow_missing, allow_unjudged)
 
     @field_with(cost=_COST)
     @with_user_errors(Check)
@@ -170,6 +188,8 @@ class CheckQueries:
         revision: Annotated[str, argument("The revision to judge. A commit may be cut to seven digits.")],
         baseline: Annotated[str, argument("The revision to judge it against.")],
         threshold: Threshold = None,
+        allow_missing: AllowMissing = False,
+        allow_unjudged: AllowUnjudged = False,
     ) -> Check:
         """The check of one revision's stored results against another's, on any branch."""
         context = info.context
@@ -177,6 +197,5 @@ class CheckQueries:
         owner = await find_match(context, Kind.PROJECT, project, "project")
         if owner is None:
             raise NotFound(f"No project matches {project!r:.100}.", field="project")
-        return await _check_of(
-            context, await checker.check_revision(owner.id, _revision(revision, "revision")), Summary()
-        )
+        report = await checker.check_revision(owner.id, _revision(revision, "revision"))
+        return await _check_of(context, report, Summary(), allow_missing, allow_unjudged)

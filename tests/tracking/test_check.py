@@ -38,10 +38,10 @@ async def team(api):
         ({"latency_us": 8}, "FASTER", True),
         ({"latency_us": None, "status": "timeout"}, "FAILING", False),
         ({"latency_us": 10, "status": "incorrect_numerical"}, "FAILING", False),
-        ({"n": 7}, "NEW", True),
-        ({"gpu": "B200"}, "NEW", True),
-        ({"project": "strangers"}, "NEW", True),
-        ({"cuda": "13.0", "latency_us": 20}, "INCONCLUSIVE", True),
+        ({"n": 7}, "NEW", False),
+        ({"gpu": "B200"}, "NEW", False),
+        ({"project": "strangers"}, "NEW", False),
+        ({"cuda": "13.0", "latency_us": 20}, "INCONCLUSIVE", False),
         ({"latency_us": 12, "date": "2020-01-01T00:00:00Z"}, "SLOWER", False),
     ],
 )
@@ -102,9 +102,7 @@ async def test_the_summary_counts_what_is_unjudged_and_what_is_missing(team, arg
     found = await check(
         team, *(row("fast", 10, 12, project="ours", n=n) for n in (1024, 4096)), arguments=arguments
     )
-    assert found["summary"].endswith(
-        "Not judged: 0 inconclusive, 1 new. In the baseline and missing here: 1."
-    )
+    assert found["summary"] == "Failed: 1 new, 1 same, 1 missing."
     assert found["missing"] == [{"label": "fast · Softmax · n=2048 · NVIDIA H100"}]
     assert "n=2048" in found["markdown"]
 
@@ -155,7 +153,7 @@ async def test_statements_do_not_grow_with_the_results(api, monkeypatch):
     counts = []
     for size in (2, 40):
         sent.clear()
-        assert (await check(api, *(row("fast", 10, 11, n=n + 1) for n in range(size))))["passed"]
+        assert (await check(api, *(row("fast", 10, 11, n=n + 1) for n in range(size))))["results"]
         counts.append(len(sent))
     assert counts[0] == counts[1] <= 6
 
