@@ -13,6 +13,26 @@ from .writes import Write
 
 LIST_NAME = "events"
 LATEST_ID = "(SELECT coalesce(max(id), 0) FROM events)"
+_COLUMNS = """
+    e.id, e.at, e.kind, e.run_id,
+    (SELECT digest FROM groups WHERE id = e.group_id) AS group,
+    (SELECT digest FROM runs WHERE id = e.run_id) AS run,
+    (SELECT digest FROM runs WHERE id = e.previous_leader_id) AS previous_leader,
+    (SELECT uuid FROM attestations WHERE id = e.attestation_id) AS attestation"""
+NEWS = Listing(
+    "news",
+    _COLUMNS,
+    "events e JOIN runs r ON r.id = e.run_id",
+    (
+        Key("CASE e.kind WHEN 'step_found' THEN r.observed_at ELSE e.at END", "timestamptz"),
+        Key("e.id", "bigint"),
+    ),
+    (
+        "e.kind IN ('step_found', 'overtaken') AND NOT r.withdrawn",
+        "NOT EXISTS (SELECT FROM runs WHERE id = e.previous_leader_id AND withdrawn)",
+    ),
+    descending=True,
+)
 
 
 async def announce(write: Write, kind: EventKind, run_ids: str, *arguments: Hashable) -> None:
@@ -82,14 +102,8 @@ def listing(kinds: tuple[EventKind, ...] | None, group_id: int | None, project_i
         conditions.append(
             f"EXISTS (SELECT FROM runs WHERE id IN (e.run_id, e.previous_leader_id) AND project_id = {project})"
         )
-    columns = """
-        e.id, e.at, e.kind, e.run_id,
-        (SELECT digest FROM groups WHERE id = e.group_id) AS group,
-        (SELECT digest FROM runs WHERE id = e.run_id) AS run,
-        (SELECT digest FROM runs WHERE id = e.previous_leader_id) AS previous_leader,
-        (SELECT uuid FROM attestations WHERE id = e.attestation_id) AS attestation"""
     return Listing(
-        LIST_NAME, columns, "events e", (Key("e.id", "bigint"),), tuple(conditions), tuple(bind.values)
+        LIST_NAME, _COLUMNS, "events e", (Key("e.id", "bigint"),), tuple(conditions), tuple(bind.values)
     )
 
 

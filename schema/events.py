@@ -194,6 +194,11 @@ class ChangeQueries:
         listing = await listing_of(info.context, filter)
         return connect(info.context, listing, events_in, (first, after, last, before))
 
+    @field_with(cost=100)
+    def news(self, info: Info, first: First = None, after: After = None) -> Connection[Event]:
+        """The steps and overtakings that name no withdrawn run, latest first. A step goes by when it was observed."""
+        return connect(info.context, events.NEWS, events_in, (first, after, None, None))
+
 
 @object_type
 class Subscription:

@@ -40,6 +40,7 @@ ROUTES = [
     Route("/projects", browsing.projects_page),
     _with_forms("/projects/{ref:path}", browsing.project_page, "add_publisher remove_publisher"),
     Route("/implementations/{ref:path}", browsing.implementation_page),
+    Route("/series", browsing.all_series_page),
     Route("/series/{ref:path}.svg", badge.series_image),
     Route("/series/{ref:path}", tracking.series_page),
     Route("/revisions", tracking.revisions_page),

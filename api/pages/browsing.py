@@ -1,11 +1,11 @@
-"""The pages to browse by: operations, GPUs, projects and implementations."""
+"""The pages to browse by: operations, GPUs, projects, series and implementations."""
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from ...catalog.digests import Json
 from ...catalog.roles import Action, may
-from .errors import Ambiguous, NotFound
+from .errors import Ambiguous, BadRequest, NotFound
 from .execution import Answer, caller_of, paging_arguments, query_object, run_query
 from .finding import leaders_of
 from .parameters import flag_in
@@ -14,6 +14,7 @@ from .rendering import render, sources_of
 OPERATIONS_A_PAGE = 500
 GROUPS_A_PAGE = 10
 ROWS_A_PAGE = 50
+SERIES_A_PAGE = 60
 
 
 async def operations_page(request: Request) -> Response:
@@ -47,9 +48,10 @@ async def projects_page(request: Request) -> Response:
 
 
 async def project_page(request: Request) -> Response:
-    """With a rival, their head to head takes the place of the implementations."""
+    """With a rival, their head to head takes the place of the regressions and the kernels."""
     rival, current = request.query_params.get("rival") or None, flag_in(request.query_params, "current")
-    variables = {"rival": rival, "versus": bool(rival), "current": current, **_forwards(request)}
+    paging = _forwards(request, ROWS_A_PAGE if rival else SERIES_A_PAGE)
+    variables = {"rival": rival, "versus": bool(rival), "current": current, **paging}
     answer = await query_object(request, "project", "project", **variables)
     if rival and "rival" in answer.ambiguous:
         raise Ambiguous("project", rival, answer.ambiguous["rival"])
@@ -66,6 +68,15 @@ async def project_page(request: Request) -> Response:
     return render(request, "project", answer=answer, sources=sources, current=current, publishers=publishers)
 
 
+async def all_series_page(request: Request) -> Response:
+    names = ("project", "implementation", "operation", "gpu")
+    wanted = {name: text for name in names if (text := request.query_params.get(name, "").strip())}
+    answer = await run_query(request, "all_series", {"filter": wanted, **_forwards(request, SERIES_A_PAGE)})
+    if answer.ambiguous:
+        raise BadRequest("The project or the operation matches several. Give its slug or its id.")
+    return render(request, "all_series", answer=answer, sources=_counted_sources(answer))
+
+
 async def implementation_page(request: Request) -> Response:
     answer = await query_object(request, "implementation", "implementation", **_forwards(request))
     found = answer.data["implementation"]
@@ -73,9 +84,9 @@ async def implementation_page(request: Request) -> Response:
     return render(request, "implementation", answer=answer, sources=sources, implementation=found)
 
 
-def _forwards(request: Request) -> Json:
+def _forwards(request: Request, size: int = ROWS_A_PAGE) -> Json:
     """The arguments of a connection that has no `last`."""
-    return {"first": ROWS_A_PAGE, "after": request.query_params.get("after") or None}
+    return {"first": size, "after": request.query_params.get("after") or None}
 
 
 def _counted_sources(answer: Answer) -> list[Json]:

@@ -16,6 +16,7 @@ from ...catalog.digests import Json
 from ..guards.browsers import form_key
 from ..guards.callers import Caller, Callers
 from .links import Links, is_web_address
+from .series_chart import sparkline
 
 HEADERS = {
     "content-security-policy": (
@@ -147,6 +148,6 @@ def json_text(value: object, indent: int | None = None) -> str:
 for template_filter in (
     *(digests.abbreviated, comparison.delta, display.display, display.plain, display.signed, display.times),
     *(display.places_apart, display.unit_symbol, measured, method, harness),
-    *(words, day, minute, counted, entrant, origin, short_revision, change, json_text),
+    *(words, day, minute, counted, entrant, origin, short_revision, change, json_text, sparkline),
 ):
     TEMPLATES.filters[template_filter.__name__] = template_filter

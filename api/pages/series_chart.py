@@ -109,6 +109,22 @@ def series_chart(series: Json, runs: Sequence[Json], environments: dict[str, Env
     )
 
 
+def sparkline(runs: Sequence[Json]) -> tuple[str, str]:
+    """Two SVG paths, one of the values and one of the failures. The runs are evenly spaced."""
+    values = [value_of(run) for run in runs]
+    axis = ValueAxis([value for value in values if value] or [1], from_zero=False)
+    lines, failures, joined = "", "", None
+    for index, (run, value) in enumerate(zip(runs, values, strict=True)):
+        x = round(100 * (index + 0.5) / len(runs), 1)
+        if value is None:
+            failures += f"M{x} 100v-25"
+        else:
+            # A line of no length is drawn as a dot.
+            lines += f"{'L' if run['environment'] == joined else 'M'}{x} {axis.place(value)}h0"
+        joined = value and run["environment"]
+    return lines, failures
+
+
 def _marks(wanted: list[tuple[float, list[str]]]) -> list[Mark]:
     """Each gets the first of its labels that, centred on it, stays clear of its neighbours and the edges."""
     marks, taken = [], -8.0

@@ -74,7 +74,9 @@ def listing(wanted: RunFilter, ids: ScopeIds, mainline: Mainline) -> Listing:
     bind = Parameters()
     conditions = all_of([in_series("t.id", mainline, bind), *run_conditions(wanted, ids, bind)])
     has_run = f"EXISTS (SELECT FROM series_runs p JOIN runs r ON r.id = p.run_id WHERE {conditions})"
-    return Listing("series", "t.*", "series t", (Key("t.id", "integer"),), (has_run,), tuple(bind.values))
+    # Otherwise every run of every other project's series would be read.
+    own = "true" if ids.project is None else f"t.project_id = {ids.project:d}"
+    return Listing("series", "t.*", "series t", (Key("t.id", "integer"),), (own, has_run), tuple(bind.values))
 
 
 def runs_of_series(mainline: Mainline) -> Listing:
@@ -86,13 +88,13 @@ def runs_of_series(mainline: Mainline) -> Listing:
 
 
 async def fetch_points(
-    session: Session, series: Sequence[int], mainline: Mainline, most: int
+    session: Session, series: Sequence[int], mainline: Mainline, most: int, failed: bool = False
 ) -> dict[int, bytes]:
-    """The latest points at which each series has a value, packed."""
+    """The latest points of each series, packed. Those with no value count only with `failed`."""
     bind = Parameters([tuple(series)])
-    passed = f"{in_series('s.id', mainline, bind)} AND p.sort_value IS NOT NULL"
+    wanted = f"{in_series('s.id', mainline, bind)} AND ({failed} OR p.sort_value IS NOT NULL)"
     rows = await session.fetch(
-        f"SELECT s.id, {latest_points(passed, f'{most:d}')} FROM unnest($1::int[]) s (id)", *bind.values
+        f"SELECT s.id, {latest_points(wanted, f'{most:d}')} FROM unnest($1::int[]) s (id)", *bind.values
     )
     return {series_id: packed for series_id, packed in rows if packed}
 

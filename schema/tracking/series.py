@@ -27,6 +27,7 @@ from ..groups.ladders import EMPTY, ladders
 from ..runs import run as runs
 
 MOST_POINTS = 5000
+RECENT_POINTS = 30
 # Finding the steps of a longer series would hold up other requests, so a thread does it.
 _LONG = 200
 
@@ -41,7 +42,7 @@ class Step:
     after: float = attribute("The level after it.")
     speedup: float = attribute("Above 1 when the new level is the better one.")
     environment_changed: bool = attribute(
-        "Whether the environment changed within a run of it. If so, no commit is to blame for the difference."
+        "Whether the environment changed within a run of it, and so may explain the difference."
     )
 
     @field
@@ -89,6 +90,18 @@ class Series(Node):
         """In order of observation. Failed runs are among them, and retracted and superseded ones are not."""
         listing = stored.runs_of_series(self.context.catalog.mainline)
         return rows.listed(self.context, runs.Run, listing, (first, after, last, before), self.digest)
+
+    @field_with(cost=50)
+    async def recent_runs(self) -> list[links.Run]:
+        """One run for each of its latest 30 observations, oldest first: of repeats, the one that counts."""
+        context = self.context
+        packed = await context.reading(
+            stored.fetch_points, context.catalog.mainline, RECENT_POINTS, True
+        ).load(self.row_id)
+        digests = await context.reading(stored.fetch_run_digests).load_many(
+            [point.run for point in stored.points_in(packed)]
+        )
+        return await rows.find_all(context, runs.Run, list(filter(None, digests)))
 
     @field_with(cost=50)
     async def steps(self) -> list[Step]:

@@ -140,7 +140,16 @@ async def test_the_home_page_leads_to_an_operation_by_its_gpu_and_shows_a_groups
     assert title in visit(home.link("Operations")).texts(".directory a")
 
 
-async def test_a_projects_page_has_its_standings_its_rivals_and_its_implementations(visit, load, op):
+def implementation_of(visit, project):
+    """By way of the project's last series, and that one's latest run."""
+    series = visit(f"/projects/{project.all('#kernels li a')[-1]['href']}")
+    run = visit(f"/series/{series.all('.figures a')[0]['href']}")
+    return visit(
+        next(f"/runs/{each['href']}" for each in run.all("a") if "/implementations/" in each["href"])
+    )
+
+
+async def test_a_projects_page_has_its_standings_its_rivals_and_its_kernels(visit, load, op):
     origin = {"license": "MIT", "repository": "https://example.invalid/kernels", "gpu": op}
     await load(("a", 1, 1), ("b", 2, 1), ("a", 1, 2), ("b", 2, 2), **origin)
     await load(("a", 4, 1), night=2, **origin)
@@ -149,7 +158,9 @@ async def test_a_projects_page_has_its_standings_its_rivals_and_its_implementati
     assert [option["value"] for option in page.all("option")] == [f"{op}-b"]
     for current, score in (("false", "wins 2, loses 0"), ("true", "wins 1, loses 1")):
         assert score in visit(f"/projects/{op}-a?rival={op}-b&current={current}").texts("#versus")[0]
-    kernel = visit(f"/projects/{page.all('#implementations td a')[0]['href']}")
+    assert len(page.all("#kernels h3")) == 1
+    assert page.texts("#kernels li b") == ["4.00 µs", "1.00 µs"]
+    kernel = implementation_of(visit, page)
     assert "MIT" in kernel.texts("#source dd")
     assert kernel.link("example.invalid") == origin["repository"]
     assert re.match(r"\d runs?", kernel.texts("#runs h2")[0])
@@ -160,7 +171,7 @@ async def test_a_projects_page_has_its_standings_its_rivals_and_its_implementati
 async def test_each_lists_csv_holds_its_runs(site, visit, load, op):
     await load(("a", 1, 1), ("a", 2, 2), gpu=op)
     project = visit(f"/projects/{op}-a")
-    kernel = visit(f"/projects/{project.all('#implementations td a')[0]['href']}")
+    kernel = implementation_of(visit, project)
     for page in (
         visit(f"/operations/{op}"),
         visit(f"/gpus/{op}"),

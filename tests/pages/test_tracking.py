@@ -66,6 +66,41 @@ async def test_a_step_at_a_change_of_environment_blames_no_commit(visit, load, o
     assert "Compare" not in page.texts("#steps")[0]
 
 
+@pytest.mark.parametrize("new_cuda", [15, 17])
+async def test_a_change_of_environment_one_night_away_excuses_no_commit(visit, load, op, new_cuda):
+    rows = nights(op, wobbling(100, 15) + wobbling(150, 15))
+    runs = await load(*rows[: new_cuda - 1], *(each | {"cuda": "13.0"} for each in rows[new_cuda - 1 :]))
+    page = visit(runs[0]["series"]["permalink"])
+    assert "no commit is to blame" not in page.text
+    assert "Compare revision night-16 with night-15" in page.texts("#steps")[0]
+
+
+async def test_the_list_of_series_gives_the_repeat_that_counts_or_the_failure(visit, load, op):
+    await load(*nights(op, [100, 100]), *(row(op, value, 3) for value in (90, 120, 130)))
+    await load(*nights(f"{op}-broken", [100, None, 100, None]), row(op, 50, 4, branch="try"))
+    page = visit(f"/series?operation={op}")
+    assert page.texts(".latest") == ["120.0 µs2026-01-03", "Runtime error2026-01-04"]
+    assert [path["d"].count("M") for path in page.all(".spark path")] == [1, 0, 2, 2]
+    assert len(visit(f"/series?project={op}-broken").all(".spark")) == 1
+    assert "No kernel" in visit(f"/series?operation={op}&gpu=b200").text
+
+
+async def test_the_news_goes_by_when_it_was_observed_and_leaves_out_what_was_retracted(api):
+    stepped = wobbling(100, 15) + wobbling(130, 10)
+    await api.load(table(*nights("recent", stepped, first=200)))
+    await api.load(table(*nights("old", stepped, n=1)))
+    await api.load(table(row("rival", 1, 230)))
+
+    async def news():
+        found = await api.all_of("news", "kind run { implementation { name } upload { id } }")
+        return {each["run"]["implementation"]["name"]: each["run"]["upload"]["id"] for each in found}
+
+    uploads = await news()
+    assert list(uploads) == ["rival", "recent", "old"]
+    await api.do(f'uploadRetract(id: "{uploads["rival"]}", reason: "Wrong unit.")', await api.account())
+    assert list(await news()) == ["recent", "old"]
+
+
 async def test_a_long_series_shows_its_latest_runs_and_pages_back(visit, load, op):
     runs = await load(*nights(op, wobbling(100, 20) + wobbling(130, RUNS_A_CHART)))
     page = visit(runs[0]["series"]["permalink"])
