@@ -45,6 +45,8 @@ class JudgedResult(NamedTuple):
     expected: float | None
     limit: float | None
     reason: str | None
+    # The id of the first bad run of the regression that makes it REGRESSED.
+    regression: int | None = None
     on_mainline: bool = True
 
     @property

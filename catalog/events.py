@@ -13,3 +13,4 @@ class EventKind(Enum):
     ATTESTATION_CREATED = "attestation_created"
     OVERTAKEN = "overtaken"
     STEP_FOUND = "step_found"
+    REGRESSION_OPENED = "regression_opened"

@@ -26,6 +26,7 @@ class Kind(Enum):
     REPORT = "rep"
     UPLOAD = "upl"
     SERIES = "ser"
+    REGRESSION = "reg"
 
     def id(self, key: str) -> str:
         return f"{self._value_}_{key.removeprefix(PREFIX)}"

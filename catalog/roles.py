@@ -21,6 +21,7 @@ class Action(Enum):
     RERUN = "record reruns"
     CORRECT = "correct runs"
     CORRECT_UPLOAD = "retract or reinstate uploads"
+    ACCEPT = "accept regressions"
     MODERATE = "moderate attestations and reports"
     READ_PRIVATE = "read reports and the audit log"
     MANAGE_ACCOUNTS = "list, invite and change accounts"
@@ -36,12 +37,13 @@ ROLE_FOR = {
     Action.RERUN: Role.RUNNER,
     Action.CORRECT: Role.MAINTAINER,
     Action.CORRECT_UPLOAD: Role.PUBLISHER,
+    Action.ACCEPT: Role.PUBLISHER,
     Action.MODERATE: Role.MAINTAINER,
     Action.READ_PRIVATE: Role.MAINTAINER,
     Action.MANAGE_ACCOUNTS: Role.MAINTAINER,
 }
-# A publisher corrects its own uploads, and a maintainer any.
-_OTHER_ROLE_FOR = {Action.CORRECT_UPLOAD: Role.MAINTAINER}
+# A publisher corrects its own uploads and accepts its projects' regressions, and a maintainer any.
+_OTHER_ROLE_FOR = {Action.CORRECT_UPLOAD: Role.MAINTAINER, Action.ACCEPT: Role.MAINTAINER}
 
 # A night's upload is large, so a token that may publish gets this many times the usual time for one.
 PUBLISHERS_TIME = 10

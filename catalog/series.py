@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from enum import Enum
 from typing import TypeAlias, TypeVar
 
 T = TypeVar("T")
@@ -11,6 +12,17 @@ Mainline: TypeAlias = tuple[str, ...]
 DEFAULT_MAINLINE: Mainline = ("main", "master")
 
 SHORTEST_COMMIT = 7
+
+
+class RegressionState(Enum):
+    OPEN = "open"
+    RECOVERED = "recovered"
+    ACCEPTED = "accepted"
+
+
+class RegressionOrder(Enum):
+    NEWEST = "newest"
+    LARGEST = "largest"
 
 
 def median_repeat(repeats: Sequence[T], sort_value: Callable[[T], float | None]) -> T:

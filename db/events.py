@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 from ..catalog.events import EventKind
-from . import series_events
+from . import regressions, series_events
 from .connections.session import Session
 from .parameters import Parameters
 from .reads.board import first_run, todays_entries, todays_source_native
@@ -85,6 +85,7 @@ async def settle_groups(write: Write, runs_added_after: int | None = None, also:
         also,
     )
     await series_events.announce_overtakings(write, runs_added_after)
+    await regressions.settle(write, runs_added_after)
     if runs_added_after is not None:
         await series_events.announce_steps(write, runs_added_after)
 

@@ -11,7 +11,7 @@ import asyncpg
 
 from ..catalog.columns import DERIVED
 from ..catalog.errors import KernelrankError
-from . import derived, directions
+from . import derived, directions, regressions
 from .connections.opening import Connection, Connector
 from .importing.groups import label_all_groups
 from .importing.runs import mark_reproducible
@@ -113,6 +113,8 @@ async def _apply_missing(connection: Connection, report: Callable[[str], None]) 
         await mark_reproducible(connection)
     if missing:
         await directions.apply(connection)
+        # Any release may change the rule, or the sort values.
+        await regressions.rebuild(connection, None)
     return names
 
 

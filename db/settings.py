@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ..catalog.series import DEFAULT_MAINLINE, Mainline
+from . import regressions
 from .connections.opening import Connection
 from .connections.pool import Pool
 from .trust import audit
@@ -27,6 +28,7 @@ async def set_mainline(write: Write, mainline: Mainline) -> Write:
     """The one place where the mainline changes. The write goes on as the one that is returned."""
     await write.connection.execute("UPDATE catalog_state SET mainline = $1", mainline)
     await audit.record(write.connection, write.actor, "catalog.mainline", ", ".join(mainline))
+    await regressions.rebuild(write.connection, write.at)
     return replace(write, mainline=mainline)
 
 

@@ -33,7 +33,7 @@ from .common.lookup import find_id
 from .context import Context, Info
 from .groups import group as groups
 from .runs import run as runs
-from .tracking import series
+from .tracking import regressions, series
 from .trust import attestations
 
 _BATCH = 100
@@ -83,7 +83,7 @@ class Event:
 
     @field
     async def run(self) -> links.Run | None:
-        """The new leader, the first run of a step, or the best of the runs that an import touched in the group."""
+        """The new leader, the first run of a step or regression, or the best run that an import touched."""
         return await runs.find_run(self.context, self.row["run"])
 
     @field
@@ -97,6 +97,12 @@ class Event:
         if self.kind is not EventKind.STEP_FOUND:
             return None
         return await series.step_at(self.context, self.row["run"], self.row["run_id"])
+
+    @field
+    async def regression(self) -> regressions.Regression | None:
+        """For REGRESSION_OPENED, the regression. Null where it was a spike, or other runs have moved or undone it."""
+        is_opened = self.kind is EventKind.REGRESSION_OPENED
+        return await regressions.regression_at(self.context, self.row["run_id"] if is_opened else None)
 
     @field
     async def attestation(self) -> links.Attestation | None:

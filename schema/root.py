@@ -31,6 +31,7 @@ from .projects import Implementation, Project, ProjectQueries
 from .runs.queries import RunQueries
 from .runs.run import find_run
 from .tracking.checks import CheckQueries
+from .tracking.regressions import RegressionMutations, RegressionQueries, find_regression
 from .tracking.series import Series, SeriesQueries
 from .tracking.uploads import UploadMutations, UploadQueries, find_upload
 from .trust.accounts import AccountMutations, AccountQueries
@@ -59,6 +60,7 @@ class Query(
     SweepQueries,
     ResolveQueries,
     UploadQueries,
+    RegressionQueries,
     CheckQueries,
     SeriesQueries,
     ChangeQueries,
@@ -107,6 +109,8 @@ async def _find_node(context: Context, id: str) -> Node | None:
             return await find_attestation(context, uuid_in(id, kind))
         case Kind.UPLOAD:
             return await find_upload(context, uuid_in(id, kind))
+        case Kind.REGRESSION:
+            return await find_regression(context, PREFIX + key)
         case Kind.REPORT:
             return await find_report(context, uuid_in(id, kind))
     return await rows.find(context, _FOUND_BY_DIGEST[kind], PREFIX + key) if kind else None
@@ -117,6 +121,7 @@ class Mutation(
     PublisherMutations,
     AccountMutations,
     TokenMutations,
+    RegressionMutations,
     UploadMutations,
     CorrectionMutations,
     IntakeMutations,

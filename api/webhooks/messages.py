@@ -65,7 +65,7 @@ def text_of(event: Json, home: str) -> str:
     sentence = _sentence(kind, event, f" in {_name(group['label'])}" if group else "")
     if any(each and each["source"]["illustrative"] for each in (run, event["previousLeader"])):
         sentence += " The data is illustrative."
-    if kind is EventKind.STEP_FOUND and run["series"]:
+    if kind in (EventKind.STEP_FOUND, EventKind.REGRESSION_OPENED) and run["series"]:
         address, label = run["series"]["permalink"], "See the series"
     elif group and kind in (EventKind.RUNS_ADDED, EventKind.LEADER_CHANGED, EventKind.OVERTAKEN):
         address, label = group["permalink"], "See the standings"
@@ -91,6 +91,8 @@ def _sentence(kind: EventKind, event: Json, in_group: str) -> str:
             return f"{measured} {passed} in the current standings{in_group}."
         case EventKind.STEP_FOUND:
             return _step_sentence(run, event["step"], in_group)
+        case EventKind.REGRESSION_OPENED:
+            return _regression_sentence(run, event["regression"], in_group)
         case EventKind.RUN_RETRACTED:
             reason = f" The reason is {_name(run['retraction']['reason'])}." if run["retraction"] else ""
             return f"A run of {measured} was retracted{in_group}.{reason}"
@@ -120,6 +122,21 @@ def _step_sentence(run: Json, step: Json | None, in_group: str) -> str:
     if step["environmentChanged"]:
         return f"{sentence}. The environment changed there too."
     return f"{sentence}, at revision {_name(revision)}." if revision else f"{sentence}."
+
+
+def _regression_sentence(run: Json, found: Json | None, in_group: str) -> str:
+    if found is None:
+        return f"{_kernel(run)} regressed{in_group}, but later changes have moved that or undone it."
+    before, after = (_name(display(found[level], run["primary"]["unit"])) for level in ("before", "after"))
+    sentence = (
+        f"{_kernel(run)} regressed{in_group}: {times(found['slowdown'])} worse, from {before} to {after}."
+    )
+    if found["environmentChanged"]:
+        return f"{sentence} The environment changed there, so no commit is to blame."
+    good, bad = (each["implementation"]["revision"] for each in (found["lastGood"], run))
+    if good and bad:
+        sentence += f" The last good revision is {_name(good)}, and the first bad one {_name(bad)}."
+    return sentence
 
 
 def _kernel(run: Json) -> str:

@@ -1,5 +1,6 @@
 """Filing runs in their series."""
 
+from .. import regressions
 from ..connections.opening import Connection
 from ..reads.tables import implementation_name
 from .outcome import LARGE
@@ -22,21 +23,23 @@ async def file_runs(connection: Connection, after_id: int) -> None:
 
 async def refile_described_runs(connection: Connection) -> None:
     """A manifest that comes after its runs can tell whose kernel they are."""
-    moved = await connection.fetchval(
+    moved, left = await connection.fetchrow(
         """
         WITH described AS (
             SELECT r.id FROM implementations i JOIN runs r ON r.implementation_id = i.id
             WHERE i.digest IN (SELECT digest FROM staged_implementations)
               AND r.attributed_at = (SELECT changed_at FROM catalog_state)
         ), removed AS (
-            DELETE FROM series_runs WHERE run_id IN (SELECT id FROM described)
+            DELETE FROM series_runs WHERE run_id IN (SELECT id FROM described) RETURNING series_id
         )
-        SELECT array_agg(id) FROM described
+        SELECT ARRAY(TABLE described), ARRAY(TABLE removed)
         """
-    )
+    ) or ((), ())
     if moved:
         await _file(connection, "r.id = ANY($1::bigint[])", moved)
         await order_revisions(connection, min(moved) - 1)
+        joined = await connection.fetch("SELECT series_id FROM series_runs WHERE run_id = ANY($1)", moved)
+        await regressions.rebuild(connection, None, [*left, *(series for (series,) in joined)])
 
 
 async def order_revisions(connection: Connection, after_id: int) -> None:

@@ -13,7 +13,8 @@ from ..connections.session import Session
 from ..parameters import Parameters
 from .board import on_mainline
 from .filters import revision_condition
-from .series import PACKED, in_series, latest_points
+from .regressions import ACCEPTANCE, points_since_trend
+from .series import PACKED, in_series
 from .tables import series_case
 
 _MEASUREMENTS = """(
@@ -148,12 +149,17 @@ async def has_revision(session: Session, revision: str, projects: Sequence[int])
 
 
 class Past(NamedTuple):
-    """What one result is judged against. `reference` is the latest run of those that give its level."""
+    """What one result is judged against. `reference` is the latest run of those that give its level.
 
-    history: bytes | None
-    baseline: bytes | None
-    reference: int | None
-    measurements: tuple[Any, ...] | None
+    `history` has the points since the stored `trend`, and `accepted` the first bad runs of accepted regressions.
+    """
+
+    history: bytes | None = None
+    baseline: bytes | None = None
+    reference: int | None = None
+    measurements: tuple[Any, ...] | None = None
+    trend: str | None = None
+    accepted: Sequence[int] = ()
 
 
 async def fetch_pasts(
@@ -185,14 +191,19 @@ async def fetch_pasts(
                    array_agg(p.environment_id ORDER BY p.observed_at DESC, p.run_id) AS environments
             FROM {_OF_REVISIONS} WHERE {of_baseline} AND NOT p.withdrawn GROUP BY p.series_id
         )
-        SELECT w.position, {latest_points(history, "5000")}, b.points, reference.id,
-               {_MEASUREMENTS.format("reference.id")}
+        SELECT w.position, {points_since_trend(history)}, b.points, reference.id,
+               {_MEASUREMENTS.format("reference.id")}, t.state,
+               ARRAY(SELECT run_id FROM regressions g WHERE g.series_id = w.series_id AND EXISTS ({ACCEPTANCE}))
         FROM {wanted} AS w (position, series_id, environment_id, revision_order, at)
         LEFT JOIN baseline b USING (series_id), LATERAL (
             SELECT CASE WHEN w.revision_order IS NOT NULL
                           OR EXISTS (SELECT FROM series_runs p WHERE {of_series} AND p.observed_at <= w.at) THEN w.at
                         ELSE 'infinity' END AS until, coalesce(w.revision_order, {2**31 - 1}) AS revision_order OFFSET 0
         ) bound, LATERAL (SELECT {reference} AS id OFFSET 0) reference
+        LEFT JOIN LATERAL (
+            SELECT * FROM trends WHERE series_id = w.series_id
+              AND (observed_at, revision_order) <= (bound.until, bound.revision_order) OFFSET 0
+        ) t ON true
         """,
         *bind.values,
     )

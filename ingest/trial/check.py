@@ -13,12 +13,12 @@ from ...catalog.checks import Case, CheckVerdict, Judgement
 from ...catalog.errors import Invalid, LimitReached, NotFound
 from ...catalog.noise import spread_of
 from ...catalog.series import SHORTEST_COMMIT, Mainline, median_repeat
-from ...catalog.trends import Trend
 from ...catalog.uploads import IMPLAUSIBLE_JUMP
 from ...db.connections.session import Session
 from ...db.importing.projects import find_projects
 from ...db.reads import checks as stored
 from ...db.reads.checks import Located, Past
+from ...db.reads.regressions import trend_of
 from ...db.reads.series import fetch_programs, points_in
 from .. import items
 from ..files.documents import Document
@@ -169,15 +169,19 @@ def _judge(
 
 
 def _case(result: Observation, place: Located | None, past: Past | None, has_baseline: bool) -> Case:
-    past = past or Past(None, None, None, None)
+    past = past or Past()
+    trend = trend_of(past.trend, past.history)
     return Case(
         value=median_repeat(result.values, lambda value: value),
         environment=place.environment if place else 0,
-        trend=Trend.of(points_in(past.history)),
+        trend=trend,
         spread=result.spread,
         repeats=list(filter(None, result.values)) if len(result.values) > 1 else (),
         reference_spread=spread_of(stored.measurements_in(past.measurements)),
         baseline=points_in(past.baseline) if has_baseline else None,
+        accepted=[
+            each.run for each in trend.regressions if each.run in past.accepted and not each.recovered_at
+        ],
     )
 
 
@@ -202,6 +206,7 @@ def _judged(
         expected=expected,
         limit=limit,
         reason=judgement.reason or _doubt(judgement.verdict, value, expected),
+        regression=judgement.regression,
         on_mainline=result.branch in (None, *mainline),
     )
 

@@ -18,6 +18,7 @@ from ...catalog.manifests import RunStatus
 from ...catalog.ranking import UnrankedReason
 from ...catalog.references import ReferenceKind
 from ...catalog.roles import Role
+from ...catalog.series import RegressionOrder, RegressionState
 
 _DESCRIPTIONS: dict[type[Enum], str] = {
     RunStatus: "How a run ended. Only a run that PASSED can be ranked.",
@@ -46,7 +47,7 @@ _DESCRIPTIONS: dict[type[Enum], str] = {
     ReportState: "A report is OPEN until a maintainer closes it.",
     EventKind: (
         "What changed. LEADER_CHANGED is about the all-time #1. OVERTAKEN is another project's taking the current "
-        "lead. An import makes at most one event of each kind for each group, but one STEP_FOUND for each step."
+        "lead. An import makes at most one event of each kind for each group, but one for each step or regression."
     ),
     CheckOutcome: "UNJUDGED means that nothing failed, and that no result could be judged.",
     CheckVerdict: (
@@ -54,6 +55,8 @@ _DESCRIPTIONS: dict[type[Enum], str] = {
         "REGRESSED is about as slow as an open regression of its series. FAILING failed, and did not fail before. "
         "NEW has no series. INCONCLUSIVE can't be judged, and says why."
     ),
+    RegressionState: "A regression is OPEN until its series comes back, or until it is accepted.",
+    RegressionOrder: "By the time of the first bad run, or by `slowdown`.",
     ReferenceKind: "A source's estimate of the best possible value, its baseline, or its reference code's value.",
     Clock: (
         "OBSERVED counts the runs measured by an instant, so a back-dated import changes the past. RECORDED "

@@ -20,6 +20,7 @@ from ..common.describing import argument, attribute, field, field_with, long_lis
 from ..common.lookup import find_match
 from ..common.user_errors import UserError, with_user_errors
 from ..context import Context, Info
+from .regressions import Regression, regression_at
 from .series import Series
 
 _COST = 50_000
@@ -60,6 +61,11 @@ class CheckResult:
     async def series(self) -> Series | None:
         """What it was judged against."""
         return await rows.find(self.context, Series, self.judged.series)
+
+    @field
+    async def regression(self) -> Regression | None:
+        """The open regression that makes it REGRESSED."""
+        return await regression_at(self.context, self.judged.regression)
 
     @field
     def value_display(self) -> str | None:

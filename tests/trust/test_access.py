@@ -37,6 +37,7 @@ ROLE_FOR_MUTATION = {
     "runsPublish": Role.PUBLISHER,
     "uploadRetract": Role.PUBLISHER,
     "uploadReinstate": Role.PUBLISHER,
+    "regressionsAccept": Role.PUBLISHER,
     "tokenCreate": ANY_ACCOUNT,
     "tokenRevoke": ANY_ACCOUNT,
     "accountInvite": Role.MAINTAINER,
@@ -47,7 +48,7 @@ ROLE_FOR_MUTATION = {
     "projectRemovePublisher": Role.MAINTAINER,
     "accountEnable": Role.MAINTAINER,
 }
-ALSO_FOR_MAINTAINERS = ("uploadRetract", "uploadReinstate")
+ALSO_FOR_MAINTAINERS = ("uploadRetract", "uploadReinstate", "regressionsAccept")
 PRIVATE_TYPES = ("Report", "AuditEntry", "ManagedAccount")
 
 
