@@ -26,6 +26,7 @@ _COMMANDS = {
     "sync": ("sync", "commands"),
     "account": ("accounts", "commands"),
     "project": ("projects", "commands"),
+    "regression": ("regressions", "commands"),
     "token": ("tokens", "commands"),
     "upload": ("uploads", "commands"),
     "webhook": ("webhooks", "commands"),

@@ -236,6 +236,20 @@ class Withdrawal:
 
 
 @dataclass(frozen=True, slots=True)
+class Acceptance:
+    """Of the regression whose first bad run is `run`."""
+
+    place: Place
+    run: str
+    before: float
+    after: float
+    seen_until: datetime
+    at: datetime
+    account: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
 class Rerun:
     run: str
     runner: str
@@ -263,7 +277,7 @@ class Attestation:
 
 
 # Only the operator's command line may import these.
-OperatorOnly: TypeAlias = Withdrawal | UploadRetraction | Rerun | Attestation
+OperatorOnly: TypeAlias = Withdrawal | UploadRetraction | Acceptance | Rerun | Attestation
 
 # A bare Manifest is a workload, a protocol or an environment.
 Content: TypeAlias = (

@@ -92,6 +92,9 @@ class Rows:
             case items.Withdrawal():
                 withdrawal = (item.kind, item.successor, item.reason, item.at, item.lifted_at, item.upload)
                 self._row("withdrawals", _storable(item.place), item.run, *withdrawal)
+            case items.Acceptance():
+                accepted = (item.before, item.after, item.seen_until, item.at, item.account, item.reason)
+                self._row("acceptances", _storable(item.place), item.run, *accepted)
             case items.Rerun():
                 rerun = (item.runner, item.at, item.passed, item.confirms, item.environment)
                 self._row("reruns", _storable(item.place), item.run, *rerun, *_observation(item))

@@ -57,6 +57,7 @@ async def merge(
     corrected_with_uploads = await trust.merge_withdrawals(write, outcome)
     await supersession.supersede_replaced_runs(write, last_id, publisher_id, outcome)
     await supersession.settle_results(write, [*reinstated, *corrected_with_uploads])
+    await trust.merge_acceptances(write, outcome)
     await trust.merge_observations(write, outcome)
     await corrections.announce(write)
     if publisher:

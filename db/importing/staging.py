@@ -45,6 +45,9 @@ TABLES = {
     "publishers": "seq bigint, project int, account text, removed_at timestamptz",
     "upload_retractions": """
         seq bigint, upload uuid, made_at timestamptz, reason text, by_maintainer bool, lifted_at timestamptz""",
+    "acceptances": """
+        seq bigint, place text, run text, before float8, after float8, seen_until timestamptz,
+        accepted_at timestamptz, accepted_by text, reason text""",
     "reruns": """
         seq bigint, place text, run text, account text, made_at timestamptz, passed bool, confirms bool,
         environment text, observed_value float8, observed_unit text, evidence_url text""",

@@ -1,10 +1,12 @@
-"""Merging corrections, reruns and attestations."""
+"""Merging corrections, acceptances, reruns and attestations."""
 
 from ...catalog.events import EventKind
 from .. import events
 from ..writes import Write
 from .outcome import Outcome, rows_changed
 from .supersession import refusing_cycles, undone
+
+_KNOWN_RUN = "EXISTS (SELECT FROM runs WHERE digest = s.run)"
 
 
 def _run_named(column: str) -> str:
@@ -78,6 +80,19 @@ async def merge_withdrawals(write: Write, outcome: Outcome) -> list[int]:
     return [row[0] for row in with_uploads]
 
 
+async def merge_acceptances(write: Write, outcome: Outcome) -> None:
+    added = await rows_changed(
+        write.connection,
+        """
+        INSERT INTO acceptances
+        SELECT r.id, p.series_id, before, after, seen_until, accepted_at, accepted_by, reason
+        FROM staged_acceptances s JOIN runs r ON r.digest = s.run JOIN series_runs p ON p.run_id = r.id ORDER BY seq
+        ON CONFLICT DO NOTHING
+        """,
+    )
+    await _count(write, outcome, "acceptances", "staged_acceptances", _KNOWN_RUN, added)
+
+
 async def merge_observations(write: Write, outcome: Outcome) -> None:
     """Reruns and attestations. Their authors become accounts with no role and no token."""
     connection = write.connection
@@ -127,9 +142,8 @@ async def merge_observations(write: Write, outcome: Outcome) -> None:
         """,
         write.at,
     )
-    known = "EXISTS (SELECT FROM runs WHERE digest = s.run)"
-    await _count(write, outcome, "reruns", "staged_reruns", known, len(reruns))
-    await _count(write, outcome, "attestations", "staged_attestations", known, attestations)
+    await _count(write, outcome, "reruns", "staged_reruns", _KNOWN_RUN, len(reruns))
+    await _count(write, outcome, "attestations", "staged_attestations", _KNOWN_RUN, attestations)
 
 
 async def _count(write: Write, outcome: Outcome, kind: str, table: str, usable: str, added: int) -> None:

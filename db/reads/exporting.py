@@ -81,6 +81,10 @@ TABLES = {
                (SELECT uuid::text FROM uploads WHERE id = w.upload_id) AS upload
         FROM withdrawals w JOIN runs r ON r.id = w.run_id LEFT JOIN runs s ON s.id = w.successor_id
         ORDER BY w.made_at, r.id, w.kind, s.id""",
+    "acceptances": """
+        SELECT r.digest AS run, before, after, seen_until AS "seenUntil", accepted_at AS at, accepted_by AS account,
+               reason
+        FROM acceptances JOIN runs r ON r.id = run_id ORDER BY r.id""",
     "reruns": f"""
         SELECT {_OBSERVATION}, x.made_at AS at, x.passed, x.confirms, x.environment_digest AS environment
         FROM reruns x {_RUN_AND_AUTHOR} ORDER BY x.id""",

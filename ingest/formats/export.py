@@ -384,6 +384,20 @@ class UploadRetractionRow(Row, table="upload_retractions"):
         ]
 
 
+class AcceptanceRow(Row, table="acceptances"):
+    run: Digest
+    before: Annotated[float, Field(gt=0)]
+    after: Annotated[float, Field(gt=0)]
+    seen_until: Instant
+    at: Instant
+    account: Label
+    reason: Text
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        accepted = (self.before, self.after, self.seen_until, self.at, self.account, self.reason)
+        return [items.Acceptance(place, self.run, *accepted)]
+
+
 class ObservationRow(Row):
     run: Digest
     account: Label
