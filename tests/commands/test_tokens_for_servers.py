@@ -15,11 +15,13 @@ COMMANDS = {
     "project publishers": ["ours"],
     "project add-publisher": ["ours", "ci"],
     "project remove-publisher": ["ours", "ci"],
+    "regression list": [],
+    "regression accept": ["reg_0", "--reason", "Why"],
     "upload list": [],
     "upload retract": ["upl_0", "--reason", "Why"],
     "upload reinstate": ["upl_0", "--reason", "Why"],
 }
-WRITING = ("publish", "upload retract", "upload reinstate")
+WRITING = ("publish", "regression accept", "upload retract", "upload reinstate")
 TOKEN, OTHER_TOKEN = "kr_illustrative_token", "kr_another_illustrative_token"
 
 

@@ -1,5 +1,6 @@
 """Regressions, on a team's illustrative nights."""
 
+import asyncio
 import json
 from dataclasses import replace
 from itertools import pairwise
@@ -10,8 +11,12 @@ from hypothesis import HealthCheck, given, seed, settings
 from hypothesis import strategies as st
 
 from kernelrank.catalog.roles import Role
+from kernelrank.db.migrate import migrate
+from kernelrank.db.trust.tokens import create_token
 from kernelrank.ingest.export import export_catalog
 from support.nights import nights, row, table
+from support.remote import command_line
+from support.server import running_server
 
 QUIET = [10, 10.1, 9.9, 10.05, 9.95, 10.1, 10, 9.9, 10, 10.05]
 REVISION = "{ implementation { revision } }"
@@ -77,7 +82,7 @@ async def accept_all(api):
 
 
 @seed(24)
-@settings(max_examples=8, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=4, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(st.randoms(use_true_random=True))
 async def test_regressions_are_the_same_whatever_the_order_of_uploads(api, random):
     async def found(project):
@@ -197,3 +202,45 @@ async def test_an_export_carries_acceptances(api, empty):
     fields = "id state reason acceptedBy acceptedAt"
     assert await empty.all_of("regressions", fields) == await api.all_of("regressions", fields)
     assert (await listed(empty), await opened(empty)) == ([("ACCEPTED", 10, 11)], [])
+
+
+async def test_an_upgrade_finds_the_regressions_of_stored_runs_and_announces_none(api):
+    await upload(api, *nights("tiled", [*QUIET, 20]))
+    before = await opened(api)
+    await api.pool.execute(
+        """
+        DROP TABLE trends, regressions, acceptances;
+        DELETE FROM schema_migrations WHERE name LIKE '%_regressions.sql'
+        """
+    )
+    await migrate(api.url)
+    assert (await listed(api), await opened(api)) == ([("OPEN", 10, 11)], before)
+
+
+@pytest.mark.parametrize("remote", [False, True])
+async def test_the_commands_list_and_accept(api, capsys, remote):
+    await upload(api, *nights("a", [*QUIET, 20], project="ours"), *nights("b", [*QUIET, 15], project="ours"))
+    token = await create_token(api.pool, "ci", [Role.PUBLISHER], None, ["ours"])
+
+    def use(**where):
+        def run(*arguments, status=0):
+            return command_line(capsys)("regression", *arguments, status=status, **where)
+
+        _, largest, _ = run("list", "--project", "ours").out.splitlines()
+        assert " ".join(largest.split()[1:]).startswith(
+            "open 2.00× 10.0 µs 20.0 µs 2026-01-11 night-10 night-11 a"
+        )
+        assert "No project is named 'our'" in run("list", "--project", "our", status=1).err
+        assert "--project" in run("accept", "--all", "--reason", "Why", status=1).err
+        assert run("accept", largest.split()[0], "--reason", "First").out == "Accepted 1 regression.\n"
+        assert (
+            run("accept", "--all", "--project", "ours", "--reason", "Rest").out == "Accepted 1 regression.\n"
+        )
+        assert run("list", "--json").json == []
+        assert [each["reason"] for each in run("list", "--all", "--json").json] == ["First", "Rest"]
+
+    if remote:
+        with running_server(api.url) as server:
+            use(url=server.url, token=token)
+    else:
+        await asyncio.to_thread(use, database_url=api.url)

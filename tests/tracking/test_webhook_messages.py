@@ -9,6 +9,7 @@ from kernelrank.catalog.events import EventKind
 from kernelrank.db import events, webhooks
 from kernelrank.db.writes import OPERATOR, writing
 from support.illustrative import entry
+from support.nights import nights, table
 from support.server import running_server
 from support.webhooks import HEADER, add, webhook
 
@@ -65,3 +66,12 @@ async def test_the_texts_of_a_retraction_give_its_reason_and_say_that_nothing_le
     texts = await waiting_texts(api)
     assert "The reason is `A wrong &lt;unit&gt;.`" in texts["RUN_RETRACTED"]
     assert texts["LEADER_CHANGED"].startswith("No run is ranked in `")
+
+
+async def test_a_regressions_text_names_the_last_good_and_the_first_bad_revision(api, receiver):
+    await add(api, receiver, EventKind.REGRESSION_OPENED)
+    await api.load(table(*nights("tiled", [10] * 8 + [15])))
+    assert (
+        ": 1.50× worse, from `10.0 µs` to `15.0 µs`. The last good revision is `night-8`, and the first bad one "
+        "`night-9`. <http://127.0.0.1:8000/series/"
+    ) in (await waiting_texts(api))["REGRESSION_OPENED"]
