@@ -12,7 +12,8 @@ from pathlib import Path
 from statistics import fmean, median, stdev
 from typing import NamedTuple
 
-from kernelrank.catalog.checks import DEFAULT_THRESHOLD, HISTORY_LENGTH, Case, CheckVerdict, Point, judge
+from kernelrank.catalog.checks import Case, CheckVerdict, judge
+from kernelrank.catalog.trends import Point, Trend
 from kernelrank.db.database import open_database
 from kernelrank.db.migrate import migrate
 from kernelrank.ingest.files.documents import Document
@@ -26,6 +27,7 @@ from .serving import REAL_DATA
 
 HISTORY = REAL_DATA / "series" / "cudajl-history.csv"
 SLOWDOWN = 1.2
+HELD_NIGHTS = 5
 _FIRST_SCORED = 30
 _NOT_BENCHMARKS = {"commit", "commit_time", "run_time_ms", "subject", "time"}
 _FIRST_NIGHT = datetime(2000, 1, 1, tzinfo=UTC)
@@ -99,9 +101,31 @@ def _over_the_mean(points: int, deviations: float, before: Sequence[float], valu
     return value > fmean(before[-points:]) + deviations * stdev(before[-points:])
 
 
-def check_alone(before: Sequence[float], value: float) -> bool:
-    history = [Point(each, 0, at) for at, each in enumerate(before[-HISTORY_LENGTH:])]
-    return judge([Case(value, 0, history)], DEFAULT_THRESHOLD)[0].verdict is CheckVerdict.SLOWER
+def _verdict(trend: Trend, value: float) -> CheckVerdict:
+    return judge(Case(value, 0, trend), None).verdict
+
+
+def replay(history: History, places: set[Place]) -> tuple[Alarms, list[float]]:
+    """The check's alarms, and the percentage of slowdowns that it reports on each night that they last.
+
+    A regression that was open before the slowdown began doesn't count as a report of it.
+    """
+    alarms, held = Alarms(set(), set()), [0] * HELD_NIGHTS
+    for name, values in history.items():
+        trend, points = Trend(), [Point(at, 0, at, value) for at, value in enumerate(values) if value]
+        for index, point in enumerate(points):
+            if (place := (name, point.run)) in places:
+                for found, factor in zip(alarms, (1, SLOWDOWN), strict=True):
+                    if _verdict(trend, _worse(point.value or 0, factor)) is CheckVerdict.SLOWER:
+                        found.add(place)
+                slowed = Trend.loads(trend.dumps())
+                for night, later in enumerate(points[index : index + HELD_NIGHTS]):
+                    value = _worse(later.value or 0, SLOWDOWN)
+                    verdict, *_, regression = judge(Case(value, 0, slowed), None)
+                    held[night] += verdict is CheckVerdict.SLOWER or (regression or 0) >= point.run
+                    slowed.add(later._replace(value=value))
+            trend.add(point)
+    return alarms, [round(100 * count / len(places), 1) for count in held]
 
 
 _SIMPLE_RULES: dict[str, Rule] = {
@@ -171,8 +195,9 @@ def main() -> None:
     history = read_history(options.history, options.higher_is_better)
     if not (quiet := quiet_places(history)):
         parser.error(f"{options.history} has no quiet point after its first {_FIRST_SCORED}.")
-    rules = {**_SIMPLE_RULES, "The check, one result at a time": check_alone}
-    scores = {name: score(alarms_of(rule, history, quiet), quiet) for name, rule in rules.items()}
+    scores = {name: score(alarms_of(rule, history, quiet), quiet) for name, rule in _SIMPLE_RULES.items()}
+    alarms, held = replay(history, quiet)
+    scores["The check, one result at a time"] = score(alarms, quiet)
     if not options.quick:
         with databases_in(None) as databases:
             alarms = asyncio.run(alarms_through_the_api(databases.empty("checked"), history, quiet))
@@ -183,7 +208,7 @@ def main() -> None:
         print(f"| {name} | {each.false_alarms:.2f}% | {each.caught:.1f}% | {each.commits_failed:.1f}% |")
     *_, check = scores.values()
     figures = {f"{name}_percent": round(value, 2) for name, value in check._asdict().items()}
-    print(json.dumps({"quiet_points": len(quiet), **figures}))
+    print(json.dumps({"quiet_points": len(quiet), **figures, "held_percent": held}))
 
 
 if __name__ == "__main__":

@@ -17,7 +17,7 @@ DEFAULT_THRESHOLD = 0.05
 # Where the noise is unknown, only a change beyond this counts. A gain beyond it is the new level after two points.
 LARGE_CHANGE = 0.25
 # A drift is measured from the best level that the series has held for some points, and must last for some.
-_HELD_POINTS, _DRIFTED_POINTS, _DRIFT_ROOM = 20, 5, 0.01
+_HELD_POINTS, _DRIFTED_POINTS, _DRIFT_ROOM = 30, 5, 0.01
 # After a regression of more points than this, the level before it says too little of today.
 _LONGEST_EXCURSION = 10
 _MOST_ENVIRONMENTS = 8

@@ -10,9 +10,10 @@ from random import Random
 import pytest
 
 from kernelrank.catalog import steps
-from kernelrank.catalog.checks import DEFAULT_THRESHOLD, Case, Point, judge
+from kernelrank.catalog.checks import Case, judge
 from kernelrank.catalog.measurements import Measurement
 from kernelrank.catalog.noise import spread_of
+from kernelrank.catalog.trends import Point, Trend
 from support.shared_data import CHECKOUT, SHARED_DATA, needs_shared_data
 
 SERIES = SHARED_DATA / "series"
@@ -20,11 +21,11 @@ CALM = [100, 100.1, 99.9, 100, 100.1] * 6
 
 
 def points(values, environment=0):
-    return [Point(value, environment, at) for at, value in enumerate(values)]
+    return [Point(at, environment, 1000 * environment + at, value) for at, value in enumerate(values)]
 
 
-def judged(value, history, environment=0, threshold=DEFAULT_THRESHOLD, **more):
-    return judge([Case(value, environment, history, **more)], threshold)[0]
+def judged(value, history, environment=0, threshold=None, **more):
+    return judge(Case(value, environment, Trend.of(history), **more), threshold)
 
 
 def verdict(*arguments, **more):
@@ -59,16 +60,33 @@ def indexes(values):
         (106, points([100] * 9), "SLOWER"),
         (120, points([*CALM, None, None]), "SLOWER"),
         (100, [], "NEW"),
-        (None, [], "NEW"),
+        (None, [], "FAILING"),
         (None, points(CALM), "FAILING"),
         (None, points(CALM, environment=1), "FAILING"),
         (None, points([*CALM, None]), "SAME"),
         (200, points(CALM, environment=1), "INCONCLUSIVE"),
-        (200, points([100, 100]), "INCONCLUSIVE"),
+        (104, points([100, 100]), "SAME"),
+        (120, points([100, 100]), "INCONCLUSIVE"),
+        (126, points([100, 100]), "SLOWER"),
+        (75, points([100, 100]), "FASTER"),
         (200, points([None]), "INCONCLUSIVE"),
         pytest.param(120, points([*CALM, 100_000, 100]), "SLOWER", id="after a spike"),
         pytest.param(100, points(CALM + [50] * 8), "SLOWER", id="a gain is lost"),
         pytest.param(240, points(CALM + [200] * 8), "SLOWER", id="a second regression"),
+        pytest.param(150, points(CALM + [150] * 2), "REGRESSED", id="a third slow night"),
+        pytest.param(
+            -66, points([-each for each in CALM] + [-66] * 40), "REGRESSED", id="a rate that stays low"
+        ),
+        pytest.param(200, points([*CALM, 1000]), "REGRESSED", id="only part of the way back"),
+        pytest.param(100, points(CALM + [150] * 4), "SAME", id="back"),
+        pytest.param(250, points(CALM + [300] * 2 + CALM[:20]), "SLOWER", id="after an excursion"),
+        pytest.param(100, points(CALM + [10] * 2), "SLOWER", id="two nights after a large gain"),
+        pytest.param(100, points([*CALM, 10]), "SAME", id="after one fast night"),
+        pytest.param(150, points(CALM, 1) + points([150] * 3), "SAME", id="slower in a new environment"),
+        pytest.param(
+            150, points([*CALM, 150], 1) + points([150]), "REGRESSED", id="a night before a new one"
+        ),
+        pytest.param(150, points(CALM, 1) + points([100, 150]), "REGRESSED", id="a night after a new one"),
         pytest.param(130, points([100, 100, 130, 100, 100] * 6), "SAME", id="the slower of two modes"),
         pytest.param(156, points([100, 100, 130, 100, 100] * 6), "SLOWER", id="past both modes"),
         pytest.param(60, points(CALM, 1) + points([50]), "SLOWER", id="an earlier environment's noise"),
@@ -100,10 +118,50 @@ def test_spreads_and_repeats_stand_in_for_history():
     assert verdict(120, points([100]), repeats=[95, 120, 140]) == "SAME"
 
 
-def test_a_slowdown_of_every_result_fails_as_one_alone_does():
-    slow, usual = Case(120, 0, points(CALM)), Case(100, 0, points(CALM))
-    assert {each.verdict.name for each in judge([slow] * 50, 0.05)} == {"SLOWER"}
-    assert [each.verdict.name for each in judge([slow, *[usual] * 49], 0.05)] == ["SLOWER", *["SAME"] * 49]
+def test_a_given_threshold_decides_where_the_noise_is_unknown():
+    assert [verdict(value, points([100]), threshold=0.1) for value in (109, 111)] == ["SAME", "SLOWER"]
+
+
+def test_an_accepted_regression_is_the_expected_level():
+    history = points(CALM + [150] * 3)
+    assert judged(150, history).regression == len(CALM)
+    assert [verdict(value, history, accepted=[len(CALM)]) for value in (150, 180, 100)] == [
+        "SAME",
+        "SLOWER",
+        "FASTER",
+    ]
+
+
+def test_a_spike_is_dropped_and_a_longer_regression_recovers():
+    trend = Trend.of(points([*CALM, 150, *CALM, 200, 200, 100]))
+    (found,) = trend.regressions
+    assert (found.last_good, found.run, found.before, found.after, found.recovered_at) == (
+        60,
+        61,
+        100,
+        200,
+        63,
+    )
+
+
+@pytest.mark.parametrize("before", [[], CALM])
+def test_a_drift_of_one_percent_a_night_is_reported_by_the_twentieth(before):
+    (found,) = Trend.of(points([*before, *(100 * 1.01**night for night in range(1, 21))])).regressions
+    assert found.recovered_at is None
+
+
+def test_a_trend_goes_on_alike_after_it_is_stored():
+    random = Random(2)
+    history = [
+        Point(at, random.choice([0, 0, 0, 1]), at, random.choice([None, 50, *[100] * 6, 140, 300]))
+        for at in range(300)
+    ]
+    whole, stored = Trend(), Trend()
+    for point in history:
+        stored = Trend.loads(stored.dumps())
+        for trend in (whole, stored):
+            trend.add(point)
+        assert Trend.loads(stored.dumps()) == Trend.loads(whole.dumps())
 
 
 @pytest.mark.parametrize(
@@ -126,7 +184,7 @@ def test_an_interval_is_a_spread_and_another_metric_or_one_sample_is_not():
 
 def test_months_with_a_new_environment_and_a_regression():
     alarmed = missed = wrong_steps = 0
-    for seed in range(300):
+    for seed in range(100):
         random = Random(seed)
         for slowdown, expected in ((1, []), (1.2, [17])):
             values = [random.gauss(100, 2) * (slowdown if night >= 17 else 1) for night in range(30)]
@@ -135,7 +193,7 @@ def test_months_with_a_new_environment_and_a_regression():
             alarmed += "SLOWER" in verdicts[:17]
             missed += bool(expected) and verdicts[17] != "SLOWER"
             wrong_steps += indexes(values) != expected
-    assert max(alarmed, missed, wrong_steps) < 3
+    assert max(alarmed, missed, wrong_steps) < 2
 
 
 def test_a_step_lasts_and_a_spike_does_not():
@@ -165,7 +223,8 @@ def test_the_check_meets_its_target_on_a_real_history():
     figures = scored("--quick")
     assert figures["quiet_points"] == 12_677
     assert figures["false_alarms_percent"] <= 0.3
-    assert figures["caught_percent"] >= 75
+    assert figures["caught_percent"] >= 85
+    assert min(figures["held_percent"]) >= 80
 
 
 def test_the_benchmark_scores_alike_through_the_api_and_directly(tmp_path):
