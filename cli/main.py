@@ -17,6 +17,7 @@ _COMMANDS = {
     "import": ("importing", "import_files"),
     "publish": ("publishing", "publish"),
     "check": ("checking", "check"),
+    "compare": ("comparing", "compare"),
     "find": ("finding", "find"),
     "query": ("querying", "query"),
     "schema": ("querying", "print_schema"),

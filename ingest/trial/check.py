@@ -164,7 +164,8 @@ def _judge(
     cases = [_case(*each, has_baseline) for each in results]
     judged = zip(results, cases, (checks.judge(case, threshold) for case in cases), strict=True)
     return batches(
-        _judged(result, place, case, judgement, mainline) for (result, place, _), case, judgement in judged
+        judged_result(result, place, case, judgement, mainline)
+        for (result, place, _), case, judgement in judged
     )
 
 
@@ -185,7 +186,7 @@ def _case(result: Observation, place: Located | None, past: Past | None, has_bas
     )
 
 
-def _judged(
+def judged_result(
     result: Observation, place: Located | None, case: Case, judgement: Judgement, mainline: Mainline
 ) -> JudgedResult:
     if result.unjudged:

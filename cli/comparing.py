@@ -1,0 +1,69 @@
+"""`kernelrank compare`."""
+
+from typing import Annotated
+
+from typer import Argument
+
+from ..catalog.check_report import CheckReport, JudgedResult, threshold_in
+from ..catalog.digests import Json
+from ..catalog.errors import Invalid
+from ..ingest.trial.compare import compare as compare_documents
+from .checking import NOT_CHECKED, AllowMissing, AllowUnjudged, AsJson, AsMarkdown, Threshold, show_check
+from .reading_flags import ReadingFlags, with_reading_flags
+from .terminal import failing_with
+
+
+@failing_with(NOT_CHECKED)
+@with_reading_flags
+def compare(
+    base: Annotated[str, Argument(help="A file or a folder with the results to compare with.")],
+    head: Annotated[str, Argument(help="A file or a folder with the new results.")],
+    reading: ReadingFlags,
+    threshold: Threshold = None,
+    allow_missing: AllowMissing = False,
+    allow_unjudged: AllowUnjudged = False,
+    as_json: AsJson = False,
+    markdown: AsMarkdown = False,
+) -> None:
+    """Judge new results against older ones, with no server and no database.
+
+    It has the rules and the exit statuses of `check`.
+    """
+    if as_json and markdown:
+        raise Invalid("Give --json or --markdown, not both.")
+    with reading.documents([base]) as before, reading.documents([head]) as after:
+        report, warnings = compare_documents(
+            before, after, None if threshold is None else threshold_in(threshold)
+        )
+    report.allow_missing, report.allow_unjudged, report.baseline = allow_missing, allow_unjudged, base
+    found = _as_a_check(report, as_json) | {"warnings": warnings}
+    show_check(
+        found | {"markdown": report.markdown} if markdown else found, as_json=as_json, markdown=markdown
+    )
+
+
+def _as_a_check(report: CheckReport, as_json: bool) -> Json:
+    """In the shape of the API's `Check`."""
+
+    def result(each: JudgedResult) -> Json:
+        found = {name: getattr(each, name) for name in ("label", "implementation", "reason", "speedup")}
+        values = {name: getattr(each, name) for name in ("value", "expected", "limit")}
+        shown = {f"{name}Display": each.shown(value) for name, value in values.items()}
+        return (
+            found
+            | {"verdict": each.verdict.name}
+            | (values | {"unit": each.unit, "series": None} if as_json else shown)
+        )
+
+    return {
+        "passed": report.passed,
+        "outcome": report.outcome.name,
+        "summary": report.summary,
+        "judgedCount": report.judged_count,
+        "missingCount": report.missing_count,
+        "results": list(map(result, report.results)),
+        "missing": [
+            {"id": None, "label": each.label, "implementation": each.implementation}
+            for each in report.missing
+        ],
+    }
