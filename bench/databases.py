@@ -122,7 +122,7 @@ class Databases:
     def copy_of_release(self, catalog: Catalog) -> str:
         """The copy takes the place of the catalog's current database."""
         self.fill_with_release(catalog)
-        return self._copy(f"release_{catalog.name}", catalog.name)
+        return self.copy(f"release_{catalog.name}", catalog.name)
 
     def current(self, catalog: Catalog) -> str:
         """The catalog in this checkout's tables: as kept, or migrated from the release's, or imported."""
@@ -136,7 +136,7 @@ class Databases:
         with catalog.file() as file:
             if catalog.with_export:
                 self.current(EXPORT)
-                CURRENT.run(self._copy(EXPORT.name, catalog.name), "import", "--json", file)
+                CURRENT.run(self.copy(EXPORT.name, catalog.name), "import", "--json", file)
                 return self.keep(catalog)
             return self.keep(catalog, timed_import(CURRENT, self.empty(catalog.name), file))
 
@@ -147,7 +147,7 @@ class Databases:
         if not self._note(name := f"{catalog.name}_{migrations[:12]}").exists():
             print(f"Filling the other commit's tables with {catalog}…", file=sys.stderr)
             if self._note(f"release_{catalog.name}").exists():
-                commit.run(self._copy(f"release_{catalog.name}", name), "migrate")
+                commit.run(self.copy(f"release_{catalog.name}", name), "migrate")
             else:
                 with catalog.file() as file:
                     commit.run(self.empty(name), "import", "--json", file)
@@ -177,7 +177,7 @@ class Databases:
     def _note(self, name: str) -> Path:
         return self.cluster.data.root / f"{name}.json"
 
-    def _copy(self, original: str, name: str) -> str:
+    def copy(self, original: str, name: str) -> str:
         self._drop(name)
         self._administer(f"CREATE DATABASE {name} TEMPLATE {original} STRATEGY FILE_COPY")
         return self.cluster.url(name)

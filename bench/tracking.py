@@ -5,10 +5,13 @@ import asyncio
 import json
 import sys
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import ExitStack
 from datetime import date, timedelta
 from random import Random
 from statistics import median
 from time import perf_counter
+
+import httpx
 
 from kernelrank.db.database import Database, open_database
 from kernelrank.db.migrate import migrate
@@ -19,10 +22,15 @@ from kernelrank.schema.execution import Service
 from kernelrank.schema.root import schema
 
 from .databases import Databases, add_keep_option, databases_in, sql
+from .release import commit_in
+from .serving import CURRENT, kernelrank_server
 
 _HEADER = "operation,implementation,project,revision,gpu,date,n,latency_us"
 _CHECK = """query($text: String!) {
   check(documents: [{name: "night.csv", content: $text}]) { summary results { label verdict value expected } }
+}"""
+_PUBLISH = """mutation($text: String!) {
+  runsPublish(documents: [{name: "night.csv", content: $text}]) { userErrors { message } }
 }"""
 _BOARD = """query($current: Boolean!) {
   comparisonGroups(first: 1) { nodes { board(options: {current: $current}) {
@@ -107,14 +115,58 @@ async def _measure(short: str, long: str, board: str, options: argparse.Namespac
     return {"check_growth": round(checks[1] / checks[0], 2), "current_board": round(boards[1] / boards[0], 2)}
 
 
+def _against(databases: Databases, options: argparse.Namespace) -> dict[str, float]:
+    """Two servers by turns check a night and publish it. This checkout's catalog is an upgrade of the other's."""
+    root, shapes = databases.cluster.data.root, options.results // 4
+    other, theirs = commit_in(root, options.against), databases.empty("nights_theirs")
+    (file := root / "nights.csv").write_text(_table(range(options.nights), 4, shapes))
+    other.run(theirs, "import", file)
+    token = (
+        other.run(theirs, "token", "create", "ci", "--role=publisher", "--project=team")
+        .output.decode()
+        .strip()
+    )
+    ours = databases.copy("nights_theirs", "nights_ours")
+    print(f"The upgrade took {CURRENT.run(ours, 'migrate').seconds:.1f} s.")
+    with ExitStack() as stack:
+        client = stack.enter_context(httpx.Client(headers={"Authorization": f"Bearer {token}"}, timeout=300))
+        servers = []
+        for program, url in (other, theirs), (CURRENT, ours):
+            sql(url, "VACUUM ANALYZE")
+            servers.append(stack.enter_context(kernelrank_server(url, program=program, response_cache=0)))
+
+        def seconds(url: str, query: str, text: str) -> float:
+            reply = client.post(url, json={"query": query, "variables": {"text": text}})
+            assert '"message"' not in reply.text, reply.text
+            return reply.elapsed.total_seconds()
+
+        nights = (_table([options.nights + later], 4, shapes) for later in range(8))
+        rounds = [
+            [seconds(server.graphql_url, query, night) for query in (_CHECK, _PUBLISH) for server in servers]
+            for night in nights
+        ]
+    their_check, check, their_upload, upload = map(median, zip(*rounds[1:], strict=True))
+    print(
+        f"{options.results:,} results onto {options.nights} nights: a check takes {check:.2f} s against "
+        f"{their_check:.2f} s, and publishing {upload:.2f} s against {their_upload:.2f} s."
+    )
+    return {"check": round(check / their_check, 2), "publish": round(upload / their_upload, 2)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.tracking", description=__doc__)
     parser.add_argument("--results", type=int, default=2000, help="in each night of the check's catalogs")
     parser.add_argument("--nights", type=int, default=300, help="the longer history; the other is a tenth")
     parser.add_argument("--board-nights", type=int, default=1000)
+    parser.add_argument(
+        "--against", metavar="COMMIT", help="compare checking and publishing with that commit"
+    )
     add_keep_option(parser)
     options = parser.parse_args()
     with databases_in(options.keep) as databases:
+        if options.against:
+            print(json.dumps(_against(databases, options)))
+            return
         short, long = (
             _filled(databases, nights, 4, options.results // 4)
             for nights in (options.nights // 10, options.nights)
