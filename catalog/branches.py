@@ -7,6 +7,7 @@ import orjson
 from .errors import Invalid
 from .manifests import Manifest
 from .manifests.faults import CONTROL_CHARACTER
+from .series import Mainline
 
 LONGEST_BRANCH = 200
 _PREFIX = "refs/heads/"
@@ -26,6 +27,13 @@ def branch_of(run: Manifest) -> str | None:
     """A label is free text, and version 0.1.0 stored any, so none is refused."""
     label = run.metadata.get("labels", {}).get("branch")
     return (label and CONTROL_CHARACTER.sub("?", label.strip(" ").removeprefix(_PREFIX))) or None
+
+
+def off_mainline_warning(branch: str, mainline: Mainline) -> str:
+    return (
+        f"The branch {branch!r} is not the mainline ({', '.join(mainline)}), so its runs get no rank and join no "
+        "series. They can be checked and compared. KERNELRANK_MAINLINE sets the catalog's mainline."
+    )
 
 
 def on_branch(run: Manifest, branch: str) -> Manifest:

@@ -29,10 +29,11 @@ class UnrankedReason(Enum):
     UNKNOWN_DIRECTION = "unknown_direction"
     RETRACTED = "retracted"
     SUPERSEDED = "superseded"
+    OFF_MAINLINE = "off_mainline"
 
 
 def flaws(status: RunStatus, primary: Measurement | None) -> list[UnrankedReason]:
-    """What keeps a run unranked for good. Retraction and supersession can come, and go, later."""
+    """What keeps a run unranked for good. The other reasons can come, and go, later."""
     reasons = [] if status is RunStatus.PASSED else [UnrankedReason.NOT_PASSED]
     if primary is None:
         return [*reasons, UnrankedReason.NO_MEASUREMENT]

@@ -52,7 +52,7 @@ def run_on(settings: Settings, work: Callable[[Catalog], Awaitable[T]]) -> T:
 
     async def migrated_work() -> T:
         assert settings.database_url is not None
-        await migrate(settings.database_url, occasional_remarks())
+        await migrate(settings.database_url, occasional_remarks(), settings.mainline)
         async with open_database(settings.database_url) as database:
             await apply_settings(settings, database)
             return await work(settings.catalog_on(database))

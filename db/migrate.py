@@ -11,12 +11,14 @@ import asyncpg
 
 from ..catalog.columns import DERIVED
 from ..catalog.errors import KernelrankError
+from ..catalog.series import Mainline
 from . import derived, directions, regressions
 from .connections.opening import Connection, Connector
 from .importing.groups import label_all_groups
 from .importing.runs import mark_reproducible
 from .importing.series import file_runs, order_revisions
 from .series_events import note_current_leaders
+from .settings import withdraw_stored_branches
 
 _LOCK = int.from_bytes(b"kernelrk")
 # The tables whose columns a migration leaves to be derived from their manifests. That is done after the last
@@ -47,7 +49,9 @@ def migrations() -> list[Migration]:
     ]
 
 
-async def migrate(url: str, report: Callable[[str], None] = lambda step: None) -> list[str]:
+async def migrate(
+    url: str, report: Callable[[str], None] = lambda step: None, mainline: Mainline = ()
+) -> list[str]:
     """Apply what is missing, all or nothing, and name it. Of two processes, one waits for the other."""
     connection = await _connect(url)
     try:
@@ -56,7 +60,7 @@ async def migrate(url: str, report: Callable[[str], None] = lambda step: None) -
         with suppress(asyncpg.InvalidParameterValueError):
             await connection.execute("SET client_connection_check_interval = '1s'")
         async with connection.transaction(isolation="read_committed"):
-            return await _apply_missing(connection, report)
+            return await _apply_missing(connection, report, mainline)
     except asyncpg.PostgresError as error:
         raise KernelrankError(f"Can't set up the database, which is unchanged: {error}") from error
     finally:
@@ -74,7 +78,9 @@ async def _check_server(connection: Connection) -> None:
         raise KernelrankError(f"The database's encoding is {encoding}. Create it with ENCODING 'UTF8'.")
 
 
-async def _apply_missing(connection: Connection, report: Callable[[str], None]) -> list[str]:
+async def _apply_missing(
+    connection: Connection, report: Callable[[str], None], mainline: Mainline
+) -> list[str]:
     await connection.execute("SELECT pg_advisory_xact_lock($1)", _LOCK)
     if await connection.fetchval("SELECT to_regclass('schema_migrations') IS NULL"):
         await connection.execute(
@@ -113,6 +119,8 @@ async def _apply_missing(connection: Connection, report: Callable[[str], None]) 
         await mark_reproducible(connection)
     if missing:
         await directions.apply(connection)
+        if "0020_off_mainline.sql" in names:
+            await withdraw_stored_branches(connection, mainline)
         # Any release may change the rule, or the sort values.
         await regressions.rebuild(connection, None)
     return names

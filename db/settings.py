@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from ..catalog.series import DEFAULT_MAINLINE, Mainline
-from . import regressions
+from . import branches, events, regressions
 from .connections.opening import Connection
 from .connections.pool import Pool
 from .trust import audit
-from .writes import OPERATOR, Write, transaction, writing
+from .writes import OPERATOR, Write, take_turn, transaction, writing
 
 
 async def store(pool: Pool, private: bool | None, mainline: Mainline | None) -> list[str]:
@@ -25,11 +25,29 @@ async def store(pool: Pool, private: bool | None, mainline: Mainline | None) -> 
 
 
 async def set_mainline(write: Write, mainline: Mainline) -> Write:
-    """The one place where the mainline changes. The write goes on as the one that is returned."""
-    await write.connection.execute("UPDATE catalog_state SET mainline = $1", mainline)
-    await audit.record(write.connection, write.actor, "catalog.mainline", ", ".join(mainline))
+    """The write goes on as the one that is returned."""
+    write = await _move_mainline(write, mainline)
     await regressions.rebuild(write.connection, write.at)
-    return replace(write, mainline=mainline)
+    return write
+
+
+async def withdraw_stored_branches(connection: Connection, mainline: Mainline) -> None:
+    """For an upgrade. It takes the mainline that is about to be stored, so that its runs never leave the boards."""
+    any_off = (
+        "SELECT EXISTS (SELECT FROM runs, catalog_state WHERE branch <> ALL(mainline) OR branch <> ALL($1))"
+    )
+    if await connection.fetchval(any_off, mainline or None):
+        write = await take_turn(connection, OPERATOR)
+        await _move_mainline(write, mainline or write.mainline)
+
+
+async def _move_mainline(write: Write, mainline: Mainline) -> Write:
+    if set(mainline) != set(write.mainline):
+        await write.connection.execute("UPDATE catalog_state SET mainline = $1", mainline)
+        await audit.record(write.connection, write.actor, "catalog.mainline", ", ".join(mainline))
+    write = replace(write, mainline=mainline)
+    await events.settle_groups(write, also=await branches.follow_mainline(write))
+    return write
 
 
 async def _set_private(connection: Connection, private: bool) -> list[str]:

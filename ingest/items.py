@@ -222,10 +222,10 @@ class ExportedId:
 
 @dataclass(frozen=True, slots=True)
 class Withdrawal:
-    """A retraction or a supersession. Runs are named by digest or by their UUID in an export."""
+    """A span in which a run is off the boards. Runs are named by digest or by their UUID in an export."""
 
     run: str
-    kind: Literal["retracted", "superseded"]
+    kind: Literal["retracted", "superseded", "off_mainline"]
     at: datetime
     reason: str
     place: Place
@@ -233,6 +233,8 @@ class Withdrawal:
     lifted_at: datetime | None = None
     # The upload with which the run was retracted.
     upload: UUID | None = None
+    # The branch with which it was sent again on the mainline, which is empty for none.
+    new_branch: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

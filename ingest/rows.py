@@ -91,7 +91,7 @@ class Rows:
                 self._row("upload_retractions", upload, at, reason, by_maintainer, lifted_at)
             case items.Withdrawal():
                 withdrawal = (item.kind, item.successor, item.reason, item.at, item.lifted_at, item.upload)
-                self._row("withdrawals", _storable(item.place), item.run, *withdrawal)
+                self._row("withdrawals", _storable(item.place), item.run, *withdrawal, item.new_branch)
             case items.Acceptance():
                 accepted = (item.before, item.after, item.seen_until, item.at, item.account, item.reason)
                 self._row("acceptances", _storable(item.place), item.run, *accepted)

@@ -77,7 +77,7 @@ def _wrongly_filed(row: Record) -> str | None:
         "high": high,
         "observed_at": parse_instant(spec["observedAt"]),
         "name": manifest.name,
-        "branch": branch_of(manifest),
+        "branch": (row["moves"][-1] or None) if row["moves"] else branch_of(manifest),
         "status": spec["status"],
         "has_raw_evidence": bool(raw_evidence(spec)),
     }

@@ -98,6 +98,8 @@ def _colour(rank: int, board: Json) -> str:
 
 
 def _unranked(run: Json, otherwise: str) -> _Standing:
+    if "OFF_MAINLINE" in run["unrankedBecause"]:
+        otherwise = f"unranked, on {run['branch'][:LONGEST_TITLE]}"
     corrections = [reason for reason in run["unrankedBecause"] if reason in ("RETRACTED", "SUPERSEDED")]
     return _Standing(corrections[0].lower() if corrections else otherwise, _UNRANKED)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ...catalog.events import EventKind
 from ...catalog.roles import Account
 from ...catalog.uploads import public_names
-from .. import events, settings
+from .. import branches, events, settings
 from ..connections.opening import Connection
 from ..connections.pool import Pool
 from ..trust import audit, corrections
@@ -55,6 +55,7 @@ async def merge(
     outcome.merged_programs = await anomalies.find_merged_programs(connection, last_id)
     await events.announce(write, EventKind.RUNS_ADDED, "SELECT id FROM runs WHERE id > $1::bigint", last_id)
     corrected_with_uploads = await trust.merge_withdrawals(write, outcome)
+    moved = await branches.merge_branches(write, last_id, publisher_id, outcome)
     await supersession.supersede_replaced_runs(write, last_id, publisher_id, outcome)
     await supersession.settle_results(write, [*reinstated, *corrected_with_uploads])
     await trust.merge_acceptances(write, outcome)
@@ -64,13 +65,12 @@ async def merge(
         await rights.refuse_superseding_elsewhere(connection, publisher)
         await rights.refuse_change_of_profile(write, publisher)
     await anomalies.warn(write, last_id, outcome)
-    await events.settle_groups(write, last_id)
+    await events.settle_groups(write, last_id, also=moved)
     await groups.check_claimed_keys(connection, outcome)
     await runs.warn_of_other_values(connection, publisher_id, outcome)
     await anomalies.warn_of_beaten_bounds(connection, last_id, outcome)
     if outcome.unchanged["runs"]:
         await uploads.warn_of_retracted(connection, publisher_id, outcome)
-        await runs.warn_of_other_branches(connection, outcome)
     outcome.ranked = await connection.fetchval("SELECT count(*) FROM runs WHERE id > $1 AND ranked", last_id)
     changes = outcome.added | Counter({"reinstated runs": len(reinstated)})
     if added := ", ".join(f"{kind}: {count}" for kind, count in changes.items()):

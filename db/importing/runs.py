@@ -5,6 +5,7 @@ from ...catalog.events import EventKind
 from .. import events
 from ..connections.opening import Connection
 from ..derived import names
+from ..reads.board import on_stored_mainline
 from ..writes import Write
 from .outcome import Outcome, rows_changed
 from .supersession import undone
@@ -16,7 +17,10 @@ _OUTDATED = "runs whose result is already stored from an observation as late or 
 
 
 async def set_aside_known(connection: Connection, outcome: Outcome) -> None:
-    """An undone run outdates nothing. Nor does one that an export ever undid, for the export holds what followed."""
+    """An undone run outdates nothing. Nor does one that an export ever undid, for the export holds what followed.
+
+    A branch's run outdates none of the mainline.
+    """
     counts = "digest NOT IN (SELECT run FROM staged_withdrawals WHERE upload IS NOT NULL)"
     outcome.unchanged["runs"] = await rows_changed(
         connection,
@@ -36,14 +40,16 @@ async def set_aside_known(connection: Connection, outcome: Outcome) -> None:
         f"""
         INSERT INTO staged_set_aside
         SELECT seq, 'outdated' FROM (
-            SELECT seq, result_key, observed_at, max(observed_at) FILTER (WHERE {counts}) OVER (
-                PARTITION BY result_key ORDER BY seq ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+            SELECT seq, result_key, branch, observed_at, max(observed_at) FILTER (WHERE {counts}) OVER (
+                PARTITION BY result_key, {on_stored_mainline("a")}
+                ORDER BY seq ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
             ) AS latest_before
             FROM {ARRIVING} a WHERE result_key IS NOT NULL
         ) s
         WHERE observed_at <= greatest(latest_before, (
             SELECT max(observed_at) FROM runs r
             WHERE result_key = s.result_key AND {counts} AND NOT (withdrawn AND {undone("r.id")})
+              AND {on_stored_mainline("r")} >= {on_stored_mainline("s")}
         ))
         """,
     )
@@ -179,22 +185,6 @@ async def warn_of_other_values(connection: Connection, publisher_id: int | None,
             if row["is_later"]
             else f"{row['place']}: run {run} holds this result, observed at the same instant, with another value. "
             "The stored one stays."
-        )
-
-
-async def warn_of_other_branches(connection: Connection, outcome: Outcome) -> None:
-    """A branch is not hashed, so a run that is offered again keeps the one that it came with."""
-    for row in await connection.fetch(
-        """
-        SELECT s.branch AS offered, r.branch AS stored, count(DISTINCT r.id) AS runs
-        FROM staged_runs s JOIN runs r USING (digest) WHERE s.branch IS DISTINCT FROM r.branch
-        GROUP BY 1, 2 ORDER BY min(seq) LIMIT 5
-        """
-    ):
-        offered, stored = (f"the branch {name!r}" if name else "no branch" for name in row[:2])
-        outcome.warnings.append(
-            f"{row['runs']:,} of the runs that are given with {offered} are already stored with {stored}, "
-            "and stay so. Measure again to get runs of another branch."
         )
 
 

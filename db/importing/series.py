@@ -12,7 +12,7 @@ _SAME_KERNEL_AND_WORK = f"""
     AND s.project_id IS NOT DISTINCT FROM r.project_id"""
 _INSERT = """
     INSERT INTO series_runs (series_id, run_id, observed_at, sort_value, environment_id, withdrawn, branch)
-    SELECT s.id, r.id, r.observed_at, r.sort_value, r.environment_id, r.withdrawn, r.branch"""
+    SELECT s.id, r.id, r.observed_at, r.sort_value, r.environment_id, r.withdrawn AND is_corrected(r.id), r.branch"""
 
 
 async def file_runs(connection: Connection, after_id: int) -> None:

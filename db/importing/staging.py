@@ -40,7 +40,7 @@ TABLES = {
     "references": "seq bigint, group_digest text, kind text, name text, value float8, group_identity jsonb",
     "withdrawals": """
         seq bigint, place text, run text, kind text, successor text, reason text, made_at timestamptz,
-        lifted_at timestamptz, upload uuid""",
+        lifted_at timestamptz, upload uuid, new_branch text""",
     "uploads": "seq bigint, uuid uuid, at timestamptz, account text, documents text[]",
     "publishers": "seq bigint, project int, account text, removed_at timestamptz",
     "upload_retractions": """

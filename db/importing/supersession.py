@@ -2,7 +2,8 @@
 defined trace its placeholder twin. It follows the merge of the import's own corrections, and respects them.
 
 A run is *undone* while it is retracted with its upload. It then replaces nothing, as if it had never come. Once its
-result is sent again it is superseded for good, whatever becomes of either upload.
+result is sent again it is superseded for good, whatever becomes of either upload. A branch's run replaces no run
+that counts on the mainline.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,6 +13,7 @@ import asyncpg
 
 from ...catalog.digests import abbreviated
 from ...catalog.errors import Conflict
+from ..reads.board import on_stored_mainline
 from ..writes import Write
 from .outcome import LARGE, Outcome, rows_changed
 
@@ -37,6 +39,11 @@ def undone(run_id: str) -> str:
         SELECT FROM withdrawals undoing
         WHERE undoing.run_id = {run_id} AND undoing.upload_id IS NOT NULL AND undoing.lifted_at IS NULL OFFSET 0
     )"""
+
+
+def _may_replace(pair: str) -> str:
+    counts = f"SELECT {on_stored_mainline('r')} FROM runs r WHERE id"
+    return f"({counts} = {pair}.successor_id) >= ({counts} = {pair}.run_id)"
 
 
 @contextmanager
@@ -109,7 +116,7 @@ async def _find_replaced(write: Write, last_id: int) -> None:
             SELECT old.id, new.id, {_SENT_AGAIN}
             FROM runs old JOIN run_details d ON d.run_id = old.id JOIN (
                 SELECT {_OBSERVATION}, metric, max(id) AS id FROM {OFFERED} r JOIN run_details ON run_id = id
-                WHERE NOT withdrawn GROUP BY {_OBSERVATION}, metric
+                WHERE NOT (withdrawn AND is_corrected(id)) GROUP BY {_OBSERVATION}, metric
             ) new USING ({_OBSERVATION})
             WHERE EXISTS (SELECT FROM upload_retractions WHERE lifted_at IS NULL)
               AND old.id IN (SELECT run_id FROM withdrawals WHERE upload_id IS NOT NULL AND lifted_at IS NULL)
@@ -126,7 +133,7 @@ async def _find_replaced(write: Write, last_id: int) -> None:
             SELECT FROM withdrawals w
             WHERE w.run_id = pair.run_id AND w.kind = 'superseded'
               AND (w.lifted_at IS NULL OR w.successor_id = pair.successor_id)
-        )
+        ) AND (reason = {_SENT_AGAIN} OR {_may_replace("pair")})
         ORDER BY run_id, successor_id, reason = {_LATER}
         """,
         last_id,
@@ -251,7 +258,7 @@ async def _replace_again(write: Write, run_ids: Sequence[int]) -> None:
         SELECT DISTINCT ON (run_id) run_id, 'superseded', successor_id, reason, $1::timestamptz, $1::timestamptz
         FROM pairs p
         WHERE run_id <> successor_id AND {_successor("p.run_id")} IS NULL
-          AND NOT {undone("p.run_id")} AND NOT {undone("p.successor_id")} AND (
+          AND NOT {undone("p.run_id")} AND NOT {undone("p.successor_id")} AND {_may_replace("p")} AND (
               (SELECT bool_and(ranked) FROM runs WHERE id IN (p.run_id, p.successor_id))
               OR (SELECT max(lifted_at) FROM withdrawals WHERE run_id = p.run_id AND kind = 'superseded') IN (
                   SELECT made_at FROM upload_retractions UNION SELECT lifted_at FROM upload_retractions

@@ -44,14 +44,14 @@ async def merge_withdrawals(write: Write, outcome: Outcome) -> list[int]:
         ) outdated ON outdated.digest = s.run AND s.kind = 'retracted' AND s.upload IS NULL
         """
     )
-    usable = "s.run_id IS NOT NULL AND (s.kind = 'retracted' OR s.successor_id IS NOT NULL)"
+    usable = "s.run_id IS NOT NULL AND (s.kind <> 'superseded' OR s.successor_id IS NOT NULL)"
     same = """
         (w.run_id, w.kind, w.made_at) = (s.run_id, s.kind, s.made_at)
         AND w.successor_id IS NOT DISTINCT FROM s.successor_id"""
     lifted = await rows_changed(
         connection,
         f"""
-        UPDATE withdrawals w SET lifted_at = s.lifted_at, lift_recorded_at = $1
+        UPDATE withdrawals w SET lifted_at = s.lifted_at, lift_recorded_at = $1, new_branch = s.new_branch
         FROM named_withdrawals s WHERE {same} AND w.lifted_at IS NULL AND s.lifted_at IS NOT NULL
         """,
         write.at,
@@ -61,11 +61,12 @@ async def merge_withdrawals(write: Write, outcome: Outcome) -> list[int]:
             connection,
             f"""
             INSERT INTO withdrawals (
-                run_id, kind, successor_id, reason, made_at, recorded_at, lifted_at, lift_recorded_at, upload_id
+                run_id, kind, successor_id, reason, made_at, recorded_at, lifted_at, lift_recorded_at, upload_id,
+                new_branch
             )
             SELECT DISTINCT ON (made_at, run_id, kind, successor_id)
                    run_id, kind, successor_id, reason, made_at, $1::timestamptz, lifted_at,
-                   CASE WHEN lifted_at IS NOT NULL THEN $1::timestamptz END, upload_id
+                   CASE WHEN lifted_at IS NOT NULL THEN $1::timestamptz END, upload_id, new_branch
             FROM named_withdrawals s
             WHERE {usable} AND NOT EXISTS (SELECT FROM withdrawals w WHERE {same})
             ORDER BY made_at, run_id, kind, successor_id, lifted_at NULLS LAST

@@ -65,6 +65,10 @@ def on_mainline(mainline: Mainline, bind: Parameters, alias: str = "p") -> str:
     return f"({alias}.branch IS NULL OR {alias}.branch = ANY({bind(mainline, 'text[]')}))"
 
 
+def on_stored_mainline(alias: str) -> str:
+    return f"({alias}.branch IS NULL OR {alias}.branch = ANY((SELECT mainline FROM catalog_state)::text[]))"
+
+
 def current_run(series_id: str, environment_id: str, mainline: str, moment: Moment = NOW) -> str:
     """The id of a kernel's current run, or no row if its latest observation failed.
 
@@ -158,7 +162,7 @@ def ladder_from(
     return Ladder(values or (), (lows, highs) if lows and highs and intervals_tie(source_native) else None)
 
 
-def moment_at(as_of: AsOf | None, bind: Parameters) -> Moment:
+def moment_at(as_of: AsOf | None, bind: Parameters, *, current: bool = False) -> Moment:
     if as_of is None:
         return NOW
     at, recorded = bind(as_of.at, "timestamptz"), as_of.clock is Clock.RECORDED
@@ -169,15 +173,21 @@ def moment_at(as_of: AsOf | None, bind: Parameters) -> Moment:
     )
     # A run's manifests describe it from the day that it ran, whenever this catalog got them.
     described_by = at if recorded else "'infinity'"
-    present = f"""
-        r.{arrived} <= {at} AND NOT EXISTS (
-            SELECT FROM withdrawals w
-            WHERE w.run_id = r.id AND w.{made} <= {at} AND coalesce(w.{lifted} > {at}, true)
-        )"""
-    ranked = f"r.sort_value IS NOT NULL AND {present}"
+
+    def present(began: str) -> str:
+        return f"""
+            r.{arrived} <= {at} AND NOT EXISTS (
+                SELECT FROM withdrawals w WHERE w.run_id = r.id AND {began} AND coalesce(w.{lifted} > {at}, true)
+            )"""
+
+    began = f"w.{made} <= {at}"
+    ranked = f"r.sort_value IS NOT NULL AND {present(began)}"
+    if current:
+        # A current board goes by today's mainline, and by the branch that a run had then.
+        began = f"CASE WHEN w.kind = 'off_mainline' THEN w.new_branch IS NOT NULL ELSE {began} END"
     return Moment(
-        ranked=ranked,
-        present=f"(SELECT {present} FROM runs r WHERE r.id = p.run_id)",
+        ranked=f"r.sort_value IS NOT NULL AND {present(began)}",
+        present=f"(SELECT {present(began)} FROM runs r WHERE r.id = p.run_id)",
         # Before this migration all of an instant's runs were repeats, and a past board keeps its digest.
         revision_order=f"""
             CASE WHEN p.revision_order = 0 OR greatest({at}, (SELECT recorded_at FROM runs WHERE id = p.run_id)) < (
@@ -200,7 +210,7 @@ class Board:
 
     def __init__(self, options: BoardOptions, bind: Parameters) -> None:
         self.is_todays = options == TODAY
-        moment = moment_at(options.as_of, bind)
+        moment = moment_at(options.as_of, bind, current=options.current)
         self.has_intervals = "g.has_intervals" if options.by is None else "false"
         self._source_native = moment.source_native
         self.entries = todays_entries("g.id") if self.is_todays else _entries(options, moment, bind)

@@ -80,7 +80,10 @@ TABLES = {
         SELECT r.digest AS run, w.kind, w.made_at AS at, w.reason, s.digest AS successor, w.lifted_at AS "liftedAt",
                (SELECT uuid::text FROM uploads WHERE id = w.upload_id) AS upload
         FROM withdrawals w JOIN runs r ON r.id = w.run_id LEFT JOIN runs s ON s.id = w.successor_id
-        ORDER BY w.made_at, r.id, w.kind, s.id""",
+        WHERE kind <> 'off_mainline' ORDER BY w.made_at, r.id, w.kind, s.id""",
+    "off_mainline": """
+        SELECT r.digest AS run, made_at AS at, reason, lifted_at AS "liftedAt", new_branch AS "newBranch"
+        FROM withdrawals JOIN runs r ON r.id = run_id WHERE kind = 'off_mainline' ORDER BY made_at, r.id""",
     "acceptances": """
         SELECT r.digest AS run, before, after, seen_until AS "seenUntil", accepted_at AS at, accepted_by AS account,
                reason
@@ -104,6 +107,9 @@ RUNS_AS_FILED = f"""
            w.operation_digest, w.correctness_key, r.withdrawn, r.confirmations,
            r.name, r.branch, r.status::text, r.has_raw_evidence, {names("run_details", "d.")},
            EXISTS (SELECT FROM withdrawals WHERE run_id = r.id AND lifted_at IS NULL) AS has_withdrawal,
+           ARRAY(
+               SELECT new_branch FROM withdrawals WHERE run_id = r.id AND new_branch IS NOT NULL ORDER BY lifted_at
+           ) AS moves,
            (SELECT count(DISTINCT account_id) FROM reruns WHERE run_id = r.id AND confirms) AS confirming_runners
     FROM runs r
     LEFT JOIN run_manifests m ON m.run_id = r.id

@@ -51,7 +51,7 @@ COLUMNS = {
     "high": "nullif(r.high, '-Infinity')",
     "observed_at": """to_char(r.observed_at AT TIME ZONE 'UTC', 'YYYY-MM-DD"T"HH24:MI:SS.MS"Z"')""",
     "ranked": "r.ranked",
-    "withdrawn": "r.withdrawn",
+    "withdrawn": "(r.withdrawn AND is_corrected(r.id))",
     "source": "coalesce(s.attribution, s.name)",
     "source_license": "s.license",
     "illustrative": "s.illustrative",

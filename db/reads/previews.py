@@ -5,8 +5,10 @@ from uuid import UUID
 
 from asyncpg import Record
 
+from ...catalog.series import Mainline
 from ..connections.session import Session
 from ..importing.supersession import undone
+from .board import on_stored_mainline
 
 
 async def fetch_held(session: Session, digests: Sequence[str], result_keys: Sequence[UUID]) -> list[Record]:
@@ -18,9 +20,9 @@ async def fetch_held(session: Session, digests: Sequence[str], result_keys: Sequ
         f"""
         SELECT digest, result_key, observed_at, sort_value, low, high, ranked, source_native,
                (SELECT digest FROM groups WHERE id = r.group_id) AS "group",
-               {undone("r.id")} AS undone, (
+               {on_stored_mainline("r")} AS on_mainline, NOT is_corrected(r.id) AS stands, {undone("r.id")} AS undone, (
                    SELECT bool_and(kind = 'retracted') FROM withdrawals
-                   WHERE run_id = r.id AND lifted_at IS NULL AND upload_id IS NULL
+                   WHERE run_id = r.id AND lifted_at IS NULL AND upload_id IS NULL AND kind <> 'off_mainline'
                ) AS passes_on_retraction
         FROM runs r
         WHERE digest = ANY($1::text[]) OR result_key = ANY(
@@ -41,3 +43,7 @@ async def fetch_groups(session: Session, digests: Sequence[str]) -> list[Record]
         """,
         digests,
     )
+
+
+async def fetch_mainline(session: Session) -> Mainline:
+    return tuple((await session.fetch("SELECT mainline FROM catalog_state"))[0][0])

@@ -231,6 +231,7 @@ RUNS = Table(
         ),
         "upload_uuid": _column("(SELECT uuid FROM uploads WHERE id = THIS.upload_id)"),
         "published_by": _column("(SELECT ROW(id, name, roles) FROM accounts WHERE id = THIS.publisher_id)"),
+        "withdrawals": _column(f"ARRAY(SELECT kind {_OPEN_WITHDRAWALS})"),
         "retracted": _column(
             f"(SELECT ROW(made_at, reason) {_OPEN_WITHDRAWALS} AND kind = 'retracted' ORDER BY made_at LIMIT 1)"
         ),

@@ -9,9 +9,9 @@ from ..reads.paging import Key, Listing
 from ..writes import Write
 from . import audit
 
-_OPEN = (
-    "SELECT w.* FROM withdrawals w JOIN runs r ON r.id = w.run_id WHERE r.digest = $1 AND lifted_at IS NULL"
-)
+_OPEN = """
+    SELECT w.* FROM withdrawals w JOIN runs r ON r.id = w.run_id
+    WHERE r.digest = $1 AND lifted_at IS NULL AND kind <> 'off_mainline'"""
 RETRACTED = Listing(
     "retracted runs",
     "(SELECT digest FROM runs WHERE id = w.run_id) AS run",
@@ -68,7 +68,7 @@ async def announce(write: Write) -> None:
     made = "SELECT run_id FROM withdrawals WHERE recorded_at = $1 AND lifted_at IS NULL AND kind = $2"
     lifted = """
         SELECT run_id FROM withdrawals w
-        WHERE lift_recorded_at = $1::timestamptz AND recorded_at < $1
+        WHERE lift_recorded_at = $1::timestamptz AND recorded_at < $1 AND kind <> 'off_mainline'
           AND NOT EXISTS (
               SELECT FROM withdrawals WHERE (run_id, kind) = (w.run_id, w.kind) AND lifted_at IS NULL OFFSET 0
           )"""

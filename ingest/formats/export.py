@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Annotated, Any, ClassVar, Literal, TypeVar
 from uuid import UUID
@@ -356,6 +356,20 @@ class WithdrawalRow(Row, table="withdrawals"):
             raise ManifestError([Fault("upload", "only a retraction has one")])
         details = (self.successor, self.lifted_at, self.upload)
         return [items.Withdrawal(self.run, self.kind, self.at, self.reason, place, *details)]
+
+
+class OffMainlineRow(Row, table="off_mainline"):
+    run: Digest
+    at: Instant
+    reason: Text
+    lifted_at: Instant | None = None
+    new_branch: Annotated[Prose, Field(max_length=200)] | None = None
+
+    def read(self, export: _Export, place: Place) -> list[Item]:
+        if self.new_branch is not None and not self.lifted_at:
+            raise ManifestError([Fault("newBranch", "only a row with `liftedAt` has one")])
+        span = items.Withdrawal(self.run, "off_mainline", self.at, self.reason, place)
+        return [replace(span, lifted_at=self.lifted_at, new_branch=self.new_branch)]
 
 
 class UploadRow(Row, table="uploads"):

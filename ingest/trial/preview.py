@@ -9,6 +9,7 @@ from uuid import UUID
 
 from asyncpg import Record
 
+from ...catalog.branches import branch_of, off_mainline_warning
 from ...catalog.grouping import GroupIdentity, group_of, result_key
 from ...catalog.instants import parse_instant
 from ...catalog.manifests import Manifest, RunStatus, stored_manifest
@@ -22,6 +23,7 @@ from ...catalog.ranking import (
     ladder_of,
     sort_value,
 )
+from ...catalog.series import Mainline
 from ...db.connections.session import Session
 from ...db.reads import previews, standings, tables
 from .. import items
@@ -51,6 +53,7 @@ class Candidate:
     result_key: UUID | None
     observed_at: datetime
     value: float | None
+    branch: str | None
     rank: int | None = None
     ratio_to_leader: float | None = None
 
@@ -87,6 +90,9 @@ class Preview:
                 self.manifests[manifest.digest] = (
                     manifest.text if len(manifest.text) <= LONGEST_COMPARED else None
                 )
+            elif isinstance(item, items.Withdrawal) and item.kind == "off_mainline":
+                if item.new_branch is not None and item.run in self.candidates:
+                    self.candidates[item.run].branch = item.new_branch or None
             elif isinstance(item, items.Withdrawal) and item.lifted_at is None:
                 self.withdrawn[item.run] = "undone" if item.upload else item.kind
 
@@ -114,6 +120,7 @@ def _candidate(run: items.Run) -> Candidate:
         result_key=result_key(spec, group),
         observed_at=parse_instant(spec["observedAt"]),
         value=sort_value(RunStatus(spec["status"]), primary),
+        branch=branch_of(run.manifest),
     )
 
 
@@ -135,7 +142,7 @@ async def preview(
             found.manifests |= piece.manifests
             found.withdrawn |= piece.withdrawn
     await _drop_runs_without_conditions(session, found)
-    await _find_changes(session, found)
+    await _find_changes(session, found, await previews.fetch_mainline(session))
     return found
 
 
@@ -161,14 +168,17 @@ async def _drop_runs_without_conditions(session: Session, found: Preview) -> Non
     found.candidates = {digest: run for digest, run in found.candidates.items() if digest not in refused}
 
 
-async def _find_changes(session: Session, found: Preview) -> None:
+async def _find_changes(session: Session, found: Preview, mainline: Mainline) -> None:
     result_keys = [run.result_key for run in found.candidates.values() if run.result_key]
     held: defaultdict[UUID | str, list[Record]] = defaultdict(list)
     for row in await previews.fetch_held(session, [*found.candidates, *found.withdrawn], result_keys):
         held[row["result_key"] or row["digest"]].append(row)
     offered: defaultdict[tuple[str, UUID | str], list[Candidate]] = defaultdict(list)
+    counting = {row["digest"] for rows in held.values() for row in rows if row["on_mainline"]}
     for digest, run in found.candidates.items():
-        if run.group:
+        if run.branch and run.branch not in mainline and digest not in counting:
+            found.summary.note(items.Notice(off_mainline_warning(run.branch, mainline)))
+        elif run.group:
             offered[run.group.digest, run.result_key or digest].append(run)
     changes = found.changes
     for (group, result), runs in offered.items():
@@ -203,6 +213,9 @@ def _offer(found: Preview, runs: list[Candidate], stored: list[Record], change: 
 
     A preview can't write, so this repeats `db.importing.supersession`. A property test holds the two together.
     """
+    # A branch's run outdates nothing, and arrives anew when it is sent again on the mainline.
+    sent = {run.digest for run in runs}
+    stored = [row for row in stored if row["on_mainline"] or (row["digest"] in sent and not row["stands"])]
     by_digest = {row["digest"]: row for row in stored}
     counted = [row for row in stored if not row["undone"] and found.withdrawn.get(row["digest"]) != "undone"]
     arriving = [

@@ -24,7 +24,8 @@ _DESCRIPTIONS: dict[type[Enum], str] = {
     RunStatus: "How a run ended. Only a run that PASSED can be ranked.",
     UnrankedReason: (
         "Why a run has no rank. IMPOSSIBLE_VALUE is a value of zero or less. UNKNOWN_DIRECTION is a unit for "
-        "which it isn't known whether lower or higher is better."
+        "which it isn't known whether lower or higher is better. OFF_MAINLINE is a run of another branch, "
+        "which can still be checked and compared."
     ),
     EvidenceLevel: (
         "How well a run is backed: derived, never chosen. REPRODUCIBLE has source code, a known workload, and "

@@ -6,6 +6,7 @@ import strawberry
 
 from ...catalog import comparison, measurements
 from ...catalog.comparison import Conditions, Described, Section, Verdict
+from ...catalog.ranking import UnrankedReason, interval_of, intervals_tie, ladder_of
 from ...db.reads import tables
 from ...db.reads.projection import Table
 from ..common import links
@@ -15,7 +16,7 @@ from ..context import Context
 from . import differences
 from . import run as runs
 
-_WHY_UNRANKED = "Run.claim Run.status Run.retracted Run.successor"
+_WHY_UNRANKED = "Run.claim Run.status Run.withdrawals"
 
 
 @object_type
@@ -30,7 +31,7 @@ class MetricDelta:
 
 @object_type
 class Comparison:
-    """A run against a baseline. Only two ranked runs of one group get numbers; others get the reasons why not."""
+    """A run against a baseline. Only ranked or OFF_MAINLINE runs of one group get numbers; others get the reasons."""
 
     baseline_leads: strawberry.Private[bool]
     run: links.Run = attribute("The run being judged.")
@@ -99,7 +100,8 @@ class Comparison:
     def _blocking(self, *conditions: Conditions) -> list[comparison.Difference]:
         blocking = comparison.blocking_differences(*conditions)
         ours, theirs = (
-            [reason.name for reason in run.unranked_because()] for run in (self.run, self.baseline)
+            [each.name for each in run.unranked_because() if each is not UnrankedReason.OFF_MAINLINE]
+            for run in (self.run, self.baseline)
         )
         if ours or theirs:
             blocking.append(
@@ -124,11 +126,21 @@ def _measured(run: runs.Run) -> tuple[str, str, str] | None:
 
 
 def compare(run: runs.Run, baseline: runs.Run, rank: int | None, baseline_rank: int | None) -> Comparison:
-    """The two ranks must be from one board."""
+    """The two ranks must be from one board. A branch's run is on none, so the two are then ranked by themselves."""
+    leads, pair = baseline_rank == 1, ((run, rank), (baseline, baseline_rank))
+    if None in (rank, baseline_rank) and run.group:
+        entries = [
+            (each.sort_value, interval_of(each.claim))
+            for each, place in pair
+            if each.sort_value and (place or set(each.withdrawals) == {"off_mainline"})
+        ]
+        if len(entries) == len(pair):
+            ladder = ladder_of(entries, overlaps_tie=intervals_tie(run.group.source_native))
+            rank, baseline_rank = (ladder.rank(value) for value, _ in entries)
     verdict = comparison.verdict_of(
         same_run=run.digest == baseline.digest,
         same_group=run.group_id == baseline.group_id,
         rank=rank,
         baseline_rank=baseline_rank,
     )
-    return Comparison(run=run, baseline=baseline, verdict=verdict, baseline_leads=baseline_rank == 1)
+    return Comparison(run=run, baseline=baseline, verdict=verdict, baseline_leads=leads)

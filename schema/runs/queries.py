@@ -63,7 +63,7 @@ class RunQueries:
         listing = stored_runs.listing(wanted, await scope_ids(info.context, wanted), order_by)
         return rows.listed(info.context, runs.Run, listing, (first, after, last, before))
 
-    @field_with(reads="Run.ladder")
+    @field_with(reads="Run.ladder Run.claim Run.withdrawals Run.group.source_native")
     async def compare(
         self,
         info: Info,

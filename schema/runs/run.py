@@ -71,6 +71,8 @@ class Run(Node):
     condition_ids: strawberry.Private[tuple[int, int, int]]
     sort_value: strawberry.Private[float | None]
     withdrawn: strawberry.Private[bool]
+    # The kinds of its open withdrawals.
+    withdrawals: strawberry.Private[list[str]]
     claim: strawberry.Private[Measured | None]
     other_measurements: strawberry.Private[list[Measured]]
     metrics: strawberry.Private[dict[str, float]]
@@ -92,7 +94,9 @@ class Run(Node):
     published_at: datetime = attribute("When its source published it, or else when it was imported.")
     recorded_at: datetime = attribute("When this catalog stored it.")
     labels: JSON = attribute("Free-form labels, which are not part of its identity.")
-    branch: str | None = attribute("The branch that it was measured on. It is a label, and not hashed.")
+    branch: str | None = attribute(
+        "The branch that it was measured on, or the mainline's if it was sent again there. It is not hashed."
+    )
     source: links.Source = attribute("Where its result comes from.")
     benchmark: str | None = attribute("What the source calls the benchmark.")
     external_id: str | None = attribute("Its id at the source, such as `submission/32397`.")
@@ -195,7 +199,7 @@ class Run(Node):
         """The address of its page, which stays when the run is retracted or superseded."""
         return permalink(self.context.catalog.public_url, Kind.RUN, self.digest)
 
-    @field_with(reads=f"claim status withdrawn title name source.name external_id {_PUBLICATION}")
+    @field_with(reads=f"claim status withdrawals branch title name source.name external_id {_PUBLICATION}")
     async def citation(self, format: Style = CitationFormat.TEXT, accessed_at: AccessedAt = None) -> str:
         """Its title, source, measurement, permalink and digest, with an access date.
 
@@ -207,7 +211,11 @@ class Run(Node):
             if primary
             else "No measurement"
         )
-        caveats = [self.status.value] * (self.status is not RunStatus.PASSED) + ["withdrawn"] * self.withdrawn
+        caveats = [self.status.value] * (self.status is not RunStatus.PASSED)
+        if set(self.withdrawals) - {"off_mainline"}:
+            caveats.append("withdrawn")
+        if "off_mainline" in self.withdrawals:
+            caveats.append(f"on the branch {self.branch}")
         author, account = self.source.name, self.publisher()
         is_anothers = is_public(self.source.slug) or (account and self.source.slug != LOCAL)
         if is_anothers and not await self.published_by_source():
@@ -251,12 +259,11 @@ class Run(Node):
         """Whether another run shares its rank."""
         return self.ladder.is_shared(rank) if self.ladder and (rank := self.rank()) else False
 
-    @field_with(reads="status claim retracted successor")
+    @field_with(reads="status claim withdrawals")
     def unranked_because(self) -> list[UnrankedReason]:
         """Empty for a ranked run."""
-        reasons = flaws(self.status, self.claim)
-        reasons += [UnrankedReason.RETRACTED] * bool(self.retracted)
-        return reasons + [UnrankedReason.SUPERSEDED] * bool(self.successor)
+        withdrawn = [reason for reason in UnrankedReason if reason.value in self.withdrawals]
+        return flaws(self.status, self.claim) + withdrawn
 
     @field_with(cost=10, reads="group_id sort_value")
     async def rank_as_of(self, as_of: Annotated[AsOf, argument("The instant, and its clock.")]) -> int | None:
@@ -351,7 +358,12 @@ class Run(Node):
         """Its attestations in numbers."""
         return await attestations.summary_of(self)
 
-    @field_with(cost=10, reads="ladder group.leader.group_id", holds={"run": "", "baseline": "group.leader"})
+    @field_with(
+        cost=10,
+        reads="ladder claim withdrawals group.source_native group.leader.group_id "
+        "group.leader.sort_value group.leader.claim",
+        holds={"run": "", "baseline": "group.leader"},
+    )
     def compare_with_leader(self) -> links.Comparison | None:
         """This run against #1 of its group. Null where it has no group, or the group no ranked run."""
         leader = self.group.leader if self.group else None

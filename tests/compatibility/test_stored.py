@@ -199,6 +199,37 @@ def test_boards_keep_their_standings_and_digests(both, catalog):
         both.data(f'comparisonGroup(ref: "{group}") {{ board(options: {{by: "{metric}"}}) {board} }}')
 
 
+@since_0_2_0
+@pytest.mark.parametrize("mainline", [None, "main,topic"])
+def test_a_branch_leaves_the_boards_at_the_upgrade_and_earlier_ones_keep_their_digests(
+    catalog, release, head, copies, mainline
+):
+    url, settings = copies[0], {"mainline": mainline} if mainline else {}
+    run = 'runs(filter: {branch: "topic"}) { nodes { rank unrankedBecause group { %s } } }'
+
+    def seen(server, at):
+        boards = " ".join(
+            f'{clock}_{now}: board(options: {{asOf: {{at: "{at}", clock: {clock}}}, current: {now}}}) {{ digest }}'
+            for clock in ("OBSERVED", "RECORDED")
+            for now in ("true", "false")
+        )
+        return server.data(f"{{ {run % boards} }}")["runs"]["nodes"][0]
+
+    with release.serving(url, **settings) as old:
+        sent = publishing(night(28, 50, branch="topic"))
+        old.data(f"mutation {{ {sent} {{ added }} }}", token=catalog.tokens["team"])
+        was = seen(old, at := old.data("{ changedAt }")["changedAt"])
+    assert was["rank"] == 1
+    with head.serving(url, **settings) as new:
+        assert seen(new, at) == (
+            was if mainline else was | {"rank": None, "unrankedBecause": ["OFF_MAINLINE"]}
+        )
+        history = new.data('{ runs(filter: {branch: "topic"}) { nodes { rankHistory { nodes { rank } } } } }')
+        ranks = [change["rank"] for change in history["runs"]["nodes"][0]["rankHistory"]["nodes"]]
+        assert ranks == ([1] if mainline else [1, None])
+    head.run(url, "verify")
+
+
 def test_the_upgrade_gives_every_group_a_label_of_its_own(both):
     groups = both.new.data("{ comparisonGroups(first: 500) { nodes { title label } } }")["comparisonGroups"][
         "nodes"

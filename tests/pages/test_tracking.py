@@ -159,7 +159,7 @@ async def test_a_run_on_a_branch_says_so(visit, load, op):
     (run,) = await load(row(op, 100, 1, branch="faster-exp"))
     page = visit(run["permalink"])
     assert "faster-exp" in page.texts("dd")
-    assert page.texts("#current") == ["Not current. It is not on the mainline."]
+    assert "the branch faster-exp" in page.texts("#branch")[0]
 
 
 async def test_revisions_come_most_urgent_first_with_what_is_missing(visit, load, op):

@@ -89,5 +89,17 @@ _IN_0_2_0 = [
 # `place` is a pattern for the end of the value's path, or for a download's route. No other difference is allowed.
 CORRECTED = {
     "0.2.0": _IN_0_2_0,
-    "Unreleased": [],
+    "Unreleased": [
+        Corrected(
+            r"unrankedBecause_Run.*",
+            lambda was, now: now == [*was, "OFF_MAINLINE"],
+            "A branch's run was ranked.",
+        ),
+        Corrected(
+            r"citation_Run\d*",
+            lambda was, now: was == now.replace(", on the branch faster", ""),
+            "Nothing named its branch.",
+        ),
+        Corrected(r"changedAt\w*", lambda was, now: was < now, "The upgrade takes such runs off the boards."),
+    ],
 }

@@ -380,7 +380,8 @@ def _track(release: Version, server: Server, catalog: ReleasedCatalog) -> None:
         upload = do("publisher" if name == "rival" else "team", publishing(*rows), "upload { id }")
         catalog.uploads[name] = upload["id"]
     catalog.instants.append(server.data("{ changedAt }")["changedAt"])
-    for account, name in (("team", "retracted"), ("maintainer", "reinstated")):
+    # A branch's run that is still ranked would move every rank of its group, and has a test of its own.
+    for account, name in (("team", "retracted"), ("team", "branch"), ("maintainer", "reinstated")):
         do(account, f'uploadRetract(id: "{catalog.uploads[name]}", reason: "Illustrative.")')
     catalog.instants.append(server.data("{ changedAt }")["changedAt"])
     do("maintainer", f'uploadReinstate(id: "{catalog.uploads["reinstated"]}", reason: "Illustrative.")')
