@@ -83,9 +83,8 @@ def _asking(database: Database, query: str, **variables: object) -> Callable[[],
         began = perf_counter()
         answer = await service.query(query, variables)
         assert "errors" not in answer, answer["errors"]
-        assert "0 inconclusive, 0 new" in answer["data"].get("check", {}).get(
-            "summary", "0 inconclusive, 0 new"
-        )
+        summary = answer["data"].get("check", {}).get("summary", "")
+        assert " inconclusive" not in summary and " new" not in summary, summary
         return perf_counter() - began
 
     return seconds

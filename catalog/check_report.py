@@ -76,7 +76,7 @@ class MissingSeries(NamedTuple):
 class CheckReport:
     """`missing` holds only the first of `missing_count` series. `cause` is why nothing may have been judged.
 
-    Markdown links to the series' pages on `site`.
+    `cpus` are the baseline's and the results'. Markdown links to the series' pages on `site`.
     """
 
     results: list[JudgedResult] = field(default_factory=list)
@@ -87,6 +87,7 @@ class CheckReport:
     allow_unjudged: bool = False
     cause: str | None = None
     site: str | None = None
+    cpus: tuple[str | None, str | None] = (None, None)
 
     @property
     def judged_count(self) -> int:
@@ -118,8 +119,12 @@ class CheckReport:
             yield f"{CheckOutcome.UNJUDGED.value}."
         if self.cause:
             yield self.cause
-        if any(each.verdict is CheckVerdict.REGRESSED and not each.fails for each in self.results):
+        if any(each.verdict is CheckVerdict.REGRESSED and each.fails for each in self.results):
+            yield "A regression fails the mainline until it recovers or is accepted."
+        elif counts[CheckVerdict.REGRESSED]:
             yield "What regressed is as slow on the mainline, so it doesn't fail this branch."
+        if all(self.cpus) and self.cpus[0] != self.cpus[1]:
+            yield f"The CPU changed from {self.cpus[0]!r:.100} to {self.cpus[1]!r:.100}."
         if broken := sum(each.value is None and each.verdict is CheckVerdict.SAME for each in self.results):
             yield f"Broken, and not by this change: {broken:,}."
 
@@ -127,7 +132,11 @@ class CheckReport:
     def markdown(self) -> str:
         verdict, *notes = self._sentences()
         against = "each result's own series" if self.baseline is None else _text(self.baseline)
-        blocks = [f"**{verdict}**", *map(_text, notes), f"Checked against {against}."]
+        blocks = [
+            f"**{verdict}**",
+            *(_text(each, longest=1000) for each in notes),
+            f"Checked against {against}.",
+        ]
         results = sorted(self.results, key=lambda each: urgency(each.verdict, each.value, each.speedup))
         changed = [each for each in results if each.verdict in _CHANGES]
         if changed:
@@ -190,9 +199,9 @@ def urgency(verdict: CheckVerdict, value: float | None, gain: float | None) -> t
     return _ORDER.index(verdict), min(gain, 1 / gain) if gain else 1
 
 
-def _text(text: str) -> str:
+def _text(text: str, longest: int = _LONGEST_CELL) -> str:
     """As Markdown that shows just these characters."""
-    line = "".join(char if char.isprintable() else " " for char in text[:_LONGEST_CELL])
-    line += "…" * (len(text) > _LONGEST_CELL)
+    line = "".join(char if char.isprintable() else " " for char in text[:longest])
+    line += "…" * (len(text) > longest)
     unlinked = _LINK_STARTS.sub("\\g<0>\u200b", line)
     return html.escape(_MARKUP.sub(r"\\\g<0>", unlinked), quote=False)

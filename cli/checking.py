@@ -1,5 +1,6 @@
 """`kernelrank check`."""
 
+from dataclasses import replace
 from typing import Annotated, NoReturn
 
 from typer import Exit, Option
@@ -7,6 +8,7 @@ from typer import Exit, Option
 from ..catalog.check_report import threshold_in
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
+from ..ingest.files.documents import Document
 from .client import Token, Url, ask, server_at
 from .reading_flags import Files, ReadingFlags, with_reading_flags
 from .sending import MESSAGES, sending
@@ -67,7 +69,7 @@ def check(
         raise Invalid("Give --json or --markdown, not both.")
     server, fraction = server_at(url, token), None if threshold is None else threshold_in(threshold)
     with reading.documents(names, server.token_for if server else None) as documents:
-        sent = sending(documents)
+        sent = sending(strictly(documents))
     operation = _CHECK % (MESSAGES, _FOR_JSON if as_json else _FOR_MARKDOWN if markdown else _FOR_A_TABLE)
     variables = {"documents": sent.documents, "baseline": baseline, "threshold": fraction}
     variables |= {"missing": allow_missing, "unjudged": allow_unjudged}
@@ -75,6 +77,18 @@ def check(
     found["warnings"] = [*sent.warnings, *map(sent.explained, found.pop("notices"))]
     del found["userErrors"]
     show_check(found, as_json=as_json, markdown=markdown)
+
+
+def strictly(documents: list[Document]) -> list[Document]:
+    """A folder's files of no known format are skipped, but not those that a benchmark left when it crashed."""
+
+    def must_be_read(document: Document) -> bool:
+        name = document.name.lower().removesuffix(".gz")
+        if name.endswith((".json", ".jsonl")):
+            return not document.head.lstrip().startswith(("{", "["))
+        return name.endswith((".csv", ".tsv"))
+
+    return [replace(each, found_in_folder=False) if must_be_read(each) else each for each in documents]
 
 
 def show_check(found: Json, *, as_json: bool, markdown: bool) -> NoReturn:

@@ -36,6 +36,8 @@ class Reading:
     before the RESULTS stage, if a reader `needs_suites`. The first stage leaves the rest for the later ones."""
 
     options: ReadOptions
+    # An import skips a table's rows with no value. A check needs them, as runs with no measurement.
+    keeps_empty: bool = False
     suites: dict[tuple[str, str], KnownSuite] = field(default_factory=dict)
     definitions: dict[str, Manifest] = field(default_factory=dict)
     # By the kernel's name.

@@ -64,6 +64,9 @@ class Stream:
                 message = f"--{option.flag} does not apply to {formats}. Leave it out."
                 self.summary.note_unreadable(Problem(Place(given[0][0].name), message))
 
+    def keep_empty_rows(self) -> None:
+        self._reading.keeps_empty = True
+
     def has_more_cases_than(self, most: int) -> bool:
         """As far as that shows without building a result. What is unreadable is reported when it is read."""
         countable = [(document, reader.cases) for document, reader in self._documents if reader.cases]

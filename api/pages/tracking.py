@@ -6,9 +6,10 @@ from http import HTTPStatus
 from starlette.requests import Request
 from starlette.responses import Response
 
-from ...catalog.check_report import urgency
+from ...catalog.check_report import threshold_in, urgency
 from ...catalog.checks import CheckVerdict
 from ...catalog.digests import Json
+from ...catalog.errors import Invalid
 from ...catalog.errors import NotFound as NothingMatches
 from .errors import BadRequest
 from .execution import paging_arguments, query_object, query_series, run_query
@@ -65,7 +66,12 @@ async def revisions_page(request: Request) -> Response:
         name: request.query_params.get(name, "").strip()
         for name in ("project", "revision", "baseline", "threshold")
     }
-    if errors := _mistakes(typed):
+    errors = {name: "Fill this in." for name, text in typed.items() if not text and name != "threshold"}
+    try:
+        threshold = threshold_in(typed["threshold"]) if typed["threshold"] else None
+    except Invalid as error:
+        errors["threshold"] = str(error)
+    if errors:
         # An address that leaves out a field only fills in the form.
         if not {"project", "revision", "baseline"} <= request.query_params.keys():
             return render(request, "revisions", typed=typed, errors={}, check=None)
@@ -73,7 +79,7 @@ async def revisions_page(request: Request) -> Response:
             request, "revisions", status=HTTPStatus.BAD_REQUEST, typed=typed, errors=errors, check=None
         )
 
-    answer = await run_query(request, "revisions", {**typed, "threshold": _fraction(typed["threshold"])})
+    answer = await run_query(request, "revisions", {**typed, "threshold": threshold})
     check = answer.data["check"]
     if refusals := check["userErrors"]:
         errors = {
@@ -100,20 +106,6 @@ async def revisions_page(request: Request) -> Response:
         page=_page_number(request),
         has_more=len(check["results"]) > start + RESULTS_A_PAGE,
     )
-
-
-def _mistakes(typed: dict[str, str]) -> dict[str, str]:
-    errors = {name: "Fill this in." for name, text in typed.items() if not text and name != "threshold"}
-    if typed["threshold"] and _fraction(typed["threshold"]) is None:
-        errors["threshold"] = "The threshold is a fraction from 0 to 1, such as 0.05 for 5%."
-    return errors
-
-
-def _fraction(text: str) -> float | None:
-    try:
-        return float(text) if 0 <= float(text) <= 1 else None
-    except ValueError:
-        return None
 
 
 def _page_number(request: Request) -> int:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import orjson
 from asyncpg import Record
 
+from ...catalog.manifests import stored_manifest
 from ...catalog.measurements import Measurement
 from ...catalog.series import Mainline
 from ..connections.session import Session
@@ -148,6 +149,35 @@ async def has_revision(session: Session, revision: str, projects: Sequence[int])
     return bool(rows)
 
 
+async def fetch_cpu(session: Session, run: int) -> str | None:
+    [[manifest]] = await session.fetch(
+        "SELECT manifest::text FROM run_manifests WHERE run_id = $1::bigint", run
+    )
+    return stored_manifest(manifest).metadata.get("labels", {}).get("cpu")
+
+
+async def fetch_clues(
+    session: Session, series: Sequence[int], projects: Sequence[int], kernel: str, mainline: Mainline
+) -> Record:
+    """For results with no history: whether the catalog is empty, a branch off the mainline that their series have
+    runs on, and the name of their projects' newest series, of this kernel if it has any."""
+    bind = Parameters([tuple(series), tuple(projects), kernel])
+    [row] = await session.fetch(
+        f"""
+        SELECT NOT EXISTS (SELECT FROM runs), (
+            SELECT branch FROM series_runs p
+            WHERE series_id = ANY($1::integer[]) AND NOT withdrawn AND NOT {on_mainline(mainline, bind)}
+            GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 1
+        ), (
+            SELECT s.implementation || ' · ' || {series_case("s")} FROM series s
+            WHERE s.project_id = ANY($2::integer[]) ORDER BY s.implementation = $3::text DESC, s.id DESC LIMIT 1
+        )
+        """,
+        *bind.values,
+    )
+    return row
+
+
 class Past(NamedTuple):
     """What one result is judged against. `reference` is the latest run of those that give its level.
 
@@ -221,26 +251,37 @@ async def fetch_missing(
 ) -> list[Record]:
     """The first of the series that the baseline had and the check lacks, each with how many there are.
 
-    They are those of the same projects, and those of no project that were measured with a reference run. With no
-    revision, the baseline is what the uploads of the reference runs hold from those runs on.
+    They are those of the same projects, and those of no project that were measured with a reference run. With
+    no revision, the baseline is what the uploads of the reference runs hold of those runs' time. Each row may have
+    its own time, so that takes in the runs of their revision for half a day around them.
     """
     bind = Parameters([tuple(checked), tuple(references), tuple(projects)])
     if baseline is None:
         runs = f"""
-            (SELECT upload_id, min(observed_at) AS since, max(observed_at) AS until FROM reference GROUP BY 1) u
-            JOIN runs r ON r.upload_id = u.upload_id AND r.observed_at BETWEEN u.since AND u.until
+            (
+                SELECT upload_id, min(observed_at) AS since, max(observed_at) AS until,
+                       array_agg(DISTINCT coalesce(revision, '')) AS revisions
+                FROM reference JOIN implementations i ON i.id = implementation_id GROUP BY 1
+            ) u
+            JOIN runs r ON r.upload_id = u.upload_id
+                AND r.observed_at BETWEEN u.since - interval '12 hours' AND u.until + interval '12 hours'
+            JOIN implementations i ON i.id = r.implementation_id
+                AND (r.observed_at BETWEEN u.since AND u.until OR coalesce(i.revision, '') = ANY(u.revisions))
             JOIN series_runs p ON p.run_id = r.id AND {on_mainline(mainline, bind)}"""
     else:
         runs = f"{_OF_REVISIONS} AND {revision_condition(baseline, bind)}"
     return await session.fetch(
         f"""
-        WITH reference AS (SELECT DISTINCT upload_id, observed_at FROM runs WHERE id = ANY($2::bigint[]))
+        WITH reference AS (
+            SELECT DISTINCT upload_id, observed_at, implementation_id FROM runs WHERE id = ANY($2::bigint[])
+        )
         SELECT s.digest, s.implementation, {series_case("s")} AS label, total FROM (
             SELECT series_id, count(*) OVER () AS total FROM (
                 SELECT p.series_id FROM {runs}
                 WHERE NOT p.withdrawn AND (
                     r.project_id IN (SELECT unnest($3::integer[]))
-                    OR r.project_id IS NULL AND (r.upload_id, r.observed_at) IN (TABLE reference)
+                    OR r.project_id IS NULL
+                       AND (r.upload_id, r.observed_at) IN (SELECT upload_id, observed_at FROM reference)
                 )
                 EXCEPT SELECT unnest($1::integer[])
             ) lacking ORDER BY series_id LIMIT {most:d}

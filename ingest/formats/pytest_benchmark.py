@@ -57,6 +57,7 @@ class _Commit(PartialRecord):
 
 
 class _File(PartialRecord):
+    machine_info: Any = None
     commit_info: _Commit | None = None
     datetime: Time | None = None
     benchmarks: list[Any]
@@ -79,7 +80,7 @@ def _parameter(value: object) -> str:
     return "None" if value is None else _ADDRESS.sub("", text_of(text)).removeprefix("UNSERIALIZABLE")
 
 
-def _results(written: Any, place: Place, roles: dict[str, Any]) -> list[Result]:
+def _results(written: Any, place: Place, roles: dict[str, Any], cpu: str) -> list[Result]:
     benchmark = _Benchmark.read(written)
     test, _, bracketed = benchmark.name.partition("[")
     # Tests of one name in two files or classes may do different work. The folders depend on where pytest ran.
@@ -91,6 +92,8 @@ def _results(written: Any, place: Place, roles: dict[str, Any]) -> list[Result]:
         columns["test_id"] = text_of(bracketed.removesuffix("]"))
     extra = {text_of(name): text_of(value) for name, value in (benchmark.extra_info or {}).items()}
     labels = extra | {"group": text_of(benchmark.group), "id": text_of(benchmark.param)}
+    if cpu and "cpu" not in columns:
+        labels.setdefault("cpu", cpu)
     timer = text_of((benchmark.options or {}).get("timer") or "perf_counter")
     stats = benchmark.stats
     interval = interval_of_median(list(filter(None, stats.data or ())))
@@ -114,9 +117,14 @@ def _results(written: Any, place: Place, roles: dict[str, Any]) -> list[Result]:
 
 def _flattened(written: Any, place: Place) -> list[Result | Remark]:
     file, found = _File.read(written), list[Result | Remark]()
+    match file.machine_info:
+        case {"cpu": {"brand_raw": str(cpu)}}:
+            cpu = text_of(cpu)[:100]
+        case _:
+            cpu = ""
     for index, benchmark in enumerate(file.benchmarks):
         at = place.inside(f"benchmarks[{index}]")
-        found += checked(at, _results, benchmark, at, _roles(file))
+        found += checked(at, _results, benchmark, at, _roles(file), cpu)
     # Two objects can be written alike, and two folders can hold one file name. Neither makes repetitions.
     found = _told_apart(found, lambda result: result.labels["id"])
     return _told_apart(found, lambda result: result.place.path)

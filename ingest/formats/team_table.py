@@ -24,8 +24,8 @@ from ..validation import checked
 from . import cutlass, nsight, nvbench
 
 
-def _items_in(table: Table, options: ReadOptions) -> Iterator[Item]:
-    contents = survey(table)
+def _items_in(table: Table, reading: Reading) -> Iterator[Item]:
+    contents, options = survey(table), reading.options
     columns = Columns(table, contents, options)
     try:
         columns.decide()
@@ -40,7 +40,7 @@ def _items_in(table: Table, options: ReadOptions) -> Iterator[Item]:
         columns.refuse(f"{doubt}. {how}{f'. Fill in each {PLACEHOLDER}' if is_open else ''}.", *readings)
     projects = {name for key in columns.columns["project"] for name in contents[key].names}
     rows, runs = (
-        Rows(table, columns),
+        Rows(table, columns, keeps_empty=reading.keeps_empty),
         Runs(options, keeps_fractions=options.wide_operations, projects=projects),
     )
     for each in rows.results(table.rows()):
@@ -78,7 +78,7 @@ def _read_text(document: Document, reading: Reading) -> Iterator[Item]:
     header = _header(document)
     assert header
     if _is_meant(document, header.known):
-        yield from _items_in(Table.under(header, document), reading.options)
+        yield from _items_in(Table.under(header, document), reading)
         return
     yield Skipped(f"table with no known columns, {document.name}")
     with suppress(Unreadable):
@@ -140,7 +140,7 @@ def _read_records(document: Document, reading: Reading) -> Iterator[Item]:
             cells = map(record.get, titles)
             yield place, [cleaned(cell) if isinstance(cell, str) else text_of(cell) for cell in cells]
 
-    return _items_in(Table.of(lines), reading.options)
+    return _items_in(Table.of(lines), reading)
 
 
 _OPTIONS = ALL_OPTIONS - {"keep_apart"}

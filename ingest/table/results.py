@@ -33,8 +33,11 @@ _NOT_POSITIVE = re.compile(r"(?i)[-+]?(nan|inf|infinity|0+([.,]0*)?)|[-−][\d.,
 class Rows:
     """Reads rows whose columns have their roles."""
 
-    def __init__(self, table: Table, columns: Columns) -> None:
+    def __init__(self, table: Table, columns: Columns, *, keeps_empty: bool = False) -> None:
         self._columns = columns
+        # A run with no measurement names no metric, so it would count against the kernel's other metrics too.
+        metrics = [columns.contents[key].names for key in columns.columns["metric"] if key in table.titles]
+        self._keeps_empty = keeps_empty and all(len(names) < 2 for names in metrics)
         measured = {key for role in MEASUREMENTS for key in columns.columns[role]}
         measured |= {each.measure.column for each in columns.values}
         self._conventions = Conventions(table, columns.contents, columns.options, measured)
@@ -105,7 +108,7 @@ class Rows:
             if result.status is RunStatus.PASSED:
                 raise
         is_empty = result.ranked.amount is None and result.status is RunStatus.PASSED
-        return [Skipped("rows with no value") if is_empty else result]
+        return [Skipped("rows with no value") if is_empty and not self._keeps_empty else result]
 
     def _failure_in(self, cell: str) -> RunStatus | None:
         if _MINUS_ONE.fullmatch(cell) or (self._columns.is_tritons and _NOT_POSITIVE.fullmatch(cell)):

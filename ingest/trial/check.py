@@ -3,6 +3,7 @@
 Documents are read, and results are judged, in a reading process. The statements don't grow with the results.
 """
 
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -58,31 +59,54 @@ class Checker:
         owners = list({each.project[:2]: each.project for each in offered if each.project}.values())
         found = await find_projects(self.session, owners)
         ids = {owner[:2]: project_id for owner, project_id in zip(owners, found, strict=True)}
-        if unknown := [repr(owner.name) for owner in owners if ids[owner[:2]] is None]:
-            summary.note(
-                items.Notice(
-                    f"The catalog has no project {', '.join(unknown[:5])}, so those results have no history. "
-                    "If they were published under another name, give it with --project NAME."
-                )
-            )
         projects = [ids[each.project[:2]] if each.project else None for each in offered]
         located = await stored.locate(
             self.session, [each.sought for each in offered], projects, self.mainline
         )
         await self._refuse_merged_programs(offered, located, summary)
         results = [(each.result, located.get(position)) for position, each in enumerate(offered)]
-        if not all(
+        known = list(filter(None, {*found, *(place.project for place in located.values())}))
+        report = await self._report(results, known)
+        doubt = None
+        if unknown := [repr(owner.name) for owner in owners if ids[owner[:2]] is None]:
+            doubt = (
+                f"The catalog has no project {', '.join(unknown[:5])}, so those results have no history. "
+                "If they were published under another name, give it with --project NAME."
+            )
+        elif not all(
             each.project or (place and place.project)
             for each, (_, place) in zip(offered, results, strict=True)
         ):
-            summary.note(
-                items.Notice(
-                    "Some results have no project, so a new revision of their code finds no series. "
-                    "Name it with --project NAME."
-                )
+            doubt = (
+                "Some results have no project, so a new revision of their code finds no series. "
+                "Name it with --project NAME."
             )
-        known = {*found, *(place.project for place in located.values())}
-        return await self._report(results, list(filter(None, known))), summary
+        if not (report.judged_count or report.cause):
+            report.cause = await self._why_all_new(report.results[0], list(located.values()), known, doubt)
+        elif doubt:
+            summary.note(items.Notice(doubt))
+        return report, summary
+
+    async def _why_all_new(
+        self, first: JudgedResult, places: list[Located], projects: list[int], doubt: str | None
+    ) -> str:
+        is_empty, branch, nearest = await stored.fetch_clues(
+            self.session, [place.series_id for place in places], projects, first.implementation, self.mainline
+        )
+        if is_empty:
+            return "The catalog is empty. If the history is on a server, name it with --url."
+        if branch:
+            return (
+                f"The history is on the branch {branch!r}, and the mainline is {' or '.join(self.mainline)}. "
+                "KERNELRANK_MAINLINE names it."
+            )
+        if places:
+            return "No earlier run of these kernels counts."
+        return doubt or (
+            f"No series has {f'{first.implementation} · {first.label}'!r:.200}"
+            + (f", and the nearest is {nearest!r:.200}" if nearest else "")
+            + ". If a column changes every night, make it a label with --label."
+        )
 
     async def _refuse_merged_programs(
         self, offered: list[Offered], located: dict[int, Located], summary: Summary
@@ -145,12 +169,18 @@ class Checker:
         report = CheckReport(
             [], [MissingSeries(*row[:3]) for row in missing], missing[0][3] if missing else 0, baseline
         )
+        cpus = zip((result.cpu for result, place in results if place), references, strict=True)
+        if first := next(((cpu, run) for cpu, run in cpus if cpu and run), None):
+            report.cpus = (await stored.fetch_cpu(session, first[1]), first[0])
         its_past = iter(pasts)
         cases = ((result, place, next(its_past) if place else None) for result, place in results)
         for batch in batches(cases, _JUDGED_TOGETHER):
             job = partial(_judge, batch, self.threshold, baseline is not None, self.mainline)
             async for piece in await self.processes.run(job):
                 report.results += piece
+        reasons = Counter(each.reason for each in report.results if each.reason)
+        if reasons and not report.judged_count:
+            report.cause = f"The most common reason: {reasons.most_common(1)[0][0]}."
         return report
 
 
@@ -189,7 +219,7 @@ def _case(result: Observation, place: Located | None, past: Past | None, has_bas
 def judged_result(
     result: Observation, place: Located | None, case: Case, judgement: Judgement, mainline: Mainline
 ) -> JudgedResult:
-    if result.unjudged:
+    if result.unjudged and not case.trend.tracks and not any(each.value for each in case.baseline or ()):
         judgement = Judgement(CheckVerdict.INCONCLUSIVE, reason=result.unjudged)
     value, expected, limit = (
         each and abs(each) for each in (case.value, judgement.expected, judgement.limit)
@@ -216,6 +246,8 @@ def _doubt(verdict: CheckVerdict, value: float | None, expected: float | None) -
     """What a reader should know of a result that may well pass."""
     if value is None:
         return "it failed, as it did before" if verdict is CheckVerdict.SAME else None
+    if verdict is CheckVerdict.REGRESSED:
+        return "the mainline became this slow earlier"
     if expected and max(value / expected, expected / value) > IMPLAUSIBLE_JUMP:
         return f"it is over {IMPLAUSIBLE_JUMP} times off, so check its unit"
     return None

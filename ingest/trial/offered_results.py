@@ -32,7 +32,10 @@ MOST_CHECKED = 25_000
 
 
 class Observation(NamedTuple):
-    """The repeats of one kernel on one case, as sort values. `unjudged` says why no verdict is possible."""
+    """The repeats of one kernel on one case, as sort values.
+
+    `unjudged` says why no verdict is possible, unless the series has passing runs.
+    """
 
     label: str
     implementation: str
@@ -42,6 +45,7 @@ class Observation(NamedTuple):
     spread: float | None
     unjudged: str | None = None
     branch: str | None = None
+    cpu: str | None = None
 
 
 def why_unjudged(unit: str) -> str | None:
@@ -65,6 +69,7 @@ class _Run(NamedTuple):
     spread: float | None
     program: str | None
     branch: str | None
+    cpu: str | None
 
 
 def _too_many() -> Invalid:
@@ -74,6 +79,7 @@ def _too_many() -> Invalid:
 def offered_in(stream: Stream) -> Iterator[list[Offered]]:
     if stream.has_more_cases_than(MOST_CHECKED):
         raise _too_many()
+    stream.keep_empty_rows()
     read = _Contents()
     for item in stream:
         read.take(item)
@@ -132,7 +138,8 @@ class _Contents:
         name, project = self.kernels.get(digest, (None, None))
         unjudged = None
         if all(run.passed for run in repeats):
-            unjudged = why_unjudged(unit) if unit else "it has no measurement"
+            is_measured = all(run.sought.metric for run in repeats)
+            unjudged = why_unjudged(unit) if unit and is_measured else "it has no value"
         values = [run.value for run in repeats]
         spread = median_repeat(repeats, lambda run: run.value).spread
         result = Observation(
@@ -144,6 +151,7 @@ class _Contents:
             spread,
             unjudged,
             first.branch,
+            first.cpu,
         )
         sought = first.sought._replace(implementation=name, gpu=self.gpus.get(first.sought.environment))
         return Offered(result, sought, project, programs)
@@ -198,26 +206,21 @@ def _run(manifest: Manifest) -> _Run:
     )
     spread = spread_of(all_measurements(spec)) if primary else None
     at = parse_instant(spec["observedAt"])
-    program = manifest.metadata.get("labels", {}).get(PROGRAM_LABEL)
+    labels = manifest.metadata.get("labels", {})
+    value, program = sort_value(status, primary), labels.get(PROGRAM_LABEL)
     return _Run(
-        sought,
-        at,
-        status is RunStatus.PASSED,
-        sort_value(status, primary),
-        spread,
-        program,
-        branch_of(manifest),
+        sought, at, status is RunStatus.PASSED, value, spread, program, branch_of(manifest), labels.get("cpu")
     )
 
 
 def _latest_of_each_metric(runs: list[_Run]) -> Iterator[list[_Run]]:
-    """Each list starts with a run that names the metric, if any does. A failure with no value counts in all."""
+    """Each list starts with a run that names the metric, if any does. A run with no value counts in all."""
     by_metric: defaultdict[tuple[str | None, ...], list[_Run]] = defaultdict(list)
     for run in runs:
         if run.sought.metric:
             by_metric[run.sought.metric, run.sought.statistic, run.sought.unit].append(run)
-    failures = [run for run in runs if not run.sought.metric and not run.passed]
-    for own in [*by_metric.values()] or [failures or runs]:
+    failures = [run for run in runs if not run.sought.metric]
+    for own in [*by_metric.values()] or [failures]:
         candidates = own + failures if by_metric else own
         instant = max(run.observed_at for run in candidates)
         latest = [run for run in candidates if run.observed_at == instant]

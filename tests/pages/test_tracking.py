@@ -176,6 +176,18 @@ async def test_revisions_come_most_urgent_first_with_what_is_missing(visit, load
     assert len(page.all("#missing a")) == 1
 
 
+async def test_revisions_are_not_green_unless_judged_and_show_what_stays_broken(visit, load, op):
+    await load(
+        *(row(op, 100, night, n=n) for n in (1, 2) for night in (1, 2)),
+        *(row(op, value, night, n=n) for n, value in ((1, 100), (2, None)) for night in (3, 4)),
+        *(row(op, 1000, 5, n=n, cuda="13.0") for n in (1, 2)),
+    )
+    page = visit(f"/revisions?project={op}&revision=night-4&baseline=night-3&threshold=5%25")
+    assert page.texts("#results .tag") == ["Still failing", "Same"]
+    page = visit(f"/revisions?project={op}&revision=night-5&baseline=night-1")
+    assert page.texts("#summary.caution")[0].startswith("Nothing was judged")
+
+
 @pytest.mark.parametrize(
     ("query", "status", "field"),
     [
@@ -183,6 +195,7 @@ async def test_revisions_come_most_urgent_first_with_what_is_missing(visit, load
         ("project=nobody&revision=a&baseline=b", 404, "project"),
         ("project=nobody&revision=&baseline=b", 400, "revision"),
         ("project=nobody&revision=a&baseline=b&threshold=nan", 400, "threshold"),
+        ("project=nobody&revision=a&baseline=b&threshold=1", 400, "threshold"),
     ],
 )
 def test_a_mistake_in_the_form_of_revisions_is_shown_at_its_field(visit, query, status, field):

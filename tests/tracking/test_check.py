@@ -138,8 +138,8 @@ async def test_two_revisions_are_compared(team):
         assert (await compared(*wrong))["userErrors"][0]["field"] == [field]
 
 
-async def test_names_stay_text_in_markdown(api):
-    markdown = (await check(api, row("<b>a|b</b> [x](http://e.test) @all *_y_* rms_norm", 1, 1)))["markdown"]
+async def test_names_stay_text_in_markdown(team):
+    markdown = (await check(team, row("<b>a|b</b> [x](http://e.test) @all *_y_* rms_norm", 1, 1)))["markdown"]
     [line] = [each for each in markdown.splitlines() if each.startswith("| NEW")]
     assert line.replace("\\|", "").count("|") == 8
     assert not any(markup in line for markup in ("<b>", "[x]", "http://", "@all", " *_"))
@@ -160,7 +160,7 @@ async def test_statements_do_not_grow_with_the_results(api, monkeypatch):
 
 async def test_what_passes_but_looks_wrong_is_pointed_out(team):
     assert "check its unit" in (await check(team, row("fast", 0.01, 11, project="ours")))["markdown"]
-    assert "no project 'our'" in " ".join((await check(team, row("fast", 12, 11, project="our")))["warnings"])
+    assert "no project 'our'" in (await check(team, row("fast", 12, 11, project="our")))["summary"]
     await team.load(table(row("fast", None, 11, project="ours")))
     again = await check(team, row("fast", None, 12, project="ours"))
     assert (again["passed"], again["results"][0]["reason"]) == (True, "it failed, as it did before")
@@ -177,4 +177,4 @@ async def test_a_run_sent_alone_has_the_name_and_project_of_its_stored_implement
     assert ([each["implementation"] for each in found["results"]], found["warnings"]) == (["fast"], [])
 
     run["spec"]["implementationDigest"] = "sha256:" + "0" * 64
-    assert "have no project" in " ".join((await team.ask(query, text=json.dumps(run)))["warnings"])
+    assert "have no project" in (await team.ask(query, text=json.dumps(run)))["summary"]

@@ -397,6 +397,23 @@ def test_actionlint_passes_the_guides_workflow(tmp_path):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+@pytest.mark.parametrize(
+    ("earlier", "report", "request_", "said"),
+    [
+        ("", "**Passed**", "POST issues/7/comments", "Passed"),
+        ("41", "", "PATCH issues/comments/41", "Nothing"),
+    ],
+)
+def test_the_guides_comment_is_made_once_and_never_left_stale(tmp_path, earlier, report, request_, said):
+    [workflow] = examples("track-in-ci.md", "yaml")
+    step = YAML().load(workflow)["jobs"]["comment"]["steps"][-1]["run"]
+    gh = f'gh() {{ if [ "$2" = --paginate ]; then echo {earlier}; else echo "$3 $4"; cat comment.md; fi; }}\n'
+    (tmp_path / "report.md").write_text(report)
+    variables = os.environ | {"ISSUES": "issues", "NUMBER": "7"}
+    sent = subprocess.check_output(["bash", "-ec", gh + step], cwd=tmp_path, env=variables, text=True)
+    assert sent.startswith(f"{request_}\n<!-- kernelrank -->\n**{said}")
+
+
 def test_the_guides_steps_publish_a_night_and_fail_a_regression(server, token, tmp_path):
     [workflow], [options] = (examples("track-in-ci.md", language) for language in ("yaml", "toml"))
     steps = {
