@@ -153,7 +153,8 @@ async def fetch_cpu(session: Session, run: int) -> str | None:
     [[manifest]] = await session.fetch(
         "SELECT manifest::text FROM run_manifests WHERE run_id = $1::bigint", run
     )
-    return stored_manifest(manifest).metadata.get("labels", {}).get("cpu")
+    labels: dict[str, str] = stored_manifest(manifest).metadata.get("labels", {})
+    return labels.get("cpu")
 
 
 async def fetch_clues(

@@ -40,7 +40,9 @@ def test_a_folder_with_logs_and_a_readme_imports_with_one_file_of_options(kernel
     assert summary["ranked"] == 6 * len(FILES)
     assert sum("no known format" in reason for reason in summary["skipped"]) == 2
     assert kernelrank("import", ".", "--json").json["added"] == {"runs": 0}
-    assert {each["verdict"] for each in kernelrank("check", ".", "--json").json["results"]} == {"NEW"}
+    assert {each["verdict"] for each in kernelrank("check", ".", "--json", status=2).json["results"]} == {
+        "NEW"
+    }
 
 
 @pytest.mark.parametrize("name", FILES)

@@ -46,11 +46,9 @@ def test_a_month_of_nights(empty_database_url, cluster, tmp_path, capsys):
         for night in nights:
             for team, token in tokens.items():
                 given = results(team, night)
-                # The nights after the regression may fail or pass, as the new level becomes the usual one.
-                if team == "theirs" or night <= REGRESSION:
-                    regressed = (team, night) == ("ours", REGRESSION)
-                    checked = kernelrank("check", *given, "--json", url=url, status=int(regressed))
-                    [verdicts[team, night]] = [each["verdict"] for each in checked.json["results"]]
+                status = 2 if night in (1, NEW_CUDA) else int(team == "ours" and night >= REGRESSION)
+                checked = kernelrank("check", *given, "--json", url=url, status=status)
+                [verdicts[team, night]] = [each["verdict"] for each in checked.json["results"]]
                 published = kernelrank("publish", *given, url=url, token=token)
                 assert (published.out.startswith("Added 1 run as upload upl_"), published.err) == (True, "")
 

@@ -302,7 +302,7 @@ def test_a_publisher_may_send_more_than_the_limit_on_a_body(remote, kernelrank, 
         return "t.csv"
 
     assert remote("publish", night(200)).out.startswith("Added 200 runs as upload")
-    assert remote("check", "t.csv", "--json").json["passed"]
+    assert remote("check", "t.csv", "--json", "--allow-unjudged").json["passed"]
     assert "with a token that may publish" in kernelrank("check", "t.csv", url=server.url, status=2).err
     assert "KERNELRANK_MAX_BODY_BYTES" in remote("publish", night(900), status=1).err
     (tmp_path / "t.csv").write_text(HEADER + "".join(f"{os.urandom(2000).hex()}\n" for _ in range(2000)))
@@ -332,22 +332,22 @@ def test_check_exits_with_its_verdict_in_every_form(kernelrank, remote, server, 
     found = kernelrank("check", "t.csv", "--json", "--baseline", f"v-{where}", status=1, **place).json
     assert [(each["verdict"], each["value"]) for each in found["results"]] == [("SLOWER", 12000)]
     assert shown.endswith(f"\n{found['summary']}\n")
-    assert "| tiled" in kernelrank("check", "t.csv", "--markdown", status=1, **place).out.replace("`", "")
+    assert "| [tiled](" in kernelrank("check", "t.csv", "--markdown", status=1, **place).out
     for threshold in ("0.3", "30%"):
         kernelrank("check", "t.csv", "--threshold", threshold, **place)
 
 
 def test_a_local_check_is_not_held_to_a_servers_limits(kernelrank, database, table):
     limits = {"max_reading_time": 1e-6, "max_server_time": 1e-6, "max_response_bytes": 1}
-    assert "NEW" in kernelrank("check", table(10), database_url=database, **limits).out
+    assert "NEW" in kernelrank("check", table(10), status=2, database_url=database, **limits).out
 
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (["--nothing"], "No such option"),
-        (["--threshold", "5"], "--threshold '5'"),
-        (["--threshold", "nan%"], "--threshold 'nan%'"),
+        (["--threshold", "5"], "threshold '5'"),
+        (["--threshold", "nan%"], "threshold 'nan%'"),
         (["--json", "--markdown"], "not both"),
         (["--set", "gpu"], "NAME=VALUE"),
         (["--config", "none.toml"], "none.toml"),
@@ -381,7 +381,7 @@ def test_no_results_no_server_no_database_and_a_crash_exit_with_2(
 def test_a_files_name_stays_text(remote, table, tmp_path):
     table(10, name="night/t.csv")
     (tmp_path / "night/red\x1b[31m.txt").write_text("Notes.")
-    assert "no known format, night/red\\x1b[31m.txt" in remote("check", "night").err
+    assert "no known format, night/red\\x1b[31m.txt" in remote("check", "night", status=2).err
 
 
 def test_the_remote_commands_import_neither_the_schema_nor_the_database():
