@@ -8,7 +8,16 @@ from ..catalog.check_report import CheckReport, JudgedResult, threshold_in
 from ..catalog.digests import Json
 from ..catalog.errors import Invalid
 from ..ingest.trial.compare import compare as compare_documents
-from .checking import NOT_CHECKED, AllowMissing, AllowUnjudged, AsJson, AsMarkdown, Threshold, show_check
+from .checking import (
+    NOT_CHECKED,
+    AllowMissing,
+    AllowUnjudged,
+    AsJson,
+    AsMarkdown,
+    Threshold,
+    show_check,
+    strictly,
+)
 from .reading_flags import ReadingFlags, with_reading_flags
 from .terminal import failing_with
 
@@ -33,7 +42,7 @@ def compare(
         raise Invalid("Give --json or --markdown, not both.")
     with reading.documents([base]) as before, reading.documents([head]) as after:
         report, warnings = compare_documents(
-            before, after, None if threshold is None else threshold_in(threshold)
+            strictly(before), strictly(after), None if threshold is None else threshold_in(threshold)
         )
     report.allow_missing, report.allow_unjudged, report.baseline = allow_missing, allow_unjudged, base
     found = _as_a_check(report, as_json) | {"warnings": warnings}

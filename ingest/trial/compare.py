@@ -56,7 +56,8 @@ def compare(
         report.results.append(
             judged_result(offered.result, None, case, judge(case, threshold), DEFAULT_MAINLINE)
         )
-    missing = [each.result for each in before if id(each) not in compared]
+    measured = (each for each in before if each.sought.metric or not each.result.unjudged)
+    missing = [each.result for each in measured if id(each) not in compared]
     report.missing = [MissingSeries("", each.implementation, each.label) for each in missing]
     report.missing_count = len(missing)
     if not compared:

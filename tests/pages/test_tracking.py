@@ -185,7 +185,7 @@ async def test_revisions_are_not_green_unless_judged_and_show_what_stays_broken(
     page = visit(f"/revisions?project={op}&revision=night-4&baseline=night-3&threshold=5%25")
     assert page.texts("#results .tag") == ["Still failing", "Same"]
     page = visit(f"/revisions?project={op}&revision=night-5&baseline=night-1")
-    assert page.texts("#summary.caution")[0].startswith("Nothing was judged")
+    assert page.texts(".caution")[0].startswith("Nothing was judged")
 
 
 @pytest.mark.parametrize(

@@ -93,8 +93,7 @@ async def test_nvbench_no_change_passes_and_a_fifth_slower_fails(api):
     ]:
         same = await api.ask(query, text=sample(CMP), date=date, baseline=baseline)
         verdicts = Counter(each["verdict"] for each in same["results"])
-        # A batch time has no spread to judge it by.
-        assert (same["passed"], verdicts) == (True, {"SAME": 88, "INCONCLUSIVE": 88})
+        assert (same["passed"], verdicts) == (True, {"SAME": 176})
         worse = await api.ask(query, text=json.dumps(slower), date=date, baseline=baseline)
         verdicts = Counter(each["verdict"] for each in worse["results"])
         assert not worse["passed"]

@@ -172,3 +172,17 @@ def test_a_change_of_cpu_is_noted(kernelrank):
     kernelrank("import", *measured(1, "Small"))
     assert "CPU" not in kernelrank("check", *measured(2, "Small")).out
     assert "The CPU changed from 'Small' to 'Large'." in kernelrank("check", *measured(2, "Large")).out
+
+
+def test_compare_treats_empty_values_and_unreadable_files_as_the_check_does(kernelrank):
+    def side(name, *values):
+        Path(name).mkdir(exist_ok=True)
+        Path(name, "t.csv").write_text(
+            table(*(row("tiled", value, 1, n=n) for n, value in enumerate(values)))
+        )
+        return name
+
+    kernelrank("compare", side("base", 100, 100, ""), side("head", 100, 100), *OPTIONS)
+    assert "1 failing" in kernelrank("compare", "base", side("head", 100, "nan"), *OPTIONS, status=1).out
+    Path("head/more.csv").write_text("Segmentation fault\n")
+    assert "more.csv" in kernelrank("compare", "base", "head", *OPTIONS, status=2).err
