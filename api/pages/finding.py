@@ -33,7 +33,7 @@ async def home_page(request: Request) -> Response:
     for record in answer.data["records"]["nodes"]:
         latest.setdefault(record["group"]["permalink"], record)
     records = list(latest.values())[:RECORDS_SHOWN]
-    shown = [*records, *answer.data["news"]["nodes"]]
+    shown = [*records, *answer.data["regressions"]["nodes"], *answer.data["news"]["nodes"]]
     sources = sources_of([*(each["run"] for each in shown), *leaders_of(answer.data["largest"]["nodes"])])
     example = query_text("first_query")
     return render(request, "home", answer=answer, sources=sources, records=records, example=example)

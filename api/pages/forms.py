@@ -38,7 +38,7 @@ STATUSES = {
     LimitReached.code: HTTPStatus.TOO_MANY_REQUESTS,
 }
 # Fields that say what a form is about. They are mostly hidden, so their mistakes go at the top of the page.
-_SUBJECTS = ("id", "run", "account", "project")
+_SUBJECTS = ("id", "ids", "run", "account", "project")
 
 
 class Notice(NamedTuple):
@@ -60,6 +60,7 @@ _NOTICES = {
     "close_report": Notice("The report was closed."),
     "retract_upload": Notice("The upload was retracted."),
     "reinstate_upload": Notice("The upload was reinstated."),
+    "accept": Notice("Accepted. The new level is now the expected one.", "regressions"),
     "revoke_token": Notice("The token was revoked."),
     "add_publisher": Notice("The account was let in.", "publishers"),
     "remove_publisher": Notice("The account was taken out.", "publishers"),

@@ -16,7 +16,7 @@ from ...catalog.digests import Json
 from ..guards.browsers import form_key
 from ..guards.callers import Caller, Callers
 from .links import Links, is_web_address
-from .series_chart import sparkline
+from .series_chart import environments_of, sparkline
 
 HEADERS = {
     "content-security-policy": (
@@ -141,6 +141,19 @@ def change(speedup: float) -> str:
     return f"{display.times(1 / speedup)} worse" if speedup else "worse"
 
 
+def by_cause(regressions: Iterable[Json]) -> list[list[Json]]:
+    """Together, a project's that began with one environment, one commit, or else on one day. The order is kept."""
+    causes: dict[tuple[object, ...], list[Json]] = {}
+    for each in regressions:
+        run, project = each["run"], each["series"]["project"]
+        commit = short_revision(run["implementation"]["revision"]) and run["implementation"]["revision"]
+        cause = (
+            run["environment"]["digest"] if each["environmentChanged"] else commit or day(run["observedAt"])
+        )
+        causes.setdefault((project and project["slug"], cause, each.get("reason")), []).append(each)
+    return list(causes.values())
+
+
 def json_text(value: object, indent: int | None = None) -> str:
     return json.dumps(value, ensure_ascii=False, indent=indent)
 
@@ -148,6 +161,7 @@ def json_text(value: object, indent: int | None = None) -> str:
 for template_filter in (
     *(digests.abbreviated, comparison.delta, display.display, display.plain, display.signed, display.times),
     *(display.places_apart, display.unit_symbol, measured, method, harness),
-    *(words, day, minute, counted, entrant, origin, short_revision, change, json_text, sparkline),
+    *(words, day, minute, counted, entrant, origin, short_revision, change, json_text),
+    *(by_cause, environments_of, sparkline),
 ):
     TEMPLATES.filters[template_filter.__name__] = template_filter

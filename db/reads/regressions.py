@@ -44,12 +44,14 @@ def listing(
     since: datetime | None = None,
     environment_changed: bool | None = None,
     order: RegressionOrder = RegressionOrder.NEWEST,
+    series: str | None = None,
 ) -> Listing:
     bind = Parameters()
     wanted = (
         ("r.project_id = {}", ids.project, "integer"),
         ("r.environment_id = ANY({})", ids.environments, "integer[]"),
         (STATE + " = ANY({})", None if states is None else tuple(each.value for each in states), "text[]"),
+        ("g.series_id = (SELECT id FROM series WHERE digest = {})", series, "text"),
         ("g.began_at >= {}", since, "timestamptz"),
         ("g.environment_changed = {}", environment_changed, "boolean"),
     )

@@ -12,7 +12,7 @@ from ...catalog import roles
 from ...catalog.community import checked_reason
 from ...catalog.errors import Invalid
 from ...catalog.filters import Scope
-from ...catalog.refs import Kind
+from ...catalog.refs import Kind, parse_ref
 from ...catalog.series import RegressionOrder, RegressionState
 from ...db import regressions
 from ...db.reads import regressions as stored
@@ -92,6 +92,7 @@ class RegressionFilter:
 
     project: str | None = attribute("A reference to a project.", default=None)
     gpu: str | None = attribute("Ignores case and vendor.", default=None)
+    series: strawberry.ID | None = attribute("A series' whole id or permalink.", default=None)
     states: list[RegressionState] | None = attribute("Any of these.", default=None)
     since: datetime | None = attribute("Its first bad run was observed then or later.", default=None)
     environment_changed: bool | None = attribute("Whether it came with a new environment.", default=None)
@@ -127,7 +128,10 @@ class RegressionQueries:
         """Where series got slower on the mainline. One that lasted a single observation is left out once it is over."""
         context, wanted = info.context, filter or RegressionFilter()
         ids = await scope_ids(context, Scope(project=wanted.project, gpu=wanted.gpu))
-        listing = stored.listing(ids, wanted.states, wanted.since, wanted.environment_changed, order_by)
+        series = wanted.series and (parse_ref(wanted.series, Kind.SERIES).whole_digest or "")
+        listing = stored.listing(
+            ids, wanted.states, wanted.since, wanted.environment_changed, order_by, series
+        )
         return connect(context, listing, _regressions_in, (first, after, None, None))
 
 

@@ -1,12 +1,16 @@
 """The pages in Chromium, on the real export and the run pages."""
 
+from urllib.parse import urljoin
+
 from playwright.async_api import expect
 
 from kernelrank.catalog.roles import Role
+from kernelrank.db.trust.tokens import create_token
 from kernelrank.ingest.demo import demo_documents
 from kernelrank.ingest.publish import publish
 from support.browser import assert_fit_and_accessible
 from support.catalogs import AC4K, CURSOR
+from support.nights import row, table
 from support.server import running_server
 from support.serving import new_token
 
@@ -68,6 +72,50 @@ async def test_every_page_fits_a_phone_and_has_no_serious_accessibility_finding(
     paths += [f"/compare?run={AC4K}", f"/compare?run={AC4K}&baseline={CURSOR}"]
     addresses = [f"{ends['largest']['nodes'][0]['permalink']}?date=2026-03-20", lone["permalink"]]
     await assert_fit_and_accessible(tab, axe, [*addresses, *(real_site.url + path for path in paths)])
+
+
+async def test_a_publisher_finds_the_months_regression_and_accepts_it_and_the_next_night_passes(
+    api, tab, axe
+):
+    def night(number):
+        """The third kernel is slower from night 14, and the first with the new CUDA of night 21."""
+        slowdowns = [1.4 if number >= 21 else 1, 1, 1.25 if number >= 14 else 1]
+        cells = {"project": "illustrative", "cuda": "12.8" if number >= 21 else "12.4"}
+        return [
+            row(f"kernel-{k}", n * slowdown * (1 + 0.003 * (number * 7 % 5)), number, n=n, **cells)
+            for k, slowdown in enumerate(slowdowns)
+            for n in (128, 256)
+        ]
+
+    async def passes():
+        query = 'query($text: String!) { check(documents: [{name: "night.csv", content: $text}]) { passed } }'
+        return (await api.ask(query, text=table(*night(31))))["passed"]
+
+    await api.load(table(*(each for number in range(1, 31) for each in night(number))))
+    token = await create_token(api.pool, "ours", [Role.PUBLISHER], None, ["illustrative"])
+    assert not await passes()
+    with running_server(api.url, rate_limit=0) as site:
+        page, causes = tab.page, tab.page.locator("#regressions .cause")
+        await page.goto(site.url)
+        await page.locator("#regressions").get_by_role("link", name="kernel-2").click()
+        await expect(causes.locator("h3")).to_have_text(["Revision night-14, on 2026-01-14"])
+        await expect(causes.locator("tr")).to_contain_text(["kernel-2"] * 2)
+        await expect(page.locator("#environments tr")).to_contain_text(["kernel-0"] * 2)
+        await expect(page.locator("#kernels h3")).to_have_text(["kernel-0", "kernel-1", "kernel-2"])
+
+        await causes.get_by_role("link", name="Sign in to accept").click()
+        await page.get_by_label("Token").fill(token)
+        await page.get_by_role("button", name="Sign in with the token").click()
+        series = urljoin(page.url, await causes.locator("td a").first.get_attribute("href"))
+        await causes.get_by_text("Accept 2 regressions").click()
+        await causes.get_by_label("Reason").fill("It is now exact.")
+        await causes.get_by_role("button", name="Accept the new level").click()
+        await expect(page.get_by_role("status")).to_be_in_viewport()
+        await expect(causes).to_have_count(0)
+        await assert_fit_and_accessible(tab, axe, [page.url.partition("#")[0]])
+        await page.goto(series)
+        await expect(causes).to_contain_text("Accepted ours: It is now exact.")
+    assert await passes()
 
 
 async def test_the_demos_home_page_leads_to_a_regression_on_pages_that_fit_a_phone(api, tab, axe):

@@ -9,9 +9,12 @@ from xml.etree import ElementTree
 import pytest
 
 from kernelrank.api.pages.tracking import RESULTS_A_PAGE, ROWS_A_PAGE, RUNS_A_CHART
+from kernelrank.catalog.roles import Role
 from kernelrank.ingest.demo import demo_documents
 from kernelrank.ingest.publish import publish
 from support.nights import nights, row, table
+from support.pages import Visitor
+from support.serving import new_token
 
 
 def wobbling(level, count):
@@ -73,6 +76,31 @@ async def test_a_change_of_environment_one_night_away_excuses_no_commit(visit, l
     page = visit(runs[0]["series"]["permalink"])
     assert "no commit is to blame" not in page.text
     assert "Compare revision night-16 with night-15" in page.texts("#steps")[0]
+    assert page.texts("#regressions h3") == ["Revision night-16, on 2026-01-16"]
+
+
+async def test_a_projects_regressions_come_by_commit_and_a_stranger_cannot_accept_them(
+    site, site_url, load, op
+):
+    for n, (night, level) in enumerate([(20, 130), (15, 120), (15, 200)], 1):
+        await load(*nights(op, wobbling(100, night - 1) + wobbling(level, 25 - night), n=n))
+    with (visitor := Visitor(site.url)).http:
+        visitor.sign_in(await new_token(site_url, Role.PUBLISHER))
+        page = visitor.send(f"/projects/{op}", "Accept the new level", "night-15", reason="Fine by me.")
+        assert (page.status, page.texts("textarea")) == (403, ["Fine by me.", ""])
+        assert "the project's publisher" in page.texts(".alarm")[0]
+        assert re.findall(r"night-\d+(?=, on \S+ Last)|n=\d", page.texts("#regressions")[0]) == [
+            "night-15",
+            "n=3",
+            "n=2",
+            "night-20",
+            "n=1",
+        ]
+
+        visitor.sign_in(await new_token(site_url, Role.MAINTAINER))
+        page = visitor.send(page.link("n=3"), "Accept the new level", reason="Only this one.")
+        assert "Only this one." in page.texts("#regressions")[0]
+        assert visitor.open(f"/projects/{op}").texts("#regressions h2") == ["2 open regressions"]
 
 
 async def test_the_list_of_series_gives_the_repeat_that_counts_or_the_failure(visit, load, op):
