@@ -37,6 +37,10 @@ def add(
         str | None, Option(metavar="REF", help="Only events whose run or previous leader is this project's.")
     ] = None,
     group: Annotated[str | None, Option(metavar="REF", help="Only events in this group.")] = None,
+    summarize: Annotated[
+        bool,
+        Option("--summarize", help="Send each upload's events as one message, as Slack always gets them."),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Have servers post the events from now on to a URL. Prints the id, and the secret that signs them."""
@@ -50,7 +54,7 @@ def add(
             await _lasting_ref(context, Kind.GROUP, group),
             await _lasting_ref(context, Kind.PROJECT, project),
         )
-        return await webhooks.add(catalog.database.primary, url, secret, wanted)
+        return await webhooks.add(catalog.database.primary, url, secret, wanted, summarize=summarize)
 
     webhook_id = with_catalog(work)
     if as_json:
@@ -102,6 +106,7 @@ def test(webhook_id: Id) -> None:
     async def work(catalog: Catalog) -> None:
         webhook = await webhooks.find(catalog.database.primary, webhook_id)
         async with new_client() as client:
+            await webhooks.wait_for_turn(catalog.database.primary, webhook)
             await post(client, webhook, trial_message(webhook))
         await webhooks.resume(catalog.database.primary, webhook)
 

@@ -3,6 +3,7 @@
 No cached answer shows a webhook, so these writes take no turn and raise no version.
 """
 
+import asyncio
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from uuid import UUID
@@ -20,6 +21,8 @@ from .trust import audit
 from .writes import CHANGE_CHANNEL, OPERATOR, transaction
 
 _WAKE_WORKERS = f"NOTIFY {CHANGE_CHANNEL}"
+# Slack takes one message a second. The rest allows for uneven travel times.
+_SECONDS_APART = 1.1
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,10 +52,12 @@ class Webhook:
     failures: int
     last_error: str | None
     disabled: bool
+    summarize: bool
 
 
 def _webhook(row: Record) -> Webhook:
     columns = dict(row)
+    del columns["last_turn_at"]
     kinds = columns.pop("kinds")
     wanted = Filter(
         kinds and tuple(map(EventKind, kinds)), columns.pop("group_ref"), columns.pop("project_ref")
@@ -66,19 +71,20 @@ def _found(row: Record | None, webhook_id: str) -> Webhook:
     return _webhook(row)
 
 
-async def add(pool: Pool, url: str, secret: str, wanted: Filter) -> int:
+async def add(pool: Pool, url: str, secret: str, wanted: Filter, *, summarize: bool = False) -> int:
     """Its id. It starts after the last event that has been committed."""
     async with transaction(pool) as connection:
         webhook_id: int = await connection.fetchval(
             f"""
-            INSERT INTO webhooks (url, secret, kinds, group_ref, project_ref, position)
-            VALUES ($1, $2, $3, $4, $5, {events.LATEST_ID}) RETURNING id
+            INSERT INTO webhooks (url, secret, kinds, group_ref, project_ref, summarize, position)
+            VALUES ($1, $2, $3, $4, $5, $6, {events.LATEST_ID}) RETURNING id
             """,
             url,
             secret,
             wanted.kinds and [kind.value for kind in wanted.kinds],
             wanted.group,
             wanted.project,
+            summarize,
         )
         await audit.record(connection, OPERATOR, "webhook.add", f"webhook {webhook_id}", f"events: {wanted}")
         await connection.execute(_WAKE_WORKERS)
@@ -140,6 +146,20 @@ async def take_lease(pool: Pool, webhook_id: int, seconds: float) -> Webhook | N
         seconds,
     )
     return None if row is None else _webhook(row)
+
+
+async def wait_for_turn(pool: Pool, webhook: Webhook) -> None:
+    """Until a message may go to its URL, whichever webhook or process sent the last one."""
+    seconds = await pool.fetchval(
+        """
+        UPDATE webhooks SET last_turn_at = greatest(last_turn_at + make_interval(secs => $2), now())
+        WHERE id = (SELECT min(id) FROM webhooks WHERE url = $1)
+        RETURNING extract(epoch FROM last_turn_at - clock_timestamp())::float8
+        """,
+        webhook.url,
+        _SECONDS_APART,
+    )
+    await asyncio.sleep(seconds or 0)
 
 
 async def renew_lease(pool: Pool, leased: Webhook, seconds: float) -> bool:

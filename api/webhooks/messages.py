@@ -1,11 +1,13 @@
 """What a webhook is told. An event is read by a GraphQL operation, as any client of the API would read it."""
 
 import re
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from html import escape
 from pathlib import Path
 from typing import assert_never
+from urllib.parse import urlsplit
 from uuid import uuid4
 
 from ...catalog.digests import Json
@@ -14,13 +16,18 @@ from ...catalog.errors import KernelrankError
 from ...catalog.events import EventKind
 from ...catalog.instants import format_instant
 from ...db import events
-from ...db.webhooks import Webhook
+from ...db.webhooks import Filter, Webhook
 from ...schema.common import cursors
 from ...schema.execution import Service
 
 MAX_NAME_LENGTH = 200
 
 _QUERY = (Path(__file__).parent / "events.graphql").read_text(encoding="utf-8")
+_KINDS_QUERY = """query ($filter: EventFilter, $after: String, $first: Int) {
+    events(filter: $filter, after: $after, first: $first) { nodes { cursor kind at } }
+}"""
+_SLACK_HOSTS = ("hooks.slack.com", "hooks.slack-gov.com")
+_BATCH, _LINES_OF_A_KIND = 20, 3
 _LOG = events.listing(None, None, None)
 
 
@@ -31,26 +38,60 @@ class Message:
 
 
 async def next_messages(service: Service, webhook: Webhook) -> tuple[dict[int, Message], bool]:
-    """The next few that it has to get, by their positions in the log, and whether more follow."""
-    wanted = webhook.filter
+    """The next few that it has to get, by their positions in the log, and whether more may follow."""
+    page = await _page(service, _QUERY, webhook.filter, webhook.position, _BATCH)
+    home = service.catalog.public_url
+    if page["nodes"] and (webhook.summarize or urlsplit(webhook.url).hostname in _SLACK_HOSTS):
+        first = page["nodes"][0]
+        counts, last = await _count_burst(service, webhook, first["at"])
+        lines = []
+        for kind, count in counts.items():
+            of_kind = replace(webhook.filter, kinds=(EventKind[kind],))
+            shown = await _page(service, _QUERY, of_kind, webhook.position, min(count, _LINES_OF_A_KIND))
+            lines += [text_of(event, home) for event in shown["nodes"]]
+            if count > _LINES_OF_A_KIND:
+                lines.append(f"And {count - _LINES_OF_A_KIND:,} more: {_words(kind)}.")
+        return {last: _message(webhook, first, "\n".join(lines))}, True
+    messages = {_position(event): _message(webhook, event, text_of(event, home)) for event in page["nodes"]}
+    return messages, page["pageInfo"]["hasNextPage"]
+
+
+async def _count_burst(service: Service, webhook: Webhook, at: str) -> tuple[Counter[str], int]:
+    """The kinds of the waiting events of one write, which all have its time, and the position of the last."""
+    counts, last = Counter[str](), webhook.position
+    while True:
+        page = await _page(service, _KINDS_QUERY, webhook.filter, last, 500)
+        burst = [event for event in page["nodes"] if event["at"] == at]
+        if not burst:
+            return counts, last
+        counts.update(event["kind"] for event in burst)
+        last = _position(burst[-1])
+
+
+async def _page(service: Service, query: str, wanted: Filter, after: int, size: int) -> Json:
     kinds = wanted.kinds and [kind.name for kind in wanted.kinds]
     variables = {
         "filter": {"kinds": kinds, "group": wanted.group, "project": wanted.project},
-        "after": cursors.encode(_LOG.name, (webhook.position,)),
+        "after": cursors.encode(_LOG.name, (after,)),
+        "first": size,
     }
     with service.catalog.database.without_replicas():
-        response = await service.query(_QUERY, variables)
+        response = await service.query(query, variables)
     if "errors" in response:
         raise KernelrankError(response["errors"][0]["message"])
-    page, messages = response["data"]["events"], {}
-    for event in page["nodes"]:
-        (position,) = cursors.decode(_LOG.name, _LOG.keys, event["cursor"]) or ()
-        # The time tells apart two events that get the same position, as they do after a backup is restored.
-        message_id = f"msg_{webhook.id}_{position}_{re.sub('[^0-9]', '', event['at'])}"
-        text = text_of(event, service.catalog.public_url)
-        body = {"type": event["kind"], "timestamp": event["at"], "text": text, "data": event}
-        messages[position] = Message(message_id, body)
-    return messages, page["pageInfo"]["hasNextPage"]
+    page: Json = response["data"]["events"]
+    return page
+
+
+def _position(event: Json) -> int:
+    (position,) = cursors.decode(_LOG.name, _LOG.keys, event["cursor"]) or ()
+    return int(position)
+
+
+def _message(webhook: Webhook, event: Json, text: str) -> Message:
+    # The time tells apart two events that get the same position, as they do after a backup is restored.
+    message_id = f"msg_{webhook.id}_{_position(event)}_{re.sub('[^0-9]', '', event['at'])}"
+    return Message(message_id, {"type": event["kind"], "timestamp": event["at"], "text": text, "data": event})
 
 
 def trial_message(webhook: Webhook) -> Message:
@@ -141,7 +182,9 @@ def _regression_sentence(run: Json, found: Json | None, in_group: str) -> str:
 
 def _kernel(run: Json) -> str:
     name, project = run["implementation"]["name"], run["implementation"]["project"]
-    return _name(name) + (f" ({_name(project['name'])})" if project and project["name"] != name else "")
+    owner = f" ({_name(project['name'])})" if project and project["name"] != name else ""
+    branch = f" on the branch {_name(run['branch'])}" if "OFF_MAINLINE" in run["unrankedBecause"] else ""
+    return _name(name) + owner + branch
 
 
 def _words(enum_name: str) -> str:

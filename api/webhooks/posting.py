@@ -18,7 +18,7 @@ from ...db.webhooks import Webhook
 from ...ingest.http_client import seconds_asked_for
 from .messages import Message
 
-ANSWER_SECONDS = 10
+ANSWER_SECONDS = 15
 # Only the status counts. The body is read so that the connection can be used again, which is worth this much.
 BODY_SECONDS, MAX_BODY_BYTES = 1, 64 * 1024
 

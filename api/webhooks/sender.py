@@ -6,6 +6,7 @@ message. A message is therefore sent again only if its answer, or the storing of
 
 import asyncio
 import logging
+import random
 from contextlib import aclosing, suppress
 from functools import cached_property
 
@@ -24,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 # A lease is renewed before each message, and outlasts it. The webhooks of a killed worker wait this long.
 LEASE_SECONDS = 2 * ANSWER_SECONDS
-FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 0.5, 600
+FIRST_WAIT_SECONDS, LONGEST_WAIT_SECONDS = 1, 600
 LONGEST_ASKED_WAIT_SECONDS = 3600
 OUTAGE_SECONDS = 1
 # At shutdown, for the answers to the messages under way, and then for ending the leases.
@@ -33,7 +34,9 @@ STOP_SECONDS = 2, 0.5
 
 def seconds_to_wait(earlier_failures: int, asked: float) -> float:
     doubled = FIRST_WAIT_SECONDS * (1 << min(earlier_failures, 30))
-    return max(min(doubled, LONGEST_WAIT_SECONDS), min(asked, LONGEST_ASKED_WAIT_SECONDS))
+    # So that the webhooks which one outage stopped don't all come back together.
+    jitter = random.uniform(0.75, 1)
+    return max(jitter * min(doubled, LONGEST_WAIT_SECONDS), min(asked, LONGEST_ASKED_WAIT_SECONDS))
 
 
 class WebhookSender:
@@ -118,6 +121,7 @@ class WebhookSender:
         messages, more = await next_messages(self._service, leased)
         async with new_client() as client:
             for position, message in messages.items():
+                await webhooks.wait_for_turn(self._pool, leased)
                 if self._stopping or not await webhooks.renew_lease(self._pool, leased, LEASE_SECONDS):
                     return
                 await post(client, leased, message)
@@ -134,7 +138,7 @@ class WebhookSender:
         # Read again, for a delivery under this lease has reset the count.
         wait = seconds_to_wait(await webhooks.count_failures(self._pool, leased), asked)
         await webhooks.end_lease_in_failure(self._pool, leased, cause, wait, gone)
-        outcome = "It is now disabled." if gone else f"The next try is in {wait:g} s."
+        outcome = "It is now disabled." if gone else f"The next try is in {wait:.1f} s."
         logger.warning("Webhook %d: %s %s", leased.id, cause, outcome)
 
 

@@ -4,17 +4,19 @@ import json
 import os
 import signal
 import socket
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
 import standardwebhooks
 
 from kernelrank.api.webhooks import posting
-from kernelrank.api.webhooks.messages import trial_message
+from kernelrank.api.webhooks.messages import next_messages, trial_message
 from kernelrank.api.webhooks.posting import origin_of
 from kernelrank.api.webhooks.sender import seconds_to_wait
 from kernelrank.catalog.events import EventKind
 from kernelrank.db import webhooks
+from kernelrank.ingest.options import ReadOptions
 from support.illustrative import entry
 from support.mock_site import Answer
 from support.pgbouncer import pgbouncer
@@ -47,15 +49,42 @@ async def test_a_failed_message_is_repeated_under_its_id_before_any_later_one(ap
 
 
 def test_the_wait_doubles_up_to_a_cap_and_a_receiver_may_lengthen_it():
-    assert [seconds_to_wait(failures, 0) for failures in (0, 1, 2, 10, 11, 10**6)] == [
-        0.5,
-        1,
-        2,
-        512,
-        600,
-        600,
-    ]
-    assert [seconds_to_wait(2, asked) for asked in (-5, 1, 30, float("inf"))] == [2, 2, 30, 3600]
+    for failures, longest in ((0, 1), (1, 2), (9, 512), (10, 600), (10**6, 600)):
+        waits = {seconds_to_wait(failures, asked) for asked in (-5, 0, 0.5)}
+        assert len(waits) == 3 and all(0.75 * longest <= wait <= longest for wait in waits)
+    assert [seconds_to_wait(2, asked) for asked in (30, float("inf"))] == [30, 3600]
+
+
+async def test_webhooks_that_share_a_url_take_turns_a_second_apart(api, receiver, sql):
+    await add(api, receiver)
+    await add(api, receiver)
+    await api.load(entry(100))
+    with running_server(api.url):
+        wait_until_sent(sql)
+    assert sorted(cursors_of(receiver.bodies())) == sorted(await logged(api) * 2)
+    seconds = [post.headers["webhook-timestamp"] for post in receiver.posts]
+    assert len(set(seconds)) == 4
+
+
+async def test_a_summary_is_one_message_for_each_upload_and_hides_no_kind(api, receiver, sql):
+    webhook(api, "add", receiver.url, "--summarize")
+    await api.load(*(entry(100, m=m) for m in range(1, 301)))
+    await api.load(entry(50), options=ReadOptions(branch="topic"))
+    with running_server(api.url):
+        wait_until_sent(sql)
+    burst, single = (body["text"].splitlines() for body in receiver.bodies())
+    assert burst[3::4] == ["And 297 more: runs added.", "And 297 more: leader changed."]
+    assert len(burst) == 8 and len(single) == 1
+    assert "on the branch `topic`" in single[0]
+
+
+async def test_slack_gets_summaries_unasked(api):
+    await api.load(entry(100))
+    stored = webhooks.Webhook(1, "", "", webhooks.Filter(), 0, datetime.now(UTC), None, 0, None, False, False)
+    for host, count in (("hooks.slack.com", 1), ("hooks.example.org", 2)):
+        # This only composes the messages.
+        messages, _ = await next_messages(api.service, replace(stored, url=f"https://{host}{PATH}"))
+        assert len(messages) == count
 
 
 async def test_retry_after_is_kept_and_nothing_shows_the_path_or_the_secret(api, receiver, sql):
@@ -153,9 +182,9 @@ async def test_workers_of_two_servers_send_each_event_once_in_order_and_raise_no
     with running_server(api.url, workers=2), running_server(api.url):
         await add(api, receiver)
         for value in (300, 200, 100):
-            await api.load(*(entry(value, m=m) for m in range(1, 16)))
+            await api.load(entry(value))
         wait_until_sent(sql)
-    assert len(receiver.posts) >= 90
+    assert len(receiver.posts) >= 6
     assert cursors_of(receiver.bodies()) == await logged(api)
     assert sql("SELECT changed_at = (SELECT max(at) FROM events) FROM catalog_state") == "t"
 
