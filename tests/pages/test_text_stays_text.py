@@ -140,6 +140,7 @@ async def test_markup_is_text_on_the_pages_for_finding_and_browsing(site, visit,
         *(f"/operations/{op}", f"/operations/{op}?gpu={typed}&dtype={typed}", f"/operations?family={typed}"),
         *("/gpus", f"/gpus/{typed}", "/projects", f"/projects/{op}", f"/projects/{op}-rival?rival={op}"),
         *(f"/projects/{op}?rival={typed}", f"/?q={op}", permalink),
+        *(f"/series?project={op}", f"/series?implementation={typed}"),
     ):
         assert_inert(visit(address))
     assert MARKUP in visit(f"/operations/{op}").texts(".legend li")[0]
