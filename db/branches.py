@@ -81,9 +81,11 @@ async def _warn(write: Write, outcome: Outcome) -> None:
         f"""
         SELECT s.branch AS offered, r.branch AS stored, count(DISTINCT r.id) AS runs
         FROM staged_runs s JOIN runs r USING (digest)
-        WHERE NOT s.restored AND (s.branch IS DISTINCT FROM r.branch OR NOT {on_stored_mainline("s")})
+        WHERE NOT s.restored AND (s.branch IS NOT NULL OR $1)
+          AND (s.branch IS DISTINCT FROM r.branch OR NOT {on_stored_mainline("s")})
         GROUP BY 1, 2 ORDER BY min(seq) LIMIT 5
-        """
+        """,
+        outcome.unchanged["runs"] > 0,
     ):
         offered, stored = (f"the branch {name!r}" if name else "no branch" for name in row[:2])
         outcome.warnings.append(

@@ -49,6 +49,11 @@ def _names_its_true_author(was, now):
     return bool(re.fullmatch(f"{re.escape(before)}[\\w -]+{re.escape(after)}", now.replace(note[0], "")))
 
 
+def _pins_a_later_state(was, now):
+    state = r"kept at this address as sha256:\w+|asOf=[\d:.TZ-]+"
+    return "kept at this address" in was and re.sub(state, "", was) == re.sub(state, "", now)
+
+
 _IN_0_2_0 = [
     Corrected(r"citation_Board\d*", _gains_a_label, "A title alone named several groups."),
     Corrected(
@@ -101,5 +106,6 @@ CORRECTED = {
             "Nothing named its branch.",
         ),
         Corrected(r"changedAt\w*", lambda was, now: was < now, "The upgrade takes such runs off the boards."),
+        Corrected(r"citation_Board\d*", _pins_a_later_state, "So today's board is cited as of the upgrade."),
     ],
 }
