@@ -233,7 +233,7 @@ def test_the_operator_makes_a_token_that_only_reads_whatever_its_account_may_do(
 
 def test_the_commands_fetch_a_private_run_with_the_token_and_give_it_to_no_other_site(team, member_token):
     def check(address, *flags):
-        return run_command("check", "--url", team.url, address, *flags)
+        return run_command("check", "--url", team.url, address, "--allow-unjudged", *flags)
 
     assert check(f"{team.url}/runs/{RUN}.json", "--token", member_token).returncode == 0
     assert "The file is private" in check(f"{team.url}/runs/{RUN}.json").stderr

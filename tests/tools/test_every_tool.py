@@ -19,7 +19,7 @@ def kernelrank(capsys, empty_database_url, tmp_path, monkeypatch):
     for name, write in FILES.items():
         (tmp_path / name).write_text(write(3))
     run = command_line(capsys)
-    return lambda *arguments: run(*arguments, database_url=empty_database_url)
+    return lambda *arguments, **more: run(*arguments, database_url=empty_database_url, **more)
 
 
 def test_each_command_of_the_manual_imports_its_file_under_a_protocol_of_its_own(kernelrank):
@@ -64,8 +64,10 @@ async def test_the_api_previews_publishes_and_checks_each(api, name):
     assert (await sent("mutation", "runsPublish", "added", "2026-08-14", await api.account(Role.PUBLISHER)))[
         "added"
     ] == 6
-    checked = await sent("query", "check", "passed results { series { id } }", "2026-08-15")
-    assert checked["passed"]
+    checked = await sent("query", "check", "results { verdict series { id } }", "2026-08-15")
+    # A file that states its own date gives the published runs again, which have none before them.
+    expected = "NEW" if name in ("google.json", "pytest.json") else "SAME"
+    assert {each["verdict"] for each in checked["results"]} == {expected}
     assert len({each["series"]["id"] for each in checked["results"]}) == 6
 
 
