@@ -38,7 +38,8 @@ def _label(run: Json) -> str:
     name = f"{entrant(run)} ({origin(run)})" if origin(run) else entrant(run)
     value = run["primary"]["display"] if run["primary"] else "no value"
     group = f" in {run['group']['label']}" if run["group"] else ""
-    return f"{name}: {value}{group}, observed {minute(run['observedAt'])}"
+    branch = f" on {run['branch']}" if run["branch"] else ""
+    return f"{name}: {value}{group}, observed {minute(run['observedAt'])}{branch}"
 
 
 async def runs_called(request: Request, text: str) -> tuple[list[str], bool]:

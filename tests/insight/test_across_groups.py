@@ -153,8 +153,9 @@ async def test_current_comparisons_tie_and_lead_as_the_current_board_does(api):
     values = {"lucky": 100, "ours": 104, "theirs": 108}
     runs = [entry(value, interval=(value - 3, value + 3), project=name) for name, value in values.items()]
     # The lucky run ties with ours, which ends that tie before theirs. It is not on the current board.
-    runs[0].run["metadata"]["labels"] = {"branch": "topic"}
-    await api.load(*runs)
+    later = entry(200, project="lucky", day=2)
+    later.implementation["metadata"] = runs[0].implementation["metadata"]
+    await api.load(*runs, later)
     fields = "wins ties comparisons { nodes { verdict summary } }"
     ever, now = [
         await api.ask(

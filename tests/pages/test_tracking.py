@@ -183,8 +183,13 @@ async def test_paging_stays_on_the_board_that_the_page_chose(visit, load):
     assert entrants(visit(visit(runs[0]["group"]["permalink"]).link("Next"))) == ["k50"]
 
 
-async def test_a_run_on_a_branch_says_so(visit, load, op):
-    (run,) = await load(row(op, 100, 1, branch="faster-exp"))
+async def test_a_run_on_a_branch_says_so(visit, load, badge, op):
+    main, run = await load(row(op, 110, 1), row(op, 100, 2, branch="faster-exp"))
+    assert badge(run) == "unranked, on faster-exp"
+    compared = f"/compare?run={run['permalink']}&baseline={main['permalink']}"
+    for address in (run["group"]["permalink"], compared, f"/search?q={run['permalink']}"):
+        assert "Branch faster-exp" in visit(address).texts(".tag"), address
+    assert f"{op} · night-2 · faster-exp" in visit("/uploads").texts("small")
     page = visit(run["permalink"])
     assert "faster-exp" in page.texts("dd")
     assert "the branch faster-exp" in page.texts("#branch")[0]
