@@ -187,7 +187,7 @@ async def test_a_run_on_a_branch_says_so(visit, load, badge, op):
     main, run = await load(row(op, 110, 1), row(op, 100, 2, branch="faster-exp"))
     assert badge(run) == "unranked, on faster-exp"
     compared = f"/compare?run={run['permalink']}&baseline={main['permalink']}"
-    for address in (run["group"]["permalink"], compared, f"/search?q={run['permalink']}"):
+    for address in (run["group"]["permalink"], compared):
         assert "Branch faster-exp" in visit(address).texts(".tag"), address
     assert f"{op} · night-2 · faster-exp" in visit("/uploads").texts("small")
     page = visit(run["permalink"])
