@@ -77,6 +77,9 @@ def judge(case: Case, threshold: float | None) -> Judgement:
         each for each in found.lasting if not (each.environment_changed or each.run in case.accepted)
     ]
     is_regressed = bool(unexcused) and not found.is_slower
+    if is_regressed and (last := found.lasting[-1]).points == 1 and distance(case.value, last.after) > worse:
+        # One bad night may be a spike, so it excuses only a result that is as slow.
+        found, is_regressed = Finding(last.before, True, []), False
     if case.baseline is None:
         # Coming back from a regression is no gain, unless that had been accepted.
         is_slower, expected = (

@@ -56,11 +56,29 @@ class Stretch:
 
     values: list[float]
     regression: int | None = None
+    # The best level that it has held, and where it last left that: a run, the one before it, and a time.
     best: float | None = None
+    left_best: tuple[int, int, float] | None = None
+    # It began as a drift, and has not settled since.
+    is_drifting: bool = False
 
     @property
     def level(self) -> float:
         return noise.level_of(self.values)
+
+    def follow_best(self, value: float, where: tuple[int, int, float]) -> None:
+        if self.is_drifting and len(self.values) >= 2 * noise.LEVEL_POINTS:
+            earlier = noise.level_of(self.values[: -noise.LEVEL_POINTS])
+            if distance(earlier, self.level) < _DRIFT_ROOM:
+                # The drift's own tail is part of its regression, and no new one.
+                self.best, self.is_drifting = self.level, False
+                self.values = self.values[-2 * noise.LEVEL_POINTS :]
+        if len(self.values) >= noise.LEVEL_POINTS:
+            # The second worst, so that a series with two modes holds only its slower one.
+            held = sorted(self.values[-_HELD_POINTS:])[-2]
+            self.best = held if self.best is None else min(self.best, held)
+        has_left = self.best is not None and distance(self.best, value) > log1p(DEFAULT_THRESHOLD)
+        self.left_best = (self.left_best or where) if has_left else None
 
 
 @dataclass(slots=True)
@@ -109,7 +127,10 @@ class Trend:
             return cls()
         state = orjson.loads(text)
         for track in state["tracks"]:
-            track["stretches"] = [Stretch(**each) for each in track["stretches"]]
+            track["stretches"] = [
+                Stretch(**each | {"left_best": each["left_best"] and tuple(each["left_best"])})
+                for each in track["stretches"]
+            ]
         state["tracks"] = [Track(**each) for each in state["tracks"]]
         found = (Regression(**each) for each in state["regressions"])
         return cls(**state | {"regressions": [each for each in found if each.recovered_at is None]})
@@ -159,10 +180,7 @@ class Trend:
             self._follow(track, point, point.value, is_new)
         top = track.stretches[-1]
         top.values = [*top.values[1 - noise.NOISE_POINTS :], point.value]
-        if len(top.values) >= noise.LEVEL_POINTS:
-            # The second worst, so that a series with two modes holds only its slower one.
-            held = sorted(top.values[-_HELD_POINTS:])[-2]
-            top.best = held if top.best is None else min(top.best, held)
+        top.follow_best(point.value, (point.run, track.last_run, point.at))
         for regression in self._open_in(track):
             regression.points += 1
             if regression.run == top.regression and top.level > regression.before:
@@ -198,10 +216,11 @@ class Trend:
         found = self.find(track, value, max(chance.above, log1p(DEFAULT_THRESHOLD)))
         top = track.stretches[-1]
         if found.is_slower:
-            self.regressions.append(
-                Regression(point.run, track.last_run, point.at, found.expected, value, is_new)
-            )
-            track.stretches.append(Stretch([], point.run))
+            is_drift = found.expected != top.level
+            run, last_good, at = (is_drift and top.left_best) or (point.run, track.last_run, point.at)
+            self.regressions.append(Regression(run, last_good, at, found.expected, value, is_new))
+            track.stretches.append(Stretch([], run, is_drifting=is_drift))
+            top.left_best = None
         elif ended := self._open_in(track)[len(found.lasting) :]:
             self._recover(track, ended, point.at)
         elif is_new:

@@ -77,7 +77,8 @@ def indexes(values):
         pytest.param(
             -66, points([-each for each in CALM] + [-66] * 40), "REGRESSED", id="a rate that stays low"
         ),
-        pytest.param(200, points([*CALM, 1000]), "REGRESSED", id="only part of the way back"),
+        pytest.param(200, points([*CALM, 1000, 1000]), "REGRESSED", id="only part of the way back"),
+        pytest.param(500, points([*CALM, 100_000]), "SLOWER", id="after one night in the wrong unit"),
         pytest.param(100, points(CALM + [150] * 4), "SAME", id="back"),
         pytest.param(250, points(CALM + [300] * 2 + CALM[:20]), "SLOWER", id="after an excursion"),
         pytest.param(100, points(CALM + [10] * 2), "SLOWER", id="two nights after a large gain"),
@@ -148,6 +149,19 @@ def test_a_spike_is_dropped_and_a_longer_regression_recovers():
 def test_a_drift_of_one_percent_a_night_is_reported_by_the_twentieth(before):
     (found,) = Trend.of(points([*before, *(100 * 1.01**night for night in range(1, 21))])).regressions
     assert found.recovered_at is None
+
+
+def test_a_drift_that_has_settled_is_one_regression():
+    (found,) = Trend.of(
+        points([*CALM, *(100 * 1.01**night for night in range(1, 25)), *[127] * 60])
+    ).regressions
+    assert (found.before, found.after) == (pytest.approx(100, abs=0.2), 127)
+
+
+def test_a_change_that_noise_hid_at_first_names_the_run_where_it_began():
+    noisy = [*CALM, 200, 100, 100, 100, 200, 100, 100]
+    (found,) = Trend.of(points(noisy + [150] * 40)).regressions
+    assert (found.last_good, found.run) == (len(noisy) - 1, len(noisy))
 
 
 def test_a_trend_goes_on_alike_after_it_is_stored():
