@@ -73,6 +73,8 @@ def judge(case: Case, threshold: float | None) -> Judgement:
     least = log1p(LARGE_CHANGE if is_in_doubt else DEFAULT_THRESHOLD if threshold is None else threshold)
     worse, better = (min(max(each, least), _WIDEST_MARGIN) for each in chance or (0, 0))
     found = trend.find(track, case.value, worse) if track else Finding(level, False, [])
+    if found.is_slower and distance(found.expected, case.value) <= least:
+        found = Finding(level, False, found.lasting)
     unexcused = [
         each for each in found.lasting if not (each.environment_changed or each.run in case.accepted)
     ]

@@ -163,7 +163,9 @@ class Trend:
         ):
             expected = lasting.pop().before
         latest = min(value, *top.values[-_DRIFTED_POINTS:])
-        if expected == top.level and top.best and distance(top.best, latest) > margin + _DRIFT_ROOM:
+        # Spikes widen the margin, but don't come several in a row.
+        drift = min(margin, log1p(LARGE_CHANGE)) + _DRIFT_ROOM
+        if expected == top.level and top.best and distance(top.best, latest) > drift:
             return Finding(top.best, True, lasting)
         return Finding(expected, False, lasting)
 

@@ -160,7 +160,8 @@ def test_a_drift_that_has_settled_is_one_regression():
 
 def test_a_change_that_noise_hid_at_first_names_the_run_where_it_began():
     noisy = [*CALM, 200, 100, 100, 100, 200, 100, 100]
-    (found,) = Trend.of(points(noisy + [150] * 40)).regressions
+    (found,) = Trend.of(points(noisy + [150] * 6)).regressions
+    assert verdict(150, points(noisy + [150] * 5), threshold=0.6) == "SAME"
     assert (found.last_good, found.run) == (len(noisy) - 1, len(noisy))
 
 
