@@ -1,5 +1,6 @@
 """Any table: CSV, TSV, or flat records in JSON."""
 
+import re
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -22,6 +23,9 @@ from ..table.results import Rows
 from ..table.survey import survey
 from ..validation import checked
 from . import cutlass, nsight, nvbench
+
+# Prose has commas too, but no cell that is just a number.
+_NUMBER_IN_LINE_TWO = re.compile(r".*\n(.*[,;\t])? *-?[\d.]+ *([,;\t\n]|$)")
 
 
 def _items_in(table: Table, reading: Reading) -> Iterator[Item]:
@@ -67,7 +71,7 @@ def _is_known_in(document: Document, key: str) -> bool:
 
 def _header(document: Document) -> Header | None:
     header = find_header(document, partial(_is_known_in, document))
-    if header is None or (header.lines_above and not _is_meant(document, header.known)):
+    if header is None or not (_is_meant(document, header.known) or _NUMBER_IN_LINE_TWO.match(document.head)):
         return None
     # A tool's table that a README quotes is no table of a team's.
     line = header.separator.join(header.titles)

@@ -9,7 +9,7 @@ from functools import cache
 import graphql
 
 # What was changed on purpose. The changelog must name each.
-CHANGED_SETTINGS = {"KERNELRANK_MAX_COST", "KERNELRANK_FACT_CACHE"}
+CHANGED_SETTINGS = {"KERNELRANK_MAX_COST", "KERNELRANK_FACT_CACHE", "KERNELRANK_MAINLINE"}
 
 
 def test_no_change_of_the_schema_breaks_a_client(released_schema, head):

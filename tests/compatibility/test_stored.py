@@ -500,10 +500,14 @@ def test_the_catalog_verifies_and_the_same_files_add_nothing(catalog, release, h
 @since_0_2_0
 def test_who_had_published_to_a_project_still_can_and_nobody_else(catalog, head, copies):
     with head.serving(copies[1]) as server:
-        for project, codes in (("rival", []), ("team", []), ("fused", [{"code": "FORBIDDEN"}])):
+        for account, project, codes in (
+            ("publisher", "rival", []),
+            ("publisher", "team", []),
+            ("maintainer", "rival", [{"code": "FORBIDDEN"}]),
+        ):
             query = f"mutation {{ done: {publishing(night(28, 99, project=project))} {{ userErrors {{ code }} }} }}"
             answer = server.http.post(
-                "/graphql", json={"query": query}, headers=bearer(catalog.tokens["publisher"])
+                "/graphql", json={"query": query}, headers=bearer(catalog.tokens[account])
             )
             assert answer.json()["data"]["done"]["userErrors"] == codes
     assert head.run(copies[1], "project", "publishers", "team").split() == ["maintainer", "publisher", "team"]
