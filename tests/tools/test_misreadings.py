@@ -128,3 +128,12 @@ def test_nvbenchs_csv_gives_the_runs_of_its_json():
     tags |= {"batch/time/gpu/mean": 0.001, "batch/sample_size": 900}
     assert read.runs[:2] == Read(nvbench(state(axes={"N": 64}, tags=tags))).runs
     assert read.skipped == {"states that NVBench skipped": 1}
+
+
+def test_nvbenchs_csv_keeps_its_axes_as_a_spreadsheet_saves_it_or_is_refused():
+    text = "Benchmark,Device,Device Name,N,Skipped,GPU Time (sec)\nscan,0,NVIDIA A100,1024,No,0.00025\n"
+    decimal_commas = text.replace(",", ";").replace(".", ",").replace("1024", "1.024")
+    for saved in (text.replace("1024", "1 024"), text.replace("1024", '"1,024"'), decimal_commas):
+        assert Read(saved).runs == Read(text).runs != []
+    moved = "\n".join(",".join(reversed(line.split(","))) for line in text.splitlines())
+    assert "columns have been moved" in Read(moved).problems
